@@ -1,0 +1,139 @@
+package hw
+
+import (
+	"net/netip"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"rdma-setup/internal/host"
+)
+
+const deviceClass = "/sys/class/infiniband"
+
+// Device is an RDMA device that a driver has registered. Its name says nothing about its driver: udev renames it.
+type Device struct {
+	Name       string
+	PCIAddress string // empty for a software device
+	Parent     string // the interface under a software device
+	IWARP      bool
+	Ports      []Port
+}
+
+// Port is one socket of a device. A field that could not be read is empty.
+type Port struct {
+	Device     string
+	Number     int
+	State      string // DOWN, INIT, ARMED or ACTIVE
+	Physical   string // LinkUp, Polling, Disabled and so on
+	InfiniBand bool
+	Rate       string
+	GIDs       []GID
+}
+
+// GID is one of a port's addresses. On RoCE it mirrors an IP address of Interface.
+type GID struct {
+	Index     int
+	Address   netip.Addr
+	RoCEv2    bool
+	Interface string
+}
+
+// DevicePatterns names every file that Devices reads, for a copy made over ssh.
+func DevicePatterns() []string {
+	var patterns []string
+	for _, file := range []string{"node_type", "parent", "ports/*/state", "ports/*/phys_state", "ports/*/link_layer",
+		"ports/*/rate", "ports/*/gids/*", "ports/*/gid_attrs/*/*"} {
+		patterns = append(patterns, deviceClass+"/*/"+file)
+	}
+	return patterns
+}
+
+// Devices reads the machine's RDMA devices.
+func Devices(view *host.View) []Device {
+	var devices []Device
+	for _, name := range view.List(deviceClass) {
+		dir := view.Resolve(deviceClass + "/" + name)
+		device := Device{Name: name, Parent: view.Text(dir + "/parent"), IWARP: label(view.Text(dir+"/node_type")) == "RNIC"}
+		if device.Parent == "" {
+			device.PCIAddress = view.LinkName(dir + "/device")
+		}
+		for _, number := range numbered(view, dir+"/ports") {
+			device.Ports = append(device.Ports, readPort(view, name, path.Join(dir, "ports", strconv.Itoa(number)), number))
+		}
+		devices = append(devices, device)
+	}
+	return devices
+}
+
+// SoftwareFamily is the family of a software device, and nil for an adapter.
+func (d Device) SoftwareFamily() *Family {
+	switch {
+	case d.Parent == "":
+		return nil
+	case d.IWARP:
+		return FamilyNamed("siw")
+	}
+	return FamilyNamed("rxe")
+}
+
+func readPort(view *host.View, device, dir string, number int) Port {
+	port := Port{
+		Device:   device,
+		Number:   number,
+		State:    label(view.Text(dir + "/state")),
+		Physical: label(view.Text(dir + "/phys_state")),
+		Rate:     view.Text(dir + "/rate"),
+	}
+	// Kernels before 2.6.37 have no link_layer, and no RoCE either.
+	layer := view.Text(dir + "/link_layer")
+	port.InfiniBand = layer == "InfiniBand" || layer == "" && label(view.Text(dir+"/../../node_type")) == "CA"
+	for _, index := range numbered(view, dir+"/gids") {
+		slot := strconv.Itoa(index)
+		address, err := netip.ParseAddr(view.Text(dir + "/gids/" + slot))
+		if err != nil || address.IsUnspecified() || address == netip.MustParseAddr("fe80::") {
+			continue
+		}
+		port.GIDs = append(port.GIDs, GID{
+			Index:     index,
+			Address:   address.Unmap(),
+			RoCEv2:    view.Text(dir+"/gid_attrs/types/"+slot) == "RoCE v2",
+			Interface: view.Text(dir + "/gid_attrs/ndevs/" + slot),
+		})
+	}
+	return port
+}
+
+// Active reports whether the port can carry traffic.
+func (p Port) Active() bool { return p.State == "ACTIVE" }
+
+// Linked reports whether the port has a cable with something at its other end.
+func (p Port) Linked() bool { return p.Physical == "LinkUp" }
+
+// GUID is an InfiniBand port's own identifier, spelt as opensm wants it, or "".
+func (p Port) GUID() string {
+	if len(p.GIDs) == 0 || !p.GIDs[0].Address.Is6() {
+		return ""
+	}
+	return "0x" + strings.ReplaceAll(p.GIDs[0].Address.StringExpanded(), ":", "")[16:]
+}
+
+func (p Port) String() string { return p.Device + " port " + strconv.Itoa(p.Number) }
+
+// label drops the number from sysfs values such as "4: ACTIVE".
+func label(value string) string {
+	_, name, _ := strings.Cut(value, ": ")
+	return name
+}
+
+func numbered(view *host.View, dir string) []int {
+	var numbers []int
+	for _, name := range view.List(dir) {
+		if n, err := strconv.Atoi(name); err == nil {
+			numbers = append(numbers, n)
+		}
+	}
+	slices.Sort(numbers)
+	return numbers
+}

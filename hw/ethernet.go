@@ -1,0 +1,52 @@
+package hw
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"rdma-setup/internal/host"
+)
+
+const arpEthernet = 1
+
+// Ethernet is a network interface that could carry a software RDMA device.
+type Ethernet struct {
+	Name         string
+	Up           bool
+	Megabits     int // 0 when unknown
+	Network      netip.Prefix
+	DefaultRoute bool
+}
+
+// EthernetInterfaces lists the candidates, best first: a cluster's fast network is rarely its way to the world.
+func EthernetInterfaces(view *host.View) []Ethernet {
+	var found []Ethernet
+	routes, addresses := view.Routes(), view.Addresses()
+	for _, name := range view.List("/sys/class/net") {
+		dir := "/sys/class/net/" + name
+		// The kernel refuses a VLAN, and a bond's or bridge's member has no address of its own.
+		if view.Int(dir+"/type") != arpEthernet || strings.Contains(view.Text(dir+"/uevent"), "DEVTYPE=vlan") || view.Exists(dir+"/master") {
+			continue
+		}
+		link := Ethernet{Name: name, Up: view.Int(dir+"/carrier") == 1, Megabits: max(view.Int(dir+"/speed"), 0)}
+		for _, route := range routes {
+			if route.Interface == name && route.To.Bits() == 0 {
+				link.DefaultRoute = true
+			} else if route.Interface == name && !link.Network.IsValid() {
+				link.Network = route.To
+			}
+		}
+		if i := slices.IndexFunc(addresses, func(a host.Address) bool { return a.Interface == name && a.Prefix.Addr().Is4() }); i >= 0 {
+			link.Network = addresses[i].Prefix
+		}
+		found = append(found, link)
+	}
+	rank := func(e Ethernet) int {
+		physical := view.Exists("/sys/class/net/"+e.Name+"/device") || view.Exists("/sys/class/net/"+e.Name+"/bonding")
+		return slices.Index([]bool{!e.Up, !e.Network.IsValid(), !physical, e.DefaultRoute, true}, true)
+	}
+	slices.SortStableFunc(found, func(a, b Ethernet) int { return cmp.Or(rank(b)-rank(a), b.Megabits-a.Megabits) })
+	return found
+}

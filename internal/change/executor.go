@@ -1,0 +1,127 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"rdma-setup/internal/host"
+)
+
+// Update is news from a running action.
+type Update struct {
+	Doing string
+	Done  float64 // of all the actions, from 0 to 1
+	Line  string  // for the log; may be empty
+}
+
+// Executor runs actions on a machine. Only one is open on a machine at a time.
+type Executor struct {
+	// LogPath is where this run's commands and their output are kept.
+	LogPath string
+
+	machine *host.Machine
+	journal *journal
+	run     string
+	lock    io.Closer
+	log     io.WriteCloser
+}
+
+// Open takes the machine's lock and reads its journal.
+func Open(machine *host.Machine) (*Executor, error) {
+	lock, err := machine.Lock(StateDir + "/lock")
+	if err != nil {
+		return nil, err
+	}
+	run := time.Now().Format("20060102-150405")
+	e := &Executor{LogPath: "/var/log/rdma-setup/" + run + ".log", machine: machine, run: run, lock: lock}
+	if e.journal, err = loadJournal(machine.View); err == nil {
+		e.log, err = machine.Append(e.LogPath)
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return e, nil
+}
+
+// Close releases the machine.
+func (e *Executor) Close() error { return errors.Join(e.log.Close(), e.lock.Close()) }
+
+// Log adds a line to the run's log. A full disk must not stop a change halfway, so failures are dropped.
+func (e *Executor) Log(line string) { _, _ = fmt.Fprintln(e.log, line) }
+
+// Apply runs the actions in order, and returns how many it completed. It stops at the first that fails.
+func (e *Executor) Apply(ctx context.Context, actions []Action, report func(Update)) (int, error) {
+	for i, action := range actions {
+		if err := ctx.Err(); err != nil {
+			return i, err
+		}
+		if err := e.apply(ctx, e.newJob(action, i, len(actions), report)); err != nil {
+			return i, err
+		}
+	}
+	return len(actions), nil
+}
+
+func (e *Executor) apply(ctx context.Context, job *job) (err error) {
+	handler := handlerOf(job.Action)
+	if job.inverse, err = handler.inverse(ctx, e.machine.View, job.Action); err != nil {
+		return err
+	}
+	record := &entry{Run: e.run, Time: time.Now(), State: started, Action: job.Action, Inverse: job.inverse}
+	record.Action.Undo = nil
+	e.journal.Entries = append(e.journal.Entries, record)
+	if err := e.journal.save(e.machine); err != nil {
+		return err
+	}
+	record.State = done
+	if err = handler.run(ctx, job); err != nil {
+		record.State = failed
+		e.Log("failed: " + err.Error())
+	}
+	return errors.Join(err, e.journal.save(e.machine))
+}
+
+// job is one action on its way.
+type job struct {
+	Action
+	inverse []Action
+	machine *host.Machine
+	notes   []string
+	tell    func(done float64, line string)
+}
+
+func (e *Executor) newJob(action Action, index, count int, report func(Update)) *job {
+	tell := func(done float64, line string) {
+		if line != "" {
+			e.Log(line)
+		}
+		report(Update{Doing: action.Summary, Done: (float64(index) + done) / float64(count), Line: line})
+	}
+	e.Log("\n" + time.Now().Format(time.DateTime) + " " + action.Summary)
+	tell(0, "")
+	return &job{Action: action, machine: e.machine, tell: tell}
+}
+
+func (j *job) note(notes ...string) {
+	for _, note := range notes {
+		j.notes = append(j.notes, note)
+		j.tell(0, note)
+	}
+}
+
+// command runs a program. Lines that progress understands move the bar, and stay out of the log.
+func (j *job) command(ctx context.Context, command host.Command, progress func(string) (float64, bool)) error {
+	j.tell(0, "$ "+command.String())
+	reached := 0.0
+	return j.machine.Run(ctx, command, func(line string) {
+		if progress != nil {
+			if done, ok := progress(line); ok {
+				reached, line = max(reached, done), ""
+			}
+		}
+		j.tell(reached, line)
+	})
+}

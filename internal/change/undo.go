@@ -1,0 +1,54 @@
+package change
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+// standing lists the entries that have not been taken back, newest first.
+func (j *journal) standing() []*entry {
+	entries := slices.DeleteFunc(slices.Clone(j.Entries), func(e *entry) bool { return e.State == undone })
+	slices.Reverse(entries)
+	return entries
+}
+
+// UndoPlan lists what Undo would run, and says what it cannot take back.
+func (e *Executor) UndoPlan() (actions []Action, lasting []string) {
+	for _, record := range e.journal.standing() {
+		for _, action := range record.Inverse {
+			action.Step = record.Action.Step
+			actions = append(actions, action)
+		}
+		if record.Action.Lasting != "" && !slices.Contains(lasting, record.Action.Lasting) {
+			lasting = append(lasting, record.Action.Lasting)
+		}
+	}
+	return actions, lasting
+}
+
+// Undo takes back every change, newest first. It returns how many actions it ran, and notes on what it left.
+// After a failure it can be run again, and continues.
+func (e *Executor) Undo(ctx context.Context, report func(Update)) (ran int, notes []string, err error) {
+	all, _ := e.UndoPlan()
+	for _, record := range e.journal.standing() {
+		for _, action := range record.Inverse {
+			job := e.newJob(action, ran, len(all), report)
+			err := handlerOf(action).run(ctx, job)
+			// What a command reverses may never have happened, or be gone already. That must not block the rest.
+			if err != nil && action.Command != nil && ctx.Err() == nil {
+				job.note(fmt.Sprintf("%q did not succeed: %v", action.Summary, err))
+				err = nil
+			}
+			if notes = append(notes, job.notes...); err != nil {
+				return ran, notes, err
+			}
+			ran++
+		}
+		record.State = undone
+		if err := e.journal.save(e.machine); err != nil {
+			return ran, notes, err
+		}
+	}
+	return ran, notes, nil
+}

@@ -1,0 +1,25 @@
+// Package check holds the type in which every package reports what is wrong with a machine.
+package check
+
+// Severity says how much a finding matters.
+type Severity string
+
+// A Fail stops RDMA from working, a Warn makes it slow or fragile, and an Info needs no action.
+const (
+	Fail Severity = "fail"
+	Warn Severity = "warn"
+	Info Severity = "info"
+)
+
+// Finding is one thing that was seen, why it matters and what mends it. It is also an error, so that a cause
+// found deep in a package reaches the screen whole.
+type Finding struct {
+	Code     string   `json:"code"`
+	Severity Severity `json:"severity"`
+	Subject  string   `json:"subject"`
+	Observed string   `json:"observed"`
+	Why      string   `json:"why"`
+	Fix      string   `json:"fix"`
+}
+
+func (f *Finding) Error() string { return f.Observed }

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+
+	"golang.org/x/term"
+
+	"rdma-setup/steps"
+	"rdma-setup/ui"
+)
+
+type walkFunc func(context.Context, steps.Front) error
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// canAsk reports whether there is anybody to put a question to.
+func (a *app) canAsk() bool { return a.plain || isTerminal(a.stdin) && isTerminal(a.stdout) }
+
+// attend runs a walk in front of somebody. Where there is nobody, the error names what to use instead.
+func (a *app) attend(ctx context.Context, instead string, walk walkFunc) error {
+	switch {
+	case !a.canAsk():
+		return usagef("there is no terminal to ask questions on; use %s, or --plain to answer line by line", instead)
+	case a.plain || os.Getenv("TERM") == "dumb":
+		return walk(ctx, ui.Plain(a.stdin, a.stdout))
+	}
+	return ui.RunWizard(ctx, walk)
+}
+
+// unattended reports progress on stderr, and keeps stdout for the result.
+func (a *app) unattended() steps.Front {
+	if a.json {
+		return ui.Unattended(a.stderr, a.stderr)
+	}
+	return ui.Unattended(a.stderr, a.stdout)
+}
+
+// fields is a JSON result.
+type fields map[string]any
+
+func printJSON(out io.Writer, result fields) error {
+	result["schema"] = 1
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(result)
+}
+
+// list keeps an empty list from being printed as null.
+func list[T any](items []T) []T { return append([]T{}, items...) }

@@ -1,0 +1,98 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Command is a program with its arguments. No shell ever reads it.
+type Command struct {
+	Args []string `json:"args"`
+	Env  []string `json:"env,omitempty"`
+	Dir  string   `json:"dir,omitempty"`
+	// Steadfast commands run to their end whatever happens to us: a half-run package manager breaks a machine.
+	Steadfast bool `json:"steadfast,omitempty"`
+	// Leashed commands get an input that closes when they are cancelled or when we die. See Leash.
+	Leashed bool `json:"-"`
+	// As is the account to run under; nil is our own.
+	As *Account `json:"-"`
+}
+
+// String spells the command as one would type it.
+func (c Command) String() string { return Quote(c.Args) }
+
+// Programs starts commands on one machine, and hands over each line that they print.
+type Programs interface {
+	Run(ctx context.Context, command Command, onLine func(string)) error
+}
+
+// Output runs a command and returns all that it printed, also when it fails.
+func Output(ctx context.Context, programs Programs, command Command) (string, error) {
+	var output strings.Builder
+	err := programs.Run(ctx, command, func(line string) { output.WriteString(line + "\n") })
+	return output.String(), err
+}
+
+// ExitError is a program that ran and failed.
+type ExitError struct {
+	Program string
+	Status  int
+	Output  string // the last lines that it printed
+}
+
+var complaint = regexp.MustCompile(`(?im)^(E: .*|.*\b(error|fatal)\b ?[:\]].*)$`)
+
+// Error quotes the program's first complaint, since later ones tend to be its consequences.
+func (e *ExitError) Error() string {
+	output := strings.TrimSpace(e.Output)
+	line := complaint.FindString(output)
+	if line == "" {
+		line = output[strings.LastIndex(output, "\n")+1:]
+	}
+	if line == "" {
+		return fmt.Sprintf("%s ended with status %d", e.Program, e.Status)
+	}
+	return fmt.Sprintf("%s failed: %s", e.Program, strings.TrimSpace(line))
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// Quote spells arguments so that a POSIX shell reads them back unchanged.
+func Quote(args []string) string {
+	words := make([]string, len(args))
+	for i, arg := range args {
+		words[i] = arg
+		if !plainWord.MatchString(arg) || i == 0 && strings.Contains(arg, "=") {
+			words[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// leashScript runs its arguments until they end or its input closes.
+const leashScript = `exec 3<&0; "$@" </dev/null 3<&- & job=$!
+{ read -r _ <&3; kill "$job"; } >/dev/null 2>&1 & watcher=$!
+wait "$job"; status=$?; kill "$watcher" 2>/dev/null; exit "$status"`
+
+// Leash wraps a command so that it cannot outlive us, here or at the far end of ssh, even if we are killed.
+func Leash(args []string) Command {
+	return Command{Args: append([]string{"sh", "-c", leashScript, "sh"}, args...), Leashed: true}
+}
+
+var systemPath = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}
+
+// searchPath is PATH with the sbin folders, which ordinary users and plain su lack, and without relative entries.
+func searchPath() []string {
+	dirs := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) })
+	for _, dir := range systemPath {
+		if !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}

@@ -1,0 +1,58 @@
+package host
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+)
+
+// Address is an IP address on a network interface.
+type Address struct {
+	Interface string
+	Prefix    netip.Prefix
+}
+
+// Route is one row of the main IPv4 routing table.
+type Route struct {
+	Interface string
+	To        netip.Prefix
+}
+
+// Routes reads the main IPv4 routing table.
+func (v *View) Routes() []Route {
+	var routes []Route
+	for line := range strings.Lines(v.Text("/proc/net/route")) {
+		fields := strings.Fields(line)
+		if len(fields) < 8 {
+			continue
+		}
+		to, toErr := strconv.ParseUint(fields[1], 16, 32)
+		mask, maskErr := strconv.ParseUint(fields[7], 16, 32)
+		if toErr == nil && maskErr == nil {
+			address := netip.AddrFrom4([4]byte(binary.NativeEndian.AppendUint32(nil, uint32(to))))
+			routes = append(routes, Route{fields[0], netip.PrefixFrom(address, bits.OnesCount64(mask))})
+		}
+	}
+	return routes
+}
+
+// Addresses lists the machine's IP addresses. Files do not hold them, so a directory has none.
+func (v *View) Addresses() []Address {
+	if !v.live {
+		return v.addresses
+	}
+	var addresses []Address
+	interfaces, _ := net.Interfaces()
+	for _, link := range interfaces {
+		assigned, _ := link.Addrs()
+		for _, address := range assigned {
+			if prefix, err := netip.ParsePrefix(address.String()); err == nil {
+				addresses = append(addresses, Address{link.Name, prefix})
+			}
+		}
+	}
+	return addresses
+}

@@ -1,0 +1,65 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+)
+
+// ErrUnknown means that a query could not be asked, so its subject is unknown, which is never a fault.
+var ErrUnknown = errors.New("no program can be run on this view of the machine")
+
+// queries are the only command lines that a View starts. None of them changes a machine.
+var queries = []struct {
+	prefix   []string
+	deadline time.Duration
+}{
+	{[]string{"apt-get", "--simulate"}, 3 * time.Minute},
+	{[]string{"ibv_devinfo"}, 20 * time.Second},
+	{[]string{"lspci"}, 10 * time.Second},
+	{[]string{"sminfo", "--Ca"}, 15 * time.Second},
+}
+
+// Query runs a read-only program and returns what it printed, also when it fails.
+func (v *View) Query(ctx context.Context, args ...string) (string, error) {
+	if v.programs == nil {
+		return "", ErrUnknown
+	}
+	for _, query := range queries {
+		if len(args) >= len(query.prefix) && slices.Equal(args[:len(query.prefix)], query.prefix) {
+			ctx, cancel := context.WithTimeout(ctx, query.deadline)
+			defer cancel()
+			return Output(ctx, v.programs, Command{Args: args})
+		}
+	}
+	return "", fmt.Errorf("%s is not on the list of read-only queries", Quote(args))
+}
+
+// cannedPrograms answers the queries of a machine made from a listing. A reply's command line may stop short.
+type cannedPrograms map[string]cannedReply
+
+type cannedReply struct {
+	output string
+	fails  bool
+}
+
+func (c cannedPrograms) Run(_ context.Context, command Command, onLine func(string)) error {
+	for n := len(command.Args); n > 0; n-- {
+		reply, ok := c[strings.Join(command.Args[:n], " ")]
+		if !ok {
+			continue
+		}
+		for line := range strings.Lines(reply.output) {
+			onLine(strings.TrimSuffix(line, "\n"))
+		}
+		if reply.fails {
+			return &ExitError{Program: command.Args[0], Status: 1, Output: reply.output}
+		}
+		return nil
+	}
+	return fmt.Errorf("%s: %w", command.Args[0], fs.ErrNotExist)
+}

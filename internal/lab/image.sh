@@ -1,0 +1,88 @@
+#!/bin/sh
+# Builds the practice machines' disk. Runs as root.
+# usage: image.sh OUT OWNER    OUT already holds the ssh keys "login" and "host".
+set -eu
+out=$1
+owner=$2
+tree=$out/tree
+trap 'rm -rf --one-file-system "$tree"; chown -R "$owner" "$out"' EXIT
+trap 'exit 130' INT TERM HUP
+
+# The default initramfs holds every driver, and takes minutes to pack under emulation.
+# shellcheck disable=SC2016
+mmdebstrap --verbose --mode=root --variant=apt --architectures=amd64 \
+	--include=systemd-sysv,udev,dbus,kmod,iproute2,openssh-server,libpam-systemd,procps,pciutils,sudo \
+	--include=linux-image-amd64,initramfs-tools,zstd,e2fsprogs,grub2-common,grub-pc-bin \
+	--dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
+	--setup-hook='mkdir -p "$1/etc/initramfs-tools/conf.d"' \
+	--setup-hook='printf "MODULES=list\nRESUME=none\n" > "$1/etc/initramfs-tools/conf.d/lab"' \
+	--setup-hook='mkdir -p "$1/usr/share/initramfs-tools/modules.d"' \
+	--setup-hook='printf "virtio_pci\nvirtio_blk\next4\ncrc32c_generic\n" > "$1/usr/share/initramfs-tools/modules.d/lab"' \
+	bookworm "$tree" </dev/null
+
+echo "I: configuring the machines"
+# With these, apt on the host can fetch exactly what a guest lacks.
+mkdir -p "$out/apt/etc/apt"
+cp -r "$tree/etc/apt/sources.list" "$tree/etc/apt/trusted.gpg.d" "$out/apt/etc/apt/"
+cp "$tree/var/lib/dpkg/status" "$out/apt/status"
+echo 'deb [trusted=yes] file:/srv/packages ./' >"$tree/etc/apt/sources.list"
+
+mkdir -p "$tree/srv/packages"
+cat >"$tree/etc/fstab" <<END
+/dev/vda1 / ext4 defaults 0 0
+/dev/vdb /srv/packages ext4 ro,nofail 0 0
+END
+cat >"$tree/etc/default/grub" <<END
+GRUB_DEFAULT=0
+GRUB_TIMEOUT=0
+GRUB_DISTRIBUTOR=Debian
+GRUB_TERMINAL=console
+GRUB_DISABLE_LINUX_UUID=true
+GRUB_CMDLINE_LINUX="console=ttyS0 quiet mitigations=off"
+END
+
+cat >"$tree/etc/systemd/network/10-management.network" <<END
+[Match]
+MACAddress=52:54:00:00:01:01
+[Network]
+Address=198.51.100.15/24
+Gateway=198.51.100.2
+END
+echo '127.0.0.1 localhost' >"$tree/etc/hosts"
+for n in 1 2; do
+	cat >"$tree/etc/systemd/network/20-fabric-node$n.network" <<END
+[Match]
+MACAddress=52:54:00:00:02:0$n
+[Network]
+Address=192.0.2.$n/24
+END
+	echo "192.0.2.$n node$n" >>"$tree/etc/hosts"
+done
+: >"$tree/etc/resolv.conf"
+echo node >"$tree/etc/hostname"
+chroot "$tree" systemctl enable systemd-networkd
+chroot "$tree" systemctl mask apt-daily.timer apt-daily-upgrade.timer e2scrub_all.timer e2scrub_reap.service \
+	fstrim.timer dpkg-db-backup.timer
+
+rm -f "$tree"/etc/ssh/ssh_host_*
+install -m 600 "$out/host" "$tree/etc/ssh/ssh_host_ed25519_key"
+# The default key exchange costs seconds under emulation.
+printf 'HostKey /etc/ssh/ssh_host_ed25519_key\nKexAlgorithms curve25519-sha256\nPasswordAuthentication no\n' \
+	>"$tree/etc/ssh/sshd_config.d/lab.conf"
+echo "node?,192.0.2.* $(cat "$out/host.pub")" >"$tree/etc/ssh/ssh_known_hosts"
+chroot "$tree" useradd --create-home --shell /bin/bash admin
+echo 'admin ALL=(ALL:ALL) NOPASSWD: ALL' >"$tree/etc/sudoers.d/admin"
+for home in root home/admin; do
+	install -d -m 700 "$tree/$home/.ssh"
+	install -m 600 "$out/login" "$tree/$home/.ssh/id_ed25519"
+	install -m 600 "$out/login.pub" "$tree/$home/.ssh/authorized_keys"
+done
+chroot "$tree" chown -R admin: /home/admin
+
+echo "I: writing the disk"
+cp "$tree"/boot/vmlinuz-* "$out/vmlinuz"
+cp "$tree"/boot/initrd.img-* "$out/initrd"
+# Partitioned, so that a guest can install GRUB and boot a kernel of its own.
+truncate -s 8193M "$out/disk.raw"
+echo 'start=2048, type=83, bootable' | sfdisk --quiet "$out/disk.raw"
+mke2fs -q -t ext4 -E offset=1048576 -d "$tree" "$out/disk.raw" 8G

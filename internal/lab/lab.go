@@ -1,0 +1,125 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/gofrs/flock"
+)
+
+// Lab is a running set of guests. Nothing of it outlasts Close, or our own death.
+type Lab struct {
+	Guests []*Guest
+	dir    string
+	inUse  *flock.Flock
+	cable  [2]*os.File
+}
+
+// Options says what to boot.
+type Options struct {
+	Guests   int      // one or two
+	Program  string   // a binary to install in each guest as rdma-setup
+	Packages []string // what the guests can install, beyond the RDMA basics
+}
+
+// Start builds whatever is not cached, then boots the guests and waits until they answer.
+func Start(ctx context.Context, options Options, progress Progress) (*Lab, error) {
+	cache, err := cacheDir()
+	if err != nil {
+		return nil, err
+	}
+	shelf, err := prepare(ctx, cache, options.Packages, progress)
+	if err != nil {
+		return nil, err
+	}
+	lab := &Lab{}
+	if err := lab.boot(ctx, cache, shelf, options, progress); err != nil {
+		return nil, errors.Join(err, lab.Close())
+	}
+	return lab, nil
+}
+
+func prepare(ctx context.Context, cache string, packages []string, progress Progress) (shelf string, err error) {
+	if err := os.MkdirAll(cache, 0o700); err != nil {
+		return "", err
+	}
+	progress("Waiting for another practice run to finish building", 0, "")
+	building := flock.New(filepath.Join(cache, "lock"))
+	if _, err := building.TryLockContext(ctx, pollInterval); err != nil {
+		return "", err
+	}
+	defer building.Close()
+	sweep(cache)
+	if err := buildImage(ctx, cache, progress); err != nil {
+		return "", err
+	}
+	return buildShelf(ctx, imageDir(cache), packages, progress)
+}
+
+// sweep removes the disks of labs whose owner was killed.
+func sweep(cache string) {
+	locks, _ := filepath.Glob(filepath.Join(cache, "run-*", "lock"))
+	for _, name := range locks {
+		lock := flock.New(name)
+		if free, _ := lock.TryLock(); free {
+			_ = os.RemoveAll(filepath.Dir(name)) // the next sweep tries again
+			_ = lock.Close()
+		}
+	}
+}
+
+func (l *Lab) boot(ctx context.Context, cache, shelf string, options Options, progress Progress) (err error) {
+	if l.dir, err = os.MkdirTemp(cache, "run-"); err != nil {
+		return err
+	}
+	l.inUse = flock.New(filepath.Join(l.dir, "lock"))
+	if err := l.inUse.Lock(); err != nil {
+		return err
+	}
+	// The fabric is a socket pair, so its traffic never touches this computer's network.
+	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return fmt.Errorf("make the cable between the machines: %w", err)
+	}
+	l.cable = [2]*os.File{os.NewFile(uintptr(ends[0]), "cable"), os.NewFile(uintptr(ends[1]), "cable")}
+	for i := range options.Guests {
+		l.Guests = append(l.Guests, &Guest{
+			Name: fmt.Sprintf("node%d", i+1), number: i + 1, dir: l.dir, image: imageDir(cache), shelf: shelf, cable: l.cable[i],
+		})
+	}
+	var (
+		booting  sync.WaitGroup
+		reached  atomic.Int32
+		failures = make([]error, len(l.Guests))
+	)
+	progress("Booting the machines", 0, "")
+	for i, guest := range l.Guests {
+		booting.Go(func() {
+			failures[i] = guest.firstBoot(ctx, options.Program, func(milestone string) {
+				progress("Booting the machines", float64(reached.Add(1))/float64(bootMilestones*len(l.Guests)), guest.Name+": "+milestone)
+			})
+		})
+	}
+	booting.Wait()
+	return errors.Join(failures...)
+}
+
+// Close switches the guests off and deletes their disks.
+func (l *Lab) Close() error {
+	for _, guest := range l.Guests {
+		guest.CutPower()
+	}
+	for _, end := range l.cable {
+		_ = end.Close() // nil when the boot failed early
+	}
+	if l.inUse == nil {
+		return nil
+	}
+	return errors.Join(os.RemoveAll(l.dir), l.inUse.Close())
+}

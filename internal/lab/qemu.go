@@ -1,0 +1,120 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	pollInterval = 500 * time.Millisecond
+	bootDeadline = 6 * time.Minute
+)
+
+// PowerOn starts the guest and waits until it answers.
+func (g *Guest) PowerOn(ctx context.Context) error {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return fmt.Errorf("find a port for ssh to %s: %w", g.Name, err)
+	}
+	g.port = listener.Addr().(*net.TCPAddr).Port
+	if err := listener.Close(); err != nil {
+		return err
+	}
+	console, err := os.Create(g.file("console"))
+	if err != nil {
+		return err
+	}
+	defer console.Close()
+	qemu := exec.Command("qemu-system-x86_64", g.qemuArgs()...)
+	qemu.Stdout, qemu.Stderr, qemu.ExtraFiles = console, console, []*os.File{g.cable}
+	qemu.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+	if err := qemu.Start(); err != nil {
+		return fmt.Errorf("start QEMU: %w", err)
+	}
+	off := make(chan struct{})
+	g.qemu, g.off = qemu.Process, off
+	go func() {
+		_ = qemu.Wait() // the console file says why it ended
+		close(off)
+	}()
+	return g.awaitBoot(ctx)
+}
+
+// CutPower stops the guest at once, as a power cut would.
+func (g *Guest) CutPower() {
+	if g.qemu != nil {
+		_ = g.qemu.Kill() // it may have ended by itself
+		<-g.off
+	}
+}
+
+// Reboot shuts the guest down in order and starts it again.
+func (g *Guest) Reboot(ctx context.Context) error {
+	_, _ = g.Run(ctx, "systemctl", "reboot") // the connection may drop before ssh hears back
+	select {
+	case <-g.off:
+		return g.PowerOn(ctx)
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(bootDeadline):
+		return fmt.Errorf("%s did not shut down: %s", g.Name, g.consoleTail())
+	}
+}
+
+func (g *Guest) qemuArgs() []string {
+	option := func(path string) string { return strings.ReplaceAll(path, ",", ",,") }
+	args := []string{
+		"-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot", "-m", "1536", "-smp", "2",
+		"-drive", "if=none,id=root,format=qcow2,file=" + option(g.file("disk")), "-device", "virtio-blk-pci,drive=root,bootindex=1",
+		"-drive", "if=none,id=shelf,format=raw,readonly=on,file=" + option(g.shelf), "-device", "virtio-blk-pci,drive=shelf",
+		"-netdev", fmt.Sprintf("user,id=management,restrict=on,ipv6=off,net=198.51.100.0/24,hostfwd=tcp:127.0.0.1:%d-:22", g.port),
+		"-device", "virtio-net-pci,netdev=management,romfile=,mac=52:54:00:00:01:01",
+		"-netdev", "socket,id=fabric,fd=3",
+		"-device", fmt.Sprintf("virtio-net-pci,netdev=fabric,romfile=,mac=52:54:00:00:02:%02d", g.number),
+		"-device", "virtio-rng-pci",
+	}
+	if kvmUsable() {
+		args = append(args, "-accel", "kvm", "-cpu", "host")
+	} else {
+		// Emulated vector instructions are slower than the plain code that they replace.
+		args = append(args, "-accel", "tcg,thread=multi", "-cpu", "Nehalem")
+	}
+	if g.ownBootLoader {
+		return args
+	}
+	return append(args, "-kernel", filepath.Join(g.image, "vmlinuz"), "-initrd", filepath.Join(g.image, "initrd"),
+		"-append", "root=/dev/vda1 ro console=ttyS0 quiet mitigations=off")
+}
+
+// awaitBoot watches the console for the login prompt before it tries ssh, which is costly for a busy guest.
+func (g *Guest) awaitBoot(ctx context.Context) error {
+	deadline := time.After(bootDeadline)
+	for {
+		if console, _ := os.ReadFile(g.file("console")); strings.Contains(string(console), " login:") {
+			if _, err := g.Run(ctx, "true"); err == nil {
+				return nil
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-g.off:
+			return fmt.Errorf("%s stopped while booting: %s", g.Name, g.consoleTail())
+		case <-deadline:
+			return fmt.Errorf("%s did not boot within %s: %s", g.Name, bootDeadline, g.consoleTail())
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+func (g *Guest) consoleTail() string {
+	console, _ := os.ReadFile(g.file("console"))
+	return strings.TrimSpace(string(console[max(len(console)-800, 0):]))
+}

@@ -1,0 +1,90 @@
+package pkgmgr
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"rdma-setup/internal/host"
+)
+
+const listsKeep = 24 * time.Hour
+
+type apt struct{}
+
+func (apt) Name() string { return "apt" }
+
+func (apt) Installed(_ context.Context, view *host.View) map[string]Package {
+	return parseDpkgStatus(view.Text("/var/lib/dpkg/status"))
+}
+
+// Stale goes by the folder that every update writes to: the lists themselves carry the mirror's dates.
+func (apt) Stale(view *host.View) bool {
+	if len(view.Glob("/var/lib/apt/lists/*Packages*")) == 0 {
+		return true
+	}
+	info, err := view.Stat("/var/lib/apt/lists/partial")
+	return err == nil && time.Since(info.ModTime()) > listsKeep
+}
+
+var simulatedChange = regexp.MustCompile(`(?m)^(Inst|Remv|Purg) (\S+)( \[)?`)
+
+func (apt) Simulate(ctx context.Context, view *host.View, names []string) (Transaction, error) {
+	output, err := view.Query(ctx, append([]string{"apt-get", "--simulate", "install", "--no-install-recommends", "--"}, names...)...)
+	var transaction Transaction
+	for _, match := range simulatedChange.FindAllStringSubmatch(output, -1) {
+		switch verb, name, hasOldVersion := match[1], match[2], match[3] != ""; {
+		case verb != "Inst":
+			transaction.Removed = append(transaction.Removed, name)
+		case hasOldVersion:
+			transaction.Upgraded = append(transaction.Upgraded, name)
+		default:
+			transaction.Added = append(transaction.Added, name)
+		}
+	}
+	return transaction, err
+}
+
+func (apt) Refresh() host.Command {
+	// An update changes no package, so it is safe to cancel.
+	return host.Command{Args: []string{"apt-get", "update", "-o", "Acquire::http::Timeout=20"}}
+}
+
+func (apt) Install(names []string) host.Command {
+	return aptGet("install", slices.Concat([]string{"--no-install-recommends", "--"}, names))
+}
+
+func (apt) Remove(purged, kept []string) host.Command {
+	names := slices.Concat([]string{"--"}, kept)
+	for _, name := range purged {
+		names = append(names, name+"_") // apt's mark for "purge this one"
+	}
+	return aptGet("remove", names)
+}
+
+func aptGet(verb string, rest []string) host.Command {
+	return host.Command{
+		Args: append([]string{"apt-get", verb, "-y", "-o", "APT::Status-Fd=1", "-o", "Dpkg::Use-Pty=0", "-o", "DPkg::Lock::Timeout=600",
+			"-o", "APT::Get::AutomaticRemove=0", "-o", "Dpkg::Options::=--force-confold"}, rest...),
+		// needrestart would otherwise restart the machine's services unasked.
+		Env:       []string{"DEBIAN_FRONTEND=noninteractive", "APT_LISTCHANGES_FRONTEND=none", "NEEDRESTART_SUSPEND=1"},
+		Steadfast: true,
+	}
+}
+
+var aptStatus = regexp.MustCompile(`^(dl|pm)status:.*?:(\d+(?:\.\d+)?):`)
+
+// Progress gives the download the first fifth of the bar.
+func (apt) Progress(line string) (float64, bool) {
+	match := aptStatus.FindStringSubmatch(line)
+	if match == nil {
+		return 0, false
+	}
+	percent, _ := strconv.ParseFloat(match[2], 64)
+	if match[1] == "dl" {
+		return percent / 500, true
+	}
+	return 0.2 + percent/125, true
+}

@@ -1,0 +1,85 @@
+package text
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Count gives "1 package" or "3 packages".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// List gives "a, b and c", with the given last joint.
+func List(items []string, joint string) string {
+	if len(items) < 2 {
+		return strings.Join(items, "")
+	}
+	last := len(items) - 1
+	return strings.Join(items[:last], ", ") + " " + joint + " " + items[last]
+}
+
+// Sentence turns an error's text into a sentence. A first word that names a program or file keeps its case.
+func Sentence(s string) string {
+	if s == "" {
+		return ""
+	}
+	word, _, _ := strings.Cut(s, " ")
+	if !strings.ContainsAny(word, "-_./:0123456789") {
+		first, size := utf8.DecodeRuneInString(s)
+		s = string(unicode.ToUpper(first)) + s[size:]
+	}
+	if !strings.ContainsAny(s[len(s)-1:], ".!?") {
+		s += "."
+	}
+	return s
+}
+
+// Size gives a byte count in binary units.
+func Size(bytes int64) string {
+	value := float64(bytes)
+	for _, unit := range []string{"bytes", "KiB", "MiB"} {
+		if value < 1024 {
+			return strconv.FormatFloat(math.Round(value*10)/10, 'f', -1, 64) + " " + unit
+		}
+		value /= 1024
+	}
+	return strconv.FormatFloat(math.Round(value*10)/10, 'f', -1, 64) + " GiB"
+}
+
+// Figure gives a measurement to about three significant digits, never with an exponent.
+func Figure(value float64) string {
+	decimals := 0
+	if value > 0 {
+		decimals = min(max(2-int(math.Floor(math.Log10(value))), 0), 6)
+	}
+	figure := strconv.FormatFloat(value, 'f', decimals, 64)
+	// perftest prints two decimals for most values; a third zero would claim a precision that it did not.
+	for ; decimals > 2 && strings.HasSuffix(figure, "0"); decimals-- {
+		figure = figure[:len(figure)-1]
+	}
+	return figure
+}
+
+// Suggest names what a mistyped word probably meant, or else all that is allowed.
+func Suggest(word string, allowed []string) string {
+	best, bestDistance := "", 3
+	for _, candidate := range allowed {
+		if d := levenshtein.ComputeDistance(word, candidate); d < bestDistance && d < len(candidate) {
+			best, bestDistance = candidate, d
+		}
+	}
+	if best != "" {
+		return fmt.Sprintf("did you mean %q?", best)
+	}
+	return "expected " + List(allowed, "or")
+}

@@ -1,0 +1,122 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
+)
+
+// deadEnd is a reason why no later step can work on this machine.
+type deadEnd struct{ error }
+
+func (d deadEnd) Unwrap() error { return d.error }
+
+// actionFailure is an action that the executor could not complete.
+type actionFailure struct {
+	action change.Action
+	cause  error
+	log    string
+}
+
+func (f *actionFailure) Error() string { return "this did not work: " + f.action.Summary }
+func (f *actionFailure) Unwrap() error { return f.cause }
+
+// likelyCauses are signs in a failed command's output, with what to do about them.
+var likelyCauses = []struct{ sign, advice string }{
+	{"No space left", "The disk is full. Free some space, then try again."},
+	{"Temporary failure resolving", "This machine cannot look up its package mirror. Check its DNS and proxy settings."},
+	{"Failed to fetch", "The package mirror could not be reached, or has moved on. Check the network, and refresh the package lists."},
+	{"Could not get lock", "Another package manager is running. Let it finish, then try again."},
+	{"dpkg was interrupted", "An earlier install was cut off. Run \"dpkg --configure -a\", then try again."},
+	{"Key was rejected", "Secure Boot refuses this module, because no key that the firmware trusts has signed it."},
+}
+
+// Describe words a failure for a screen: what happened, then the likely cause and the next move.
+func Describe(err error) (lead string, facts []Fact) {
+	if finding, ok := errors.AsType[*check.Finding](err); ok {
+		return finding.Observed, []Fact{NewFact(Neutral, "Why", finding.Why), NewFact(Neutral, "Fix", finding.Fix)}
+	}
+	failure, isAction := errors.AsType[*actionFailure](err)
+	if isAction {
+		facts = append(facts, NewFact(Neutral, "Error", failure.cause.Error()))
+	}
+	if exit, ok := errors.AsType[*host.ExitError](err); ok {
+		for _, cause := range likelyCauses {
+			if strings.Contains(exit.Output, cause.sign) {
+				facts = append(facts, NewFact(Neutral, "Fix", cause.advice))
+				break
+			}
+		}
+	}
+	if isAction {
+		facts = append(facts, NewFact(Neutral, "Log", failure.log))
+	}
+	return text.Sentence(err.Error()), facts
+}
+
+// recoverFrom shows a step's failure and offers the next move. Unattended, a run stops and a preview goes on.
+func (w *walk) recoverFrom(ctx context.Context, failure error) error {
+	here := &w.visits[w.at]
+	here.mark, here.failure, here.pending = Bad, failure, text.Sentence(failure.Error())
+	here.works = new(NewFact(Bad, here.pending))
+	screen := w.screen(Choice, report{})
+	screen.Mark = Bad
+	screen.Lead, screen.Facts = Describe(failure)
+	screen.Question = w.nextMoves(failure)
+	answer, err := w.Front.Ask(ctx, screen)
+	if err != nil {
+		return err
+	}
+	switch move := first(answer); move {
+	case answerRetry:
+		return errAgain
+	case answerSkip:
+		return nil
+	case answerBack:
+		return ErrBack
+	case answerQuit:
+		return ErrQuit
+	default:
+		return w.leave(Next(move))
+	}
+}
+
+func (w *walk) nextMoves(failure error) Question {
+	const prompt = "What now?"
+	quit := Option{Value: answerQuit, Label: "Quit"}
+	skip := Option{Value: answerSkip, Label: "Skip this step", Hint: "later steps may not work"}
+	_, dead := errors.AsType[deadEnd](failure)
+	switch {
+	case dead && w.Attended:
+		return withDetours(Question{Prompt: "You can still see RDMA at work:", Options: []Option{quit}})
+	case !dead && !w.Attended && w.Machine == nil:
+		return Offer(prompt, skip)
+	case !w.Attended:
+		return Offer(prompt, quit)
+	}
+	moves := []Option{{Value: answerRetry, Label: "Try again"}, skip}
+	if w.previous() >= 0 || len(w.visits[w.at].answered) > 0 {
+		moves = append(moves, Option{Value: answerBack, Label: "Go back", Hint: "and answer differently"})
+	}
+	if w.mayChange() && change.HasJournal(w.View) {
+		moves = append(moves, Option{Value: string(NextUndo), Label: "Undo", Hint: "shows first what it would take back"})
+	}
+	return Offer(prompt, append(moves, quit)...)
+}
+
+// withDetours puts the two ways of trying RDMA without this machine ahead of a question's own options.
+func withDetours(q Question) Question {
+	q.Options = append([]Option{
+		{Value: string(NextTour), Label: "Take the tour", Hint: "a sample machine; changes nothing", Recommended: true},
+		{Value: string(NextPractice), Label: "Practise on virtual machines", Hint: "real RDMA on two throwaway nodes"},
+	}, q.Options...)
+	if len(q.Default) == 0 {
+		q.Default = []string{string(NextTour)}
+	}
+	return q
+}

@@ -1,0 +1,33 @@
+package steps
+
+import (
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+)
+
+const (
+	memoryPath    = change.StateDir + "/state.json"
+	answersPath   = change.StateDir + "/answers.toml"
+	memoryVersion = 1
+)
+
+// memory is what a machine keeps between runs. Anyone may read it, so that a preview needs no root.
+type memory struct {
+	Version int     `json:"version"`
+	Answers Answers `json:"answers"`
+	// Unfinished is the step that a run was in when it stopped.
+	Unfinished string `json:"unfinished,omitempty"`
+}
+
+func recall(view *host.View) (memory, error) {
+	m := memory{Version: memoryVersion}
+	err := change.LoadStored(view, memoryPath, memoryVersion, &m)
+	if m.Answers == nil {
+		m.Answers = Answers{}
+	}
+	return m, err
+}
+
+func (m memory) store(machine *host.Machine) error {
+	return change.Store(machine, memoryPath, 0o644, m)
+}

@@ -1,0 +1,124 @@
+package steps
+
+import (
+	"context"
+	"errors"
+
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+)
+
+// Front is whoever the walk talks to: the full-screen wizard, the line-by-line one, or nobody.
+type Front interface {
+	// Ask shows a screen and waits for its answer. It fails with ErrBack or ErrQuit when the user does that instead.
+	Ask(ctx context.Context, screen Screen) ([]string, error)
+	// Show replaces the screen while work goes on, and does not wait.
+	Show(screen Screen)
+	// Lend gives the terminal to a program until it ends.
+	Lend(ctx context.Context, program *host.Interactive) error
+}
+
+// The ways of leaving a screen without answering it.
+var (
+	ErrBack = errors.New("go back")
+	ErrQuit = errors.New("quit")
+)
+
+// Kind is a kind of screen. Fronts know these, and never a particular step.
+type Kind int
+
+// The kinds of screen. The last two are shown while work goes on; the others are asked.
+const (
+	Findings Kind = iota
+	Choice
+	Checklist
+	Text
+	Review
+	Progress
+	LiveChart
+)
+
+// Screen is everything that a front needs in order to show one moment of the walk.
+type Screen struct {
+	Frame
+	Kind     Kind
+	Mark     Mark // the tone of the lead
+	Lead     string
+	Facts    []Fact
+	Notes    []string
+	Commands []string // for the admin to type
+	Explain  string
+	Changes  []change.Preview // the body of a Review, and on other screens what would follow
+	Question Question
+	Chart    *Chart
+	Work     Work
+
+	CanGoBack bool
+	Last      bool // leaving this screen ends the program
+}
+
+// Frame is what surrounds every screen of one walk.
+type Frame struct {
+	Machine string
+	Banner  string // says that this is a sample, or a preview
+	Trail   []Stop
+	Current int // index into Trail; past its end on the summary
+}
+
+// Stop is a step's place in the trail.
+type Stop struct {
+	Title string
+	Mark  Mark
+}
+
+// Mark grades a fact or a step.
+type Mark int
+
+// The marks. Each has a symbol as well as a colour.
+const (
+	Neutral Mark = iota
+	Good
+	Bad
+	Caution
+	Waiting
+	Skipped
+)
+
+// Fact is one row of evidence.
+type Fact struct {
+	Mark  Mark
+	Cells []string
+}
+
+// NewFact makes a row.
+func NewFact(mark Mark, cells ...string) Fact { return Fact{mark, cells} }
+
+// Question is what a Choice, Checklist, Text or Review screen asks.
+type Question struct {
+	Prompt  string
+	Options []Option
+	// Default is what Enter alone answers, and what an unattended run takes.
+	Default []string
+	Check   func(string) error // vets a Text answer; it does no I/O
+}
+
+// Option is one possible answer.
+type Option struct {
+	Value, Label, Hint string
+	Recommended        bool
+}
+
+// Work is the state of something long-running.
+type Work struct {
+	Doing  string
+	Done   float64 // from 0 to 1; negative when there is no way to know
+	Line   string  // to add to the log
+	Cancel func()  // nil when only quitting stops it
+}
+
+// Chart is a series of measurements.
+type Chart struct {
+	Unit    string
+	Samples []float64
+	Slots   int // how many samples there will be
+}

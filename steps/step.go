@@ -1,0 +1,67 @@
+// Package steps holds the steps of a set-up, and the walk that takes any front through them.
+//
+// A step looks, asks and plans, all as data. The walk shows that data, changes the machine through the
+// executor, and has the step prove the result. So the wizard, the preview and the unattended run cannot differ.
+package steps
+
+import (
+	"context"
+
+	"rdma-setup/internal/change"
+)
+
+// ordered is the whole set-up. A new step is one module and one line here.
+var ordered = []step{
+	hardwareStep{},
+	driverStep{},
+	kernelStep{},
+	userspaceStep{},
+	networkStep{},
+	subnetStep{},
+	benchmarkStep{},
+}
+
+type step interface {
+	describe() description
+	// plan reads the machine afresh. It is called again after every answer and every change.
+	plan(ctx context.Context, l *look) (plan, error)
+	// prove checks by observation that the step's work has had its effect.
+	prove(ctx context.Context, t *trial) (report, error)
+}
+
+type description struct {
+	name  string // for --only, the answers file and the explanation
+	title string
+	keys  []key
+}
+
+// plan is what a step found, and what it would do about it.
+type plan struct {
+	report
+	actions []change.Action
+	pending string // why the step cannot be planned in full yet
+	// measures means that the proof is the step's whole work, and needs no introduction.
+	measures bool
+}
+
+// report is something to tell the admin: one plain sentence, then the evidence.
+type report struct {
+	lead  string
+	facts []Fact
+	notes []string
+	chart *Chart
+	// works is the step's line in the closing summary.
+	works *Fact
+}
+
+// Names lists the steps in order.
+func Names() []string {
+	names := make([]string, len(ordered))
+	for i, s := range ordered {
+		names[i] = s.describe().name
+	}
+	return names
+}
+
+// Risks lists the names that an unattended run can accept.
+func Risks() []string { return riskNames }

@@ -1,0 +1,124 @@
+package steps
+
+import (
+	"context"
+	"slices"
+
+	"rdma-setup/assets"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/text"
+)
+
+// resume offers to pick up a run that stopped halfway.
+func (w *walk) resume(ctx context.Context) error {
+	at := slices.Index(Names(), w.memory.Unfinished)
+	if at < 0 || !w.Attended || w.Machine == nil || w.ResumeAt != "" {
+		return nil
+	}
+	screen := Screen{Frame: w.frame, Kind: Choice, Lead: "The last run stopped before the end, after it had reached the " + ordered[at].describe().title + " step."}
+	moves := []Option{
+		{Value: answerYes, Label: "Continue from there", Hint: "with the answers that you gave", Recommended: true},
+		{Value: answerNo, Label: "Go through every step again"},
+	}
+	if w.mayChange() {
+		moves = append(moves, Option{Value: string(NextUndo), Label: "Undo", Hint: "shows first what it would take back"})
+	}
+	screen.Question = Offer("What now?", moves...)
+	answer, err := w.Front.Ask(ctx, screen)
+	switch first(answer) {
+	case answerYes:
+		w.quietUntil = at
+	case string(NextUndo):
+		return w.leave(NextUndo)
+	}
+	return err
+}
+
+// finish saves the answers and shows the closing summary.
+func (w *walk) finish(ctx context.Context) error {
+	screen := w.screen(Findings, report{})
+	screen.Last, screen.Explain = true, assets.Explanation("summary")
+	for i, v := range w.visits {
+		if v.works != nil {
+			screen.Facts = append(screen.Facts, NewFact(v.works.Mark, append([]string{ordered[i].describe().title}, v.works.Cells...)...))
+		}
+	}
+	switch {
+	case w.sample:
+		screen.Lead = "That was the tour. The machine was a sample, and nothing was changed."
+		screen.Notes = []string{"Next, try it for real: on two throwaway virtual machines, or on a node."}
+		screen.Commands = []string{"rdma-setup practice", "rdma-setup"}
+	case !w.mayChange():
+		screen.Lead = "Set-up would change nothing here."
+		if waiting := w.unappliedCount(); waiting > 0 {
+			screen.Lead = "Set-up would make " + text.Count(waiting, "change") + ". This was a look only: nothing was changed."
+		}
+	default:
+		if err := w.remember(""); err != nil {
+			return err
+		}
+		if err := w.Machine.WriteFile(answersPath, []byte(w.Answers.portable()), 0o644); err != nil {
+			return err
+		}
+		w.summarise(&screen)
+	}
+	_, err := w.Front.Ask(ctx, screen)
+	return err
+}
+
+func (w *walk) summarise(screen *Screen) {
+	switch {
+	case len(w.outcome.Rows) > 0:
+		screen.Mark, screen.Lead = Good, "RDMA works on "+w.View.Hostname()+": data has moved, and was measured."
+	case slices.ContainsFunc(w.visits, func(v visit) bool { return v.mark == Bad || v.mark == Caution }):
+		screen.Mark, screen.Lead = Caution, "Set-up is not finished. Run rdma-setup again to continue."
+	default:
+		screen.Lead = "The steps are done. No traffic was measured, so RDMA is not proven yet."
+	}
+	changed := "Nothing was changed."
+	if w.outcome.Changed > 0 {
+		changed = "This run made " + text.Count(w.outcome.Changed, "change") + ": " + text.List(tally(w.outcome.Actions), "and") +
+			". \"rdma-setup undo\" takes them back."
+	}
+	screen.Changes = done(w.outcome.Actions)
+	screen.Notes = []string{changed, "To set up the next node the same way, copy the answers from " + answersPath + " to it, and run:"}
+	screen.Commands = []string{"rdma-setup apply --answers answers.toml --yes"}
+}
+
+// tally counts the actions in words, such as "2 files".
+func tally(actions []change.Action) []string {
+	var files, packages, commands int
+	for _, action := range actions {
+		switch action.Kind {
+		case change.WriteFile:
+			files++
+		case change.InstallPackages:
+			packages += len(action.Packages)
+		default:
+			commands++
+		}
+	}
+	parts := []string{text.Count(packages, "package") + " installed", text.Count(files, "file") + " written", text.Count(commands, "command") + " run"}
+	return slices.DeleteFunc(parts, func(part string) bool { return part[0] == '0' })
+}
+
+// done lists actions that have run, when there is no longer a difference to show.
+func done(actions []change.Action) []change.Preview {
+	var previews []change.Preview
+	for _, action := range actions {
+		preview := change.Preview{Summary: action.Summary, Diff: action.Path}
+		if action.Command != nil {
+			preview.Command = action.Command.String()
+		}
+		previews = append(previews, preview)
+	}
+	return previews
+}
+
+func (w *walk) unappliedCount() int {
+	count := 0
+	for _, v := range w.visits {
+		count += len(v.unapplied)
+	}
+	return count
+}

@@ -1,0 +1,208 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"rdma-setup/bench"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
+)
+
+// Setup says which machine to walk the steps on, and how.
+type Setup struct {
+	View *host.View
+	// Machine is nil for a preview, which changes nothing and proves nothing.
+	Machine *host.Machine
+	Front   Front
+	// Answers go before the ones that the machine remembers. A front that asks offers them as its defaults.
+	Answers Answers
+	Only    []string
+	Skip    []string
+	// Accepted names the risks that need not be asked about.
+	Accepted []string
+	// ResumeAt is a step before which nothing is shown unless it needs attention.
+	ResumeAt string
+	// Attended means that somebody answers the front, and can be offered sudo or the tour.
+	Attended bool
+
+	sample bool
+}
+
+// Outcome is how a walk ended.
+type Outcome struct {
+	Actions []change.Action // those that were run or, in a preview, would be
+	Changed int
+	Pending []Pending
+	Rows    []bench.Row
+	// Failure is the first failure that was not mended.
+	Failure error
+	Next    Next
+	Answers Answers
+	Step    string // where the walk stopped
+}
+
+// Pending is a step that could not be planned or finished.
+type Pending struct {
+	Step   string `json:"step"`
+	Reason string `json:"reason"`
+}
+
+// Next is what the user asked to do in place of finishing the walk.
+type Next string
+
+// The things that can follow a walk.
+const (
+	NextTour     Next = "tour"
+	NextPractice Next = "practice"
+	NextUndo     Next = "undo"
+	NextSudo     Next = "sudo"
+)
+
+type walk struct {
+	Setup
+	outcome  Outcome
+	memory   memory
+	executor *change.Executor
+	frame    Frame
+	visits   []visit
+	at       int
+	// quietUntil is the step at which a resumed walk starts to speak.
+	quietUntil int
+	refreshed  bool
+}
+
+// visit is what the walk knows of one step.
+type visit struct {
+	selected  bool
+	mark      Mark
+	answered  []string        // the keys that were put to the front, in order
+	unapplied []change.Action // previewed, but not run
+	pending   string
+	works     *Fact
+	failure   error
+}
+
+// Walk takes the front through the steps. Its error is for a walk that could not go on, such as one that was
+// interrupted; a step's own failure is in the outcome.
+func Walk(ctx context.Context, setup Setup) (Outcome, error) {
+	w, err := newWalk(setup)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if err = w.resume(ctx); err == nil {
+		err = w.run(ctx)
+	}
+	if errors.Is(err, ErrQuit) {
+		err = nil
+	}
+	if w.executor != nil {
+		err = errors.Join(err, w.executor.Close())
+	}
+	return w.result(), err
+}
+
+func newWalk(setup Setup) (*walk, error) {
+	remembered, err := recall(setup.View)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(remembered.Answers, setup.Answers)
+	w := &walk{Setup: setup, memory: remembered, frame: FrameOf(setup.View), quietUntil: slices.Index(Names(), setup.ResumeAt)}
+	w.Answers = remembered.Answers
+	for _, name := range Names() {
+		selected := (len(setup.Only) == 0 || slices.Contains(setup.Only, name)) && !slices.Contains(setup.Skip, name)
+		w.visits = append(w.visits, visit{selected: selected, mark: Waiting})
+	}
+	if setup.sample {
+		w.frame.Banner = "sample machine"
+	} else if setup.Machine == nil {
+		w.frame.Banner = "preview"
+	}
+	return w, nil
+}
+
+// FrameOf names a machine for the top of the screen.
+func FrameOf(view *host.View) Frame {
+	return Frame{Machine: fmt.Sprintf("%s · %s · %s", view.Hostname(), view.Distribution(), view.KernelRelease())}
+}
+
+func (w *walk) run(ctx context.Context) error {
+	for w.at < len(ordered) {
+		err := w.visit(ctx)
+		if err != nil && !leaving(ctx, err) {
+			err = w.recoverFrom(ctx, err)
+		}
+		switch {
+		case errors.Is(err, errAgain):
+		case errors.Is(err, ErrBack):
+			w.goBack()
+		case err != nil:
+			return err
+		default:
+			w.at++
+		}
+	}
+	return w.finish(ctx)
+}
+
+// errAgain has the walk look at the same step once more.
+var errAgain = errors.New("look again")
+
+func leaving(ctx context.Context, err error) bool {
+	return ctx.Err() != nil || errors.Is(err, ErrQuit) || errors.Is(err, ErrBack) || errors.Is(err, errAgain)
+}
+
+// goBack reopens the step's last question, or else the step before.
+func (w *walk) goBack() {
+	w.quietUntil = 0
+	if here := &w.visits[w.at]; len(here.answered) > 0 {
+		here.answered = here.answered[:len(here.answered)-1]
+		return
+	}
+	w.visits[w.at].mark = Waiting
+	w.at = max(w.previous(), 0)
+	w.visits[w.at].answered = nil
+}
+
+func (w *walk) previous() int {
+	i := w.at - 1
+	for i >= 0 && !w.visits[i].selected {
+		i--
+	}
+	return i
+}
+
+func (w *walk) name() string { return ordered[w.at].describe().name }
+
+func (w *walk) mayChange() bool { return w.Machine != nil && w.Machine.Privileged() }
+
+// leave ends the walk in favour of something else.
+func (w *walk) leave(next Next) error {
+	w.outcome.Next = next
+	return ErrQuit
+}
+
+func (w *walk) result() Outcome {
+	outcome := w.outcome
+	outcome.Answers = w.Answers
+	for i, v := range w.visits {
+		if w.Machine == nil {
+			outcome.Actions = append(outcome.Actions, v.unapplied...)
+		}
+		if v.pending != "" {
+			outcome.Pending = append(outcome.Pending, Pending{Names()[i], text.Safe(v.pending)})
+		}
+		if v.failure != nil && outcome.Failure == nil {
+			outcome.Failure = v.failure
+		}
+		if i == w.at {
+			outcome.Step = Names()[i]
+		}
+	}
+	return outcome
+}

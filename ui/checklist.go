@@ -1,0 +1,54 @@
+package ui
+
+import (
+	tea "github.com/charmbracelet/bubbletea"
+
+	"rdma-setup/steps"
+)
+
+// checklist picks any number of options.
+type checklist struct {
+	choice
+	ticked map[string]bool
+}
+
+func newChecklist(q steps.Question) *checklist {
+	c := &checklist{choice{Question: q}, map[string]bool{}}
+	for _, value := range q.Default {
+		c.ticked[value] = true
+	}
+	return c
+}
+
+func (c *checklist) press(key tea.KeyMsg) reaction {
+	switch key.String() {
+	case "enter":
+		answer := []string{}
+		for _, option := range c.Options {
+			if c.ticked[option.Value] {
+				answer = append(answer, option.Value)
+			}
+		}
+		return reaction{answered: true, answer: answer}
+	case " ", "x":
+		if len(c.Options) > 0 {
+			value := c.Options[c.cursor].Value
+			c.ticked[value] = !c.ticked[value]
+		}
+		return reaction{used: true}
+	}
+	return c.choice.press(key)
+}
+
+func (c *checklist) view(t theme, width, height int) []string {
+	return c.list(t, width, height, func(option steps.Option) string { return tickLabel(option, c.ticked[option.Value]) })
+}
+
+func tickLabel(option steps.Option, ticked bool) string {
+	if ticked {
+		return "[x] " + option.Label
+	}
+	return "[ ] " + option.Label
+}
+
+func (*checklist) hints() []string { return []string{"enter continue", "space tick", "↑↓ move"} }

@@ -1,0 +1,80 @@
+package ui
+
+import (
+	"fmt"
+	"slices"
+
+	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/x/ansi"
+
+	"rdma-setup/steps"
+)
+
+// choice picks one option.
+type choice struct {
+	steps.Question
+	cursor int
+}
+
+func newChoice(q steps.Question) *choice {
+	return &choice{q, max(slices.IndexFunc(q.Options, func(o steps.Option) bool { return slices.Contains(q.Default, o.Value) }), 0)}
+}
+
+func (c *choice) press(key tea.KeyMsg) reaction {
+	if key.Type == tea.KeyEnter {
+		return reaction{answered: true, answer: []string{c.Options[c.cursor].Value}}
+	}
+	return c.move(key, []string{"up", "k", "shift+tab"}, []string{"down", "j", "tab"})
+}
+
+func (c *choice) move(key tea.KeyMsg, back, forth []string) reaction {
+	switch {
+	case slices.Contains(back, key.String()):
+		c.cursor = max(c.cursor-1, 0)
+	case slices.Contains(forth, key.String()):
+		c.cursor = max(min(c.cursor+1, len(c.Options)-1), 0)
+	default:
+		return reaction{}
+	}
+	return reaction{used: true}
+}
+
+func (c *choice) view(t theme, width, height int) []string {
+	return c.list(t, width, height, choiceLabel)
+}
+
+func choiceLabel(option steps.Option) string {
+	if option.Recommended {
+		return option.Label + " (recommended)"
+	}
+	return option.Label
+}
+
+// list draws the prompt, and as many options around the cursor as fit.
+func (c *choice) list(t theme, width, height int, label func(steps.Option) string) []string {
+	labelWidth := 0
+	for _, option := range c.Options {
+		labelWidth = max(labelWidth, min(ansi.StringWidth(label(option)), width*2/3))
+	}
+	var rows []string
+	cursorEnd := 0
+	for i, option := range c.Options {
+		name := pad(clip(label(option), labelWidth), labelWidth+2)
+		prefix := "  " + name
+		if i == c.cursor {
+			prefix = t.accent.Bold(true).Render("▸ " + name)
+		}
+		if rows = append(rows, hang(prefix, option.Hint, width, t.faint)...); i == c.cursor {
+			cursorEnd = len(rows)
+		}
+	}
+	prompt := wrap(c.Prompt, width)
+	if room := max(height-len(prompt)-1, 2); len(rows) > room {
+		first := max(cursorEnd-(room-1), 0)
+		position := fmt.Sprintf("  ↑↓ %d of %d", c.cursor+1, len(c.Options))
+		rows = append(rows[first:first+room-1], t.faint.Render(position))
+	}
+	return stack(prompt, rows)
+}
+
+func (*choice) hints() []string { return []string{"enter choose", "↑↓ move"} }

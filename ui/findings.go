@@ -1,0 +1,93 @@
+package ui
+
+import (
+	"slices"
+
+	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/x/ansi"
+
+	"rdma-setup/steps"
+)
+
+// findings is a screen that is only read.
+type findings struct{ last bool }
+
+func (findings) press(key tea.KeyMsg) reaction {
+	return reaction{answered: key.Type == tea.KeyEnter}
+}
+
+func (findings) view(theme, int, int) []string { return nil }
+
+func (f findings) hints() []string {
+	if f.last {
+		return []string{"enter finish"}
+	}
+	return []string{"enter continue"}
+}
+
+// page renders what any kind of screen says above its controls. The chart takes chartHeight lines.
+func (t theme) page(screen steps.Screen, width, chartHeight int) []string {
+	blocks := [][]string{t.lead(screen, width)}
+	if screen.Chart != nil && chartHeight > 0 {
+		blocks = append(blocks, t.chart(*screen.Chart, width, chartHeight))
+	}
+	blocks = append(blocks, t.facts(screen.Facts, width))
+	var notes []string
+	for _, note := range screen.Notes {
+		if screen.Chart != nil {
+			notes = append(notes, hang("", note, width, t.faint)...)
+		} else {
+			notes = stack(notes, wrap(note, width))
+		}
+	}
+	var commands []string
+	for _, command := range screen.Commands {
+		commands = append(commands, hang("  ", command, width, t.accent)...)
+	}
+	blocks = append(blocks, notes, commands)
+	if screen.Kind == steps.Review {
+		blocks = append(blocks, t.changes(screen.Changes, width))
+	}
+	return stack(blocks...)
+}
+
+func (t theme) lead(screen steps.Screen, width int) []string {
+	switch {
+	case screen.Lead == "":
+		return nil
+	case screen.Mark == steps.Neutral:
+		return hang("", screen.Lead, width, t.strong)
+	}
+	return hang(t.symbol(screen.Mark)+" ", screen.Lead, width, t.strong)
+}
+
+// facts lines its rows up in columns, and wraps each row's last cell.
+func (t theme) facts(facts []steps.Fact, width int) []string {
+	var columns []int
+	for _, fact := range facts {
+		for i, cell := range fact.Cells[:max(len(fact.Cells)-1, 0)] {
+			if i == len(columns) {
+				columns = append(columns, 0)
+			}
+			columns[i] = max(columns[i], ansi.StringWidth(clip(cell, width/3)))
+		}
+	}
+	marked := slices.ContainsFunc(facts, func(f steps.Fact) bool { return f.Mark != steps.Neutral })
+	var lines []string
+	for _, fact := range facts {
+		prefix, style := "  ", t.renderer.NewStyle()
+		if marked {
+			prefix += t.symbol(fact.Mark) + " "
+		}
+		for i, cell := range fact.Cells {
+			if i == len(fact.Cells)-1 {
+				lines = append(lines, hang(prefix, cell, width, style)...)
+			} else if cell = pad(clip(cell, width/3), columns[i]+2); i == 1 {
+				prefix += t.accent.Render(cell)
+			} else {
+				prefix += cell
+			}
+		}
+	}
+	return lines
+}

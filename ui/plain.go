@@ -1,0 +1,140 @@
+package ui
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
+	"rdma-setup/steps"
+)
+
+// ErrNoInput means that the line-by-line front ran out of input while it had a question.
+var ErrNoInput = errors.New("the input ended before the questions did; to run with no questions, use \"rdma-setup apply --yes\"")
+
+// Plain is a front that asks line by line, for screen readers, serial consoles and logs.
+func Plain(in io.Reader, out io.Writer) steps.Front {
+	return &plain{newPrinter(out), bufio.NewScanner(oneByte{in})}
+}
+
+type plain struct {
+	*printer
+	input *bufio.Scanner
+}
+
+// oneByte stops the scanner from reading ahead: what follows may be meant for a program that we hand over to.
+type oneByte struct{ io.Reader }
+
+func (r oneByte) Read(buffer []byte) (int, error) { return r.Reader.Read(buffer[:1]) }
+
+func (p *plain) Ask(ctx context.Context, screen steps.Screen) ([]string, error) {
+	p.enter(screen.Frame)
+	p.page(screen)
+	if screen.Kind == steps.Findings {
+		return nil, nil
+	}
+	for p.question(screen); ; {
+		_, _ = fmt.Fprint(p.out, prompt(screen))
+		line, err := p.readLine(ctx)
+		p.lines("")
+		switch {
+		case err != nil:
+			return nil, err
+		case line == "q":
+			return nil, steps.ErrQuit
+		case line == "b" && screen.CanGoBack:
+			return nil, steps.ErrBack
+		case line == "?":
+			p.lines(append(wrap(screen.Explain, p.width), "")...)
+			continue
+		}
+		answer, err := parseAnswer(screen, line)
+		if err == nil {
+			return answer, nil
+		}
+		p.lines(wrap(text.Sentence(err.Error()), p.width)...)
+	}
+}
+
+func (p *plain) question(screen steps.Screen) {
+	q := screen.Question
+	if q.Prompt != "" {
+		p.lines(wrap(q.Prompt, p.width)...)
+	}
+	for i, option := range q.Options {
+		label := choiceLabel(option)
+		if screen.Kind == steps.Checklist {
+			label = tickLabel(option, slices.Contains(q.Default, option.Value))
+		}
+		if option.Hint != "" {
+			label += ": " + option.Hint
+		}
+		p.lines(hang(fmt.Sprintf("  %d) ", i+1), label, p.width, p.theme.renderer.NewStyle())...)
+	}
+}
+
+func prompt(screen steps.Screen) string {
+	keys := "? explain, q quit"
+	if screen.CanGoBack {
+		keys = "? explain, b back, q quit"
+	}
+	switch screen.Kind {
+	case steps.Text:
+		return fmt.Sprintf("(%s) [%s]: ", keys, text.Safe(strings.Join(screen.Question.Default, "")))
+	case steps.Checklist:
+		return fmt.Sprintf("Numbers, or 0 for none (%s) [as ticked]: ", keys)
+	default:
+		return fmt.Sprintf("Number (%s) [%d]: ", keys, newChoice(screen.Question).cursor+1)
+	}
+}
+
+func parseAnswer(screen steps.Screen, line string) ([]string, error) {
+	q := screen.Question
+	switch {
+	case screen.Kind == steps.Text:
+		if line == "" {
+			line = strings.Join(q.Default, "")
+		}
+		return []string{line}, q.Check(line)
+	case screen.Kind == steps.Checklist && line == "":
+		return append([]string{}, q.Default...), nil
+	case screen.Kind == steps.Checklist && line == "0":
+		return []string{}, nil
+	case line == "":
+		return []string{q.Options[newChoice(q).cursor].Value}, nil
+	}
+	var answer []string
+	for word := range strings.FieldsSeq(strings.ReplaceAll(line, ",", " ")) {
+		n, err := strconv.Atoi(word)
+		if err != nil || n < 1 || n > len(q.Options) {
+			return nil, fmt.Errorf("%q is not a number from 1 to %d", word, len(q.Options))
+		}
+		answer = append(answer, q.Options[n-1].Value)
+	}
+	if screen.Kind != steps.Checklist && len(answer) != 1 {
+		return nil, errors.New("give one number")
+	}
+	return answer, nil
+}
+
+func (p *plain) readLine(ctx context.Context) (string, error) {
+	scanned := make(chan bool, 1)
+	go func() { scanned <- p.input.Scan() }()
+	select {
+	case <-ctx.Done():
+		return "", ctx.Err()
+	case ok := <-scanned:
+		if !ok {
+			return "", ErrNoInput
+		}
+		return strings.TrimSpace(p.input.Text()), nil
+	}
+}
+
+func (*plain) Lend(_ context.Context, program *host.Interactive) error { return program.Run() }

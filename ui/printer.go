@@ -1,0 +1,94 @@
+package ui
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"rdma-setup/steps"
+)
+
+// printer writes screens as lines that scroll by, without moving the cursor.
+type printer struct {
+	out   io.Writer
+	theme theme
+	width int
+
+	heading, doing string
+	tenths         int // of the current work that were last reported
+}
+
+func newPrinter(out io.Writer) *printer {
+	p := &printer{out: out, theme: newTheme(out, Unicode()), width: 79}
+	if file, ok := out.(*os.File); ok {
+		if columns, _, err := term.GetSize(int(file.Fd())); err == nil && columns > 20 {
+			p.width = min(columns-1, widestText)
+		}
+	}
+	return p
+}
+
+// Print writes one screen's content.
+func Print(out io.Writer, screen steps.Screen) { newPrinter(out).page(screen) }
+
+// lines drops write errors: a closed terminal must not stop a change halfway.
+func (p *printer) lines(lines ...string) {
+	for _, line := range lines {
+		_, _ = fmt.Fprintln(p.out, strings.TrimRight(p.theme.finish(line), " "))
+	}
+}
+
+// enter prints a heading when the walk has reached another step.
+func (p *printer) enter(frame steps.Frame) {
+	if len(frame.Trail) == 0 {
+		return
+	}
+	heading := "Summary"
+	if frame.Current < len(frame.Trail) {
+		heading = fmt.Sprintf("%d/%d %s", frame.Current+1, len(frame.Trail), frame.Trail[frame.Current].Title)
+	}
+	if frame.Banner != "" {
+		heading += " [" + frame.Banner + "]"
+	}
+	if heading != p.heading {
+		p.heading = heading
+		p.lines(p.theme.accent.Bold(true).Render("── "+heading+" "+strings.Repeat("─", max(p.width-len(heading)-4, 0))), "")
+	}
+}
+
+func (p *printer) page(screen steps.Screen) {
+	if p.doing != "" {
+		p.lines("")
+	}
+	p.doing = ""
+	if page := p.theme.page(screen, p.width, 0); len(page) > 0 {
+		p.lines(append(page, "")...)
+	}
+}
+
+// Show reports each new piece of work, each tenth of a long one, and each live reading.
+func (p *printer) Show(screen steps.Screen) {
+	work := screen.Work
+	if screen.Kind == steps.Progress && work.Done < 0 {
+		return // looking and checking: the screen that follows says what came of it
+	}
+	p.enter(screen.Frame)
+	tenths := int(work.Done * 10)
+	switch {
+	case work.Doing != p.doing:
+		p.doing, p.tenths = work.Doing, tenths
+		p.lines(hang("· ", work.Doing, p.width, p.theme.renderer.NewStyle())...)
+		for _, note := range screen.Notes {
+			p.lines(hang("  ", note, p.width, p.theme.faint)...)
+		}
+	case screen.Kind == steps.Progress && tenths > p.tenths:
+		p.tenths = tenths
+		p.lines(fmt.Sprintf("  %d%%", tenths*10))
+	}
+	if screen.Kind == steps.LiveChart && work.Line != "" {
+		p.lines("  " + clip(work.Line, p.width))
+	}
+}

@@ -1,0 +1,80 @@
+package ui
+
+import (
+	"fmt"
+	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"rdma-setup/internal/change"
+	"rdma-setup/steps"
+)
+
+// review shows changes above a row of buttons, and leaves the up and down keys to scrolling.
+type review struct{ *choice }
+
+func (r review) press(key tea.KeyMsg) reaction {
+	if key.Type == tea.KeyEnter {
+		return r.choice.press(key)
+	}
+	return r.move(key, []string{"left", "h", "shift+tab"}, []string{"right", "l", "tab"})
+}
+
+func (r review) view(t theme, _, _ int) []string {
+	var buttons []string
+	for i, option := range r.Options {
+		if i == r.cursor {
+			buttons = append(buttons, t.accent.Bold(true).Render("▸ [ "+option.Label+" ]"))
+		} else {
+			buttons = append(buttons, "  [ "+option.Label+" ]")
+		}
+	}
+	return []string{strings.Join(buttons, "  ")}
+}
+
+func (r review) hints() []string {
+	if len(r.Options) == 1 {
+		return []string{"enter continue"}
+	}
+	return []string{"enter choose", "←→ move"}
+}
+
+func (t theme) changes(previews []change.Preview, width int) []string {
+	const indent = "   "
+	plain := t.renderer.NewStyle()
+	var lines []string
+	for i, preview := range previews {
+		block := hang(fmt.Sprintf("%-3s", fmt.Sprint(i+1, ".")), preview.Summary, width, plain)
+		if preview.Command != "" {
+			block = append(block, hang(indent+t.faint.Render("$ "), preview.Command, width, t.accent)...)
+		}
+		block = append(block, t.diff(indent, preview.Diff, width)...)
+		for _, detail := range preview.Details {
+			block = append(block, hang(indent, detail, width, t.faint)...)
+		}
+		if risk := preview.Risk; risk != nil {
+			block = append(block, hang(indent+t.symbol(steps.Caution)+" ", "Risk "+risk.Name+": "+risk.Warning, width, plain)...)
+		}
+		lines = stack(lines, block)
+	}
+	return lines
+}
+
+// diff draws a heading line, then a unified diff.
+func (t theme) diff(indent, diff string, width int) []string {
+	var lines []string
+	for line := range strings.Lines(diff) {
+		line = strings.TrimSuffix(line, "\n")
+		switch {
+		case len(lines) == 0:
+			lines = hang(indent, line, width, t.accent)
+		case strings.HasPrefix(line, "+"):
+			lines = append(lines, hang(indent+t.good.Render("+ "), line[1:], width, t.good)...)
+		case strings.HasPrefix(line, "-"):
+			lines = append(lines, hang(indent+t.bad.Render("- "), line[1:], width, t.bad)...)
+		default:
+			lines = append(lines, hang(indent+"  ", strings.TrimPrefix(line, " "), width, t.faint)...)
+		}
+	}
+	return lines
+}

@@ -1,0 +1,58 @@
+package ui
+
+import (
+	"strings"
+
+	"github.com/charmbracelet/bubbles/cursor"
+	"github.com/charmbracelet/bubbles/textinput"
+	tea "github.com/charmbracelet/bubbletea"
+
+	"rdma-setup/internal/text"
+	"rdma-setup/steps"
+)
+
+// textField takes one line of text.
+type textField struct {
+	steps.Question
+	input   textinput.Model
+	problem error
+}
+
+func newTextField(q steps.Question) *textField {
+	input := textinput.New()
+	input.Prompt, input.CharLimit = "", 1000
+	input.KeyMap.Paste.SetEnabled(false) // it would start a clipboard program; the terminal's own paste works
+	input.Cursor.SetMode(cursor.CursorStatic)
+	input.SetValue(strings.Join(q.Default, ""))
+	input.Focus()
+	return &textField{Question: q, input: input}
+}
+
+func (f *textField) press(key tea.KeyMsg) reaction {
+	switch key.String() {
+	case "enter":
+		value := strings.TrimSpace(f.input.Value())
+		f.problem = f.Check(value)
+		return reaction{used: true, answered: f.problem == nil, answer: []string{value}}
+	case "esc", "pgup", "pgdown":
+		return reaction{}
+	case "?":
+		if f.input.Value() == "" {
+			return reaction{}
+		}
+	}
+	f.input, _ = f.input.Update(key)
+	f.problem = nil
+	return reaction{used: true}
+}
+
+func (f *textField) view(t theme, width, _ int) []string {
+	f.input.Width = max(width-4, 1)
+	var problem []string
+	if f.problem != nil {
+		problem = hang(t.symbol(steps.Bad)+" ", text.Sentence(f.problem.Error()), width, t.bad)
+	}
+	return stack(wrap(f.Prompt, width), []string{t.accent.Bold(true).Render("▸ ") + f.input.View()}, problem)
+}
+
+func (*textField) hints() []string { return []string{"enter continue"} }

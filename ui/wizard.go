@@ -1,0 +1,73 @@
+// Package ui holds the fronts that a walk can be shown through: the full-screen wizard, a line-by-line one,
+// and one that nobody answers. It knows kinds of screen, and never a particular step.
+package ui
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/termquiet"
+	"rdma-setup/steps"
+)
+
+func init() { termquiet.Restore() }
+
+// RunWizard takes over the terminal for as long as walk runs. Afterwards it prints the closing screen,
+// so that the result stays in the scrollback.
+func RunWizard(ctx context.Context, walk func(context.Context, steps.Front) error) error {
+	ctx, interrupt := context.WithCancel(ctx)
+	defer interrupt()
+	// Signals cancel ctx, so that the walk can tidy up before the screen goes.
+	front := &wizard{program: tea.NewProgram(newModel(newTheme(os.Stdout, Unicode()), interrupt),
+		tea.WithAltScreen(), tea.WithoutSignalHandler(), tea.WithFPS(30))}
+	walked := make(chan error, 1)
+	go func() {
+		walked <- walk(ctx, front)
+		front.program.Quit()
+	}()
+	_, err := front.program.Run()
+	interrupt()
+	err = errors.Join(<-walked, err)
+	if front.closing != nil {
+		newPrinter(os.Stdout).page(*front.closing)
+	}
+	return err
+}
+
+// wizard carries screens from the walk's goroutine to the model, and answers back.
+type wizard struct {
+	program *tea.Program
+	closing *steps.Screen
+}
+
+func (w *wizard) Ask(ctx context.Context, screen steps.Screen) ([]string, error) {
+	if w.closing = nil; screen.Last || screen.Mark == steps.Bad {
+		w.closing = &screen
+	}
+	replies := make(chan reply, 1)
+	w.program.Send(askMsg{screen, replies})
+	select {
+	case r := <-replies:
+		return r.answer, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (w *wizard) Show(screen steps.Screen) { w.program.Send(showMsg{screen, time.Now()}) }
+
+func (w *wizard) Lend(ctx context.Context, program *host.Interactive) error {
+	ended := make(chan error, 1)
+	w.program.Send(lendMsg{program, ended})
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

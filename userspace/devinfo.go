@@ -1,0 +1,46 @@
+package userspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"slices"
+
+	"rdma-setup/hw"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
+)
+
+var openedDevice = regexp.MustCompile(`(?m)^hca_id:\s*(\S+)`)
+
+// CheckVisible proves with ibv_devinfo that programs can open RDMA devices, and returns the names of those.
+// It fails when there are devices and programs can open none.
+func CheckVisible(ctx context.Context, view *host.View, devices []hw.Device) ([]string, error) {
+	output, err := view.Query(ctx, "ibv_devinfo")
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, host.ErrUnknown) || ctx.Err() != nil {
+		return nil, err
+	}
+	var visible []string
+	for _, match := range openedDevice.FindAllStringSubmatch(output, -1) {
+		if slices.ContainsFunc(devices, func(d hw.Device) bool { return d.Name == match[1] }) {
+			visible = append(visible, match[1])
+		}
+	}
+	if len(devices) == 0 || len(visible) > 0 {
+		return visible, nil
+	}
+	finding := &check.Finding{
+		Code: "userspace.provider-missing", Severity: check.Fail, Subject: devices[0].Name,
+		Observed: fmt.Sprintf("The kernel has the device %s, but ibv_devinfo cannot open it.", devices[0].Name),
+		Why:      "The provider library for this kind of adapter is probably missing or too old.",
+		Fix:      "Run \"IBV_SHOW_WARNINGS=1 ibv_devinfo\" to see which provider it looked for.",
+	}
+	if len(view.Glob("/dev/infiniband/uverbs*")) == 0 {
+		finding.Code = "userspace.device-node-missing"
+		finding.Why = "Programs reach a device through a file under /dev/infiniband, and there is none."
+		finding.Fix = "Run \"modprobe ib_uverbs\". In a container, pass /dev/infiniband in from the host."
+	}
+	return nil, finding
+}

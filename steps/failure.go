@@ -112,7 +112,7 @@ func (w *walk) nextMoves(failure error) Question {
 // withDetours puts the two ways of trying RDMA without this machine ahead of a question's own options.
 func withDetours(q Question) Question {
 	q.Options = append([]Option{
-		{Value: string(NextTour), Label: "Take the tour", Hint: "a sample machine; changes nothing", Recommended: true},
+		{Value: string(NextTour), Label: "Take the tour", Hint: "a sample machine; changes nothing", Recommended: len(q.Default) == 0},
 		{Value: string(NextPractice), Label: "Practise on virtual machines", Hint: "real RDMA on two throwaway nodes"},
 	}, q.Options...)
 	if len(q.Default) == 0 {

@@ -36,13 +36,19 @@ func Offer(prompt string, options ...Option) Question {
 func (w *walk) change(ctx context.Context, p plan) error {
 	here := &w.visits[w.at]
 	if len(here.answered) == 0 && !w.quiet() && !w.isRepeat() {
-		screen := w.screen(Findings, p.report)
-		if _, err := w.Front.Ask(ctx, screen); err != nil {
+		if _, err := w.Front.Ask(ctx, w.screen(Findings, p.report)); err != nil {
 			return err
 		}
 	}
-	screen := w.screen(Review, report{lead: "This step makes " + text.Count(len(p.actions), "change") + "."})
-	screen.Changes, screen.Explain = change.Previews(ctx, w.View, p.actions), assets.Explanation("review")
+	now, later := p.actions, []change.Action(nil)
+	if i := slices.IndexFunc(now, func(a change.Action) bool { return a.Replan }); i >= 0 && w.mayChange() {
+		now, later = now[:i+1], now[i+1:]
+	}
+	screen := w.screen(Review, report{lead: "This step makes " + text.Count(len(now), "change") + "."})
+	if len(later) > 0 {
+		screen.Lead = "This comes first. You will see the rest of the step before any of it is done."
+	}
+	screen.Changes, screen.Explain = change.Previews(ctx, w.View, now), assets.Explanation("review")
 	switch {
 	case w.Machine == nil:
 		screen.Lead = "This step would make " + text.Count(len(p.actions), "change") + "."
@@ -60,10 +66,10 @@ func (w *walk) change(ctx context.Context, p plan) error {
 	case first(answer) == string(NextSudo):
 		return w.escalate(ctx)
 	case first(answer) == answerApply:
-		if accepted, err := w.acceptRisks(ctx, p.actions); err != nil {
+		if accepted, err := w.acceptRisks(ctx, now); err != nil {
 			return err
 		} else if accepted {
-			return w.apply(ctx, p.actions)
+			return w.apply(ctx, now)
 		}
 	}
 	here.unapplied, here.mark = p.actions, Caution
@@ -118,12 +124,8 @@ func (w *walk) acceptRisks(ctx context.Context, actions []change.Action) (bool, 
 	return true, nil
 }
 
-// apply runs the actions up to the first that calls for a new plan, or else all of them and then the step's proof.
+// apply runs the actions, and then has the step planned again or proven.
 func (w *walk) apply(ctx context.Context, actions []change.Action) error {
-	replan := slices.IndexFunc(actions, func(a change.Action) bool { return a.Replan })
-	if replan >= 0 {
-		actions = actions[:replan+1]
-	}
 	if err := w.remember(w.name()); err != nil {
 		return err
 	}
@@ -140,7 +142,7 @@ func (w *walk) apply(ctx context.Context, actions []change.Action) error {
 		return &actionFailure{action: actions[ran], cause: err, log: w.executor.LogPath}
 	case err != nil:
 		return err
-	case replan >= 0:
+	case actions[ran-1].Replan:
 		return errAgain
 	}
 	w.quietUntil = min(w.quietUntil, w.at)

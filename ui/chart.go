@@ -39,13 +39,10 @@ func (t theme) chart(chart steps.Chart, width, height int) []string {
 		}
 		lines = append(lines, t.faint.Render(axis)+t.accent.Render(bars.String()))
 	}
-	labels := strings.Repeat(" ", axisWidth+2)
-	for _, sample := range chart.Samples {
-		if figure := text.Figure(sample); len(figure) < slotWidth {
-			labels += pad(figure, slotWidth)
-		} else {
-			labels += pad("", slotWidth)
-		}
+	labels := ""
+	if len(chart.Samples) > 0 {
+		latest := "latest " + text.Figure(chart.Samples[len(chart.Samples)-1]) + " " + chart.Unit
+		labels = strings.Repeat(" ", axisWidth+2) + spread(t.faint.Render("one bar a second"), latest, slots*slotWidth-1)
 	}
 	return append(lines, t.faint.Render(fmt.Sprintf("%*s └%s", axisWidth, "0", strings.Repeat("─", slots*slotWidth))), labels)
 }

@@ -57,13 +57,14 @@ func (w *work) view(t theme, width, height int) []string {
 	if !w.charted {
 		lines = hang(spin, w.Doing, width, t.strong)
 	}
-	if w.Done >= 0 {
+	switch {
+	case w.Done >= 0:
 		bar := progress.New(progress.WithSolidFill(accentColour), progress.WithWidth(width-7), progress.WithColorProfile(t.renderer.ColorProfile()))
 		bar.EmptyColor = "8"
 		lines = stack(lines, []string{spread(bar.ViewAs(w.Done), clock, width)})
-	} else if w.charted {
+	case w.charted:
 		lines = []string{spin + clock}
-	} else {
+	default:
 		lines = append(lines, "  "+clock)
 	}
 	if w.stopping {

@@ -54,9 +54,7 @@ func load(modules []string) change.Action {
 		action.Lasting = "Undo leaves " + text.List(stay, "and") + " loaded until the next boot, since unloading can cut a connection."
 	}
 	if len(unload) > 0 {
-		action.Undo = []change.Action{change.Run("Unload "+strings.Join(unload, ", ")+" if idle",
-			"sh", "-c", `for m; do modprobe -r "$m" || true; done`, "sh")}
-		action.Undo[0].Command.Args = append(action.Undo[0].Command.Args, unload...)
+		action.Undo = []change.Action{change.Run("Unload "+text.List(unload, "and")+", where idle", append([]string{"modprobe", "--remove"}, unload...)...)}
 	}
 	return action
 }

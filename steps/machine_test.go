@@ -24,7 +24,7 @@ func sampleNode(t *testing.T) *hosttest.Machine {
 	m.On("lspci", hosttest.Missing)
 	m.On("ibv_devinfo", hosttest.Prints("hca_id:\tmlx5_0"))
 	m.On("sminfo", hosttest.Fails(noManager))
-	m.On("sh -c", hosttest.Prints(""))
+	m.On("modprobe --remove", hosttest.Prints(""))
 	m.On("modprobe --all", func(args []string) (string, error) {
 		return "", m.WriteFile("/proc/modules", []byte(m.Text("/proc/modules")+"\n"+strings.Join(args[2:], " 0\n")+" 0\n"), 0o644)
 	})

@@ -124,7 +124,7 @@ func checksum(view *host.View, file string) string {
 type packageRemover struct{ final }
 
 // planRemoval decides from the machine as it is now. It returns no command when nothing can go.
-func planRemoval(ctx context.Context, view *host.View, manager pkgmgr.Manager, action Action) (command *host.Command, notes []string) {
+func planRemoval(ctx context.Context, view *host.View, manager pkgmgr.Manager, action Action) (commands []host.Command, notes []string) {
 	installed := manager.Installed(ctx, view)
 	removable, needed := pkgmgr.Removable(installed, action.Packages)
 	for _, name := range slices.Sorted(maps.Keys(needed)) {
@@ -146,15 +146,17 @@ func planRemoval(ctx context.Context, view *host.View, manager pkgmgr.Manager, a
 	if len(removable) == 0 {
 		return nil, notes
 	}
-	return new(manager.Remove(purged, kept)), notes
+	return manager.Remove(purged, kept), notes
 }
 
 func (packageRemover) preview(ctx context.Context, view *host.View, action Action, into *Preview) {
 	if manager, err := pkgmgr.For(view); err == nil {
-		command, notes := planRemoval(ctx, view, manager, action)
-		if into.Details = notes; command != nil {
-			into.Command = command.String()
+		commands, notes := planRemoval(ctx, view, manager, action)
+		var lines []string
+		for _, command := range commands {
+			lines = append(lines, command.String())
 		}
+		into.Command, into.Details = strings.Join(lines, "\n"), notes
 	}
 }
 
@@ -163,10 +165,12 @@ func (packageRemover) run(ctx context.Context, job *job) error {
 	if err != nil {
 		return err
 	}
-	command, notes := planRemoval(ctx, job.machine.View, manager, job.Action)
+	commands, notes := planRemoval(ctx, job.machine.View, manager, job.Action)
 	job.note(notes...)
-	if command == nil {
-		return nil
+	for _, command := range commands {
+		if err := job.command(ctx, command, manager.Progress); err != nil {
+			return err
+		}
 	}
-	return job.command(ctx, *command, manager.Progress)
+	return nil
 }

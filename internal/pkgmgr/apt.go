@@ -56,12 +56,16 @@ func (apt) Install(names []string) host.Command {
 	return aptGet("install", slices.Concat([]string{"--no-install-recommends", "--"}, names))
 }
 
-func (apt) Remove(purged, kept []string) host.Command {
-	names := slices.Concat([]string{"--"}, kept)
-	for _, name := range purged {
-		names = append(names, name+"_") // apt's mark for "purge this one"
+func (apt) Remove(purged, kept []string) []host.Command {
+	if len(kept) == 0 {
+		return []host.Command{aptGet("purge", append([]string{"--"}, purged...))}
 	}
-	return aptGet("remove", names)
+	// All go together first: alone, a purged library would take a kept package's settings with it.
+	commands := []host.Command{aptGet("remove", slices.Concat([]string{"--"}, kept, purged))}
+	if len(purged) > 0 {
+		commands = append(commands, host.Command{Args: append([]string{"dpkg", "--purge", "--"}, purged...), Env: commands[0].Env, Steadfast: true})
+	}
+	return commands
 }
 
 func aptGet(verb string, rest []string) host.Command {

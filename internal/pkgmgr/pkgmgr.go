@@ -20,7 +20,7 @@ type Manager interface {
 	Refresh() host.Command
 	Install(names []string) host.Command
 	// Remove deletes the purged packages with their settings, and keeps the settings of the others.
-	Remove(purged, kept []string) host.Command
+	Remove(purged, kept []string) []host.Command
 	// Progress reads how far a command is, from 0 to 1, out of a line that it printed.
 	Progress(line string) (done float64, ok bool)
 }

@@ -58,9 +58,9 @@ func (m *Machine) Apt(repository map[string][]string) map[string]bool {
 		}
 		return save()
 	})
-	m.On("apt-get remove -y", func(args []string) (string, error) {
+	m.On("apt-get purge -y", func(args []string) (string, error) {
 		for _, name := range args[slices.Index(args, "--")+1:] {
-			delete(installed, strings.TrimSuffix(name, "_"))
+			delete(installed, name)
 		}
 		for name := range installed {
 			if slices.ContainsFunc(repository[name], func(need string) bool { return !installed[need] }) {

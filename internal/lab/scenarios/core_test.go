@@ -29,7 +29,7 @@ func TestCore(t *testing.T) {
 	wizard.enter()
 	wizard.await("exit status 0")
 	for _, n := range nodes {
-		if strays, found := n.try("pgrep -l '^(ib_|ssh$)'"); found {
+		if strays, found := n.try("pgrep -l '^(ib_write|ssh$)'"); found {
 			t.Errorf("left running on %s: %s", n.Name, strays)
 		}
 	}

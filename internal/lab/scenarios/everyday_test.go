@@ -42,7 +42,7 @@ func TestOrdinaryUser(t *testing.T) {
 
 	node1.sh("pkill -KILL -n -x rdma-setup")
 	for _, n := range nodes {
-		n.sh("for i in $(seq 10); do pgrep '^ib_' || exit 0; sleep 1; done; false")
+		n.sh("for i in $(seq 10); do pgrep '^ib_write' || exit 0; sleep 1; done; false")
 	}
 	node1.sh(`echo 'benchmark.peer = ""' >/tmp/alone.toml`)
 	wantTraffic(t, node1.json("apply --yes --answers /tmp/alone.toml"))

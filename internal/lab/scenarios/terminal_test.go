@@ -74,7 +74,7 @@ func (term *terminal) enterUntil(pattern string) string {
 		time.Sleep(400 * time.Millisecond) // a slow guest draws a screen in pieces
 		screen := term.screen()
 		if matched, _ := regexp.MatchString(pattern, screen); matched {
-			term.t.Log("\n" + strings.ReplaceAll(screen, "\n\n\n", ""))
+			term.t.Log("\n" + screen)
 			return screen
 		}
 		if !asking.MatchString(screen) {
@@ -83,7 +83,7 @@ func (term *terminal) enterUntil(pattern string) string {
 		if strings.Contains(screen, "Try again") {
 			term.t.Fatalf("a step failed:\n%s", screen)
 		}
-		term.t.Log("\n" + strings.ReplaceAll(screen, "\n\n\n", ""))
+		term.t.Log("\n" + screen)
 		term.enter()
 	}
 }

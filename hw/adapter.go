@@ -6,26 +6,62 @@ import (
 	"strings"
 
 	"rdma-setup/internal/host"
+	"rdma-setup/internal/release"
 )
 
-// Adapter is a PCI function that can do RDMA.
+// Adapter is a PCI function that can do RDMA. Only the function, name and family are known of a pasted one.
 type Adapter struct {
 	host.PCIFunction
 	Name   string
 	Family *Family
+	// Unlisted means that the catalogue does not know the card, but the kernel's driver does.
+	Unlisted bool
+	// Unclaimed means that no driver of the running kernel accepts the card.
+	Unclaimed bool
+	Virtual   bool
+	Link      PCIeLink
 }
 
-// Adapters scans the PCI bus.
+// Adapters scans the PCI bus, and checks the catalogue against the running kernel's own table of drivers.
 func Adapters(view *host.View) []Adapter {
 	var adapters []Adapter
+	drivers := newKernelDrivers(view)
 	for _, function := range view.PCI() {
-		for _, family := range Families() {
-			if name, ok := family.Devices[function.Vendor+":"+function.Device]; ok {
-				adapters = append(adapters, Adapter{function, catalogue().Vendors[function.Vendor] + " " + name, family})
-			}
+		e := entryFor(function.Vendor, function.Device)
+		adapter := Adapter{PCIFunction: function, Unlisted: e == nil}
+		if e == nil {
+			e = drivers.dedicatedTo(function)
 		}
+		if e == nil || !e.countsAt(function.Address) {
+			continue
+		}
+		dir := view.Resolve(host.PCIDevices + "/" + function.Address)
+		adapter.Name, adapter.Family = e.nameOf(function.Vendor, function.Device), drivers.familyIn(&e.Family)
+		adapter.Unclaimed = drivers.refuse(function, adapter.Family)
+		adapter.Virtual, adapter.Link = view.LinkName(dir+"/physfn") != "", readLink(view, dir)
+		adapters = append(adapters, adapter)
 	}
 	return adapters
+}
+
+// Standing explains an adapter about which the catalogue and the running kernel disagree, or returns "".
+func (a Adapter) Standing(kernel string) string {
+	version := release.Parse(kernel)
+	switch {
+	case kernel == "":
+		return ""
+	case a.Unlisted:
+		return "It is newer than rdma-setup's catalogue, but this kernel's " + a.Family.PCIModule + " knows it."
+	case a.Family.EndedBefore(version):
+		return "Linux dropped " + a.Family.RDMAModule + " after " + a.Family.Until + ", so this card needs an older kernel."
+	case !a.Unclaimed:
+		return ""
+	case !a.Family.Holds(version):
+		return "Its driver came with Linux " + a.Family.Since + ", and this kernel is older."
+	case len(a.Family.Features) > 0:
+		return "This kernel was built without support for cards of this generation."
+	}
+	return "This kernel has no driver that accepts it: " + a.Family.PCIModule + " was left out, or is older than the card."
 }
 
 // InfiniBandClass reports whether the function presents itself to the bus as InfiniBand.

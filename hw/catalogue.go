@@ -2,41 +2,77 @@
 package hw
 
 import (
+	"cmp"
+	"path"
 	"slices"
+	"strings"
 
 	"rdma-setup/assets"
+	"rdma-setup/internal/release"
 )
 
 // Transport is a way of carrying RDMA.
 type Transport string
 
-// InfiniBand is the only transport that needs a subnet manager.
-const InfiniBand Transport = "InfiniBand"
+// The two transports that need a manager for their network.
+const (
+	InfiniBand Transport = "InfiniBand"
+	OmniPath   Transport = "Omni-Path"
+)
 
-// Family is a line of adapters that share their drivers.
+// Family is a line of adapters that share their drivers. assets/drivers.toml explains the fields.
 type Family struct {
-	Name       string            `toml:"name"`
-	Software   string            `toml:"software"` // what a software device of this family is called
-	Transports []Transport       `toml:"transports"`
-	PCIModule  string            `toml:"pci_module"`
-	RDMAModule string            `toml:"rdma_module"`
-	Provider   string            `toml:"provider"`
-	Options    []string          `toml:"options"` // kernel options, without CONFIG_
+	Name       string      `toml:"name"`
+	Software   string      `toml:"software"` // what a software device of this family is called
+	Transports []Transport `toml:"transports"`
+	PCIModule  string      `toml:"pci_module"`
+	RDMAModule string      `toml:"rdma_module"`
+	Provider   string      `toml:"provider"`
+	Quirks     []string    `toml:"quirks"`
+	release.Span
+
+	Options  []string `toml:"options"`
+	Features []string `toml:"features"`
+	Source   string   `toml:"source"`
+	Borrows  []string `toml:"borrows"`
+}
+
+// entry is a family with the rules that recognise its adapters.
+type entry struct {
+	Family
 	Devices    map[string]string `toml:"devices"` // names, by vendor:device
+	IDs        []string          `toml:"ids"`
+	Lookalikes []string          `toml:"lookalikes"`
+	Names      string            `toml:"names"`
+	Function   string            `toml:"function"` // the only PCI function that counts, if there is one
+	Dedicated  bool              `toml:"dedicated"`
+	Formerly   string            `toml:"formerly"` // the family that drove the same cards in older kernels
+}
+
+type vendor struct {
+	Name  string `toml:"name"`
+	Spelt string `toml:"spelt"`
 }
 
 var catalogue = assets.Table[struct {
-	Vendors  map[string]string `toml:"vendors"`
-	Families []*Family         `toml:"family"`
+	Vendors map[string]vendor `toml:"vendors"`
+	Entries []*entry          `toml:"family"`
 }]("drivers.toml")
 
 // Families lists every family that the catalogue knows.
-func Families() []*Family { return catalogue().Families }
+func Families() []*Family {
+	var families []*Family
+	for _, e := range catalogue().Entries {
+		families = append(families, &e.Family)
+	}
+	return families
+}
 
 // FamilyNamed finds a family by its name or by one of its modules, or returns nil.
 func FamilyNamed(name string) *Family {
+	name = strings.ReplaceAll(name, "-", "_")
 	for _, family := range Families() {
-		if name != "" && slices.Contains([]string{family.Name, family.RDMAModule, family.PCIModule}, name) {
+		if name != "" && slices.Contains([]string{strings.ReplaceAll(family.Name, "-", "_"), family.RDMAModule, family.PCIModule}, name) {
 			return family
 		}
 	}
@@ -49,4 +85,50 @@ func (f *Family) Modules() []string {
 		return []string{f.RDMAModule}
 	}
 	return []string{f.PCIModule, f.RDMAModule}
+}
+
+// Former is the family that drove the same cards in older kernels, or nil.
+func (f *Family) Former() *Family {
+	for _, e := range catalogue().Entries {
+		if &e.Family == f {
+			return FamilyNamed(e.Formerly)
+		}
+	}
+	return nil
+}
+
+func matchesAny(patterns []string, id string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(pattern, id)
+		return matched
+	})
+}
+
+func (e *entry) lists(id string) bool { return e.Devices[id] != "" || matchesAny(e.IDs, id) }
+
+func (e *entry) countsAt(address string) bool {
+	return e.Function == "" || strings.HasSuffix(address, "."+e.Function)
+}
+
+func (e *entry) hasVendor(vendor string) bool {
+	for id := range e.Devices {
+		if strings.HasPrefix(id, vendor) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(e.IDs, func(id string) bool { return strings.HasPrefix(id, vendor) })
+}
+
+// entryFor finds the family that lists an ID, or returns nil.
+func entryFor(vendor, device string) *entry {
+	for _, e := range catalogue().Entries {
+		if e.lists(vendor + ":" + device) {
+			return e
+		}
+	}
+	return nil
+}
+
+func (e *entry) nameOf(vendor, device string) string {
+	return strings.TrimSpace(catalogue().Vendors[vendor].Name + " " + cmp.Or(e.Devices[vendor+":"+device], e.Name+" adapter "+device))
 }

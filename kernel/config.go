@@ -3,13 +3,18 @@ package kernel
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
+	"maps"
+	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"rdma-setup/internal/host"
+	"rdma-setup/internal/release"
 	"rdma-setup/internal/text"
 )
 
@@ -18,28 +23,34 @@ const MaxConfigSize = 4 << 20
 
 // Config is the options that a kernel was built with.
 type Config struct {
-	Path   string
-	values map[string]string
+	Path      string
+	Version   release.Version   // empty when the file does not say
+	values    map[string]string // by symbol in upper case
+	spellings map[string]string // a few real symbols have lower-case letters
 }
 
 var (
-	setOption   = regexp.MustCompile(`(?i)^\s*CONFIG_(\w+)\s*=\s*(.*)$`)
-	unsetOption = regexp.MustCompile(`(?i)^\s*#\s*CONFIG_(\w+) is not set`)
+	setOption     = regexp.MustCompile(`(?i)^\s*CONFIG_(\w+)\s*=\s*(.*)$`)
+	unsetOption   = regexp.MustCompile(`(?i)^\s*#\s*CONFIG_(\w+) is not set`)
+	versionLine   = regexp.MustCompile(`(?i)^\s*#\s*Linux(?:/\S+| kernel version:)\s+(\d+\.\d\S*)`)
+	versionInName = regexp.MustCompile(`\d+\.\d+(\.\d+)?`)
 )
 
-// ParseConfig reads a .config file, gzipped or not.
-func ParseConfig(data []byte) (*Config, error) {
+// ParseConfig reads a .config file, gzipped or not. Its name gives the version if its header does not.
+func ParseConfig(name string, data []byte) (*Config, error) {
 	if packed, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
 		if data, err = text.ReadAtMost(packed, MaxConfigSize); err != nil {
 			return nil, fmt.Errorf("cannot unpack it: %w", err)
 		}
 	}
-	config := &Config{values: map[string]string{}}
+	config := &Config{Path: name, Version: release.Parse(versionInName.FindString(path.Base(name))), values: map[string]string{}, spellings: map[string]string{}}
 	for _, line := range text.Lines(data) {
 		if match := setOption.FindStringSubmatch(line); match != nil {
-			config.values[strings.ToUpper(match[1])] = match[2]
+			config.set(match[1], match[2])
 		} else if match := unsetOption.FindStringSubmatch(line); match != nil {
-			config.values[strings.ToUpper(match[1])] = "n"
+			config.set(match[1], "n")
+		} else if match := versionLine.FindStringSubmatch(line); match != nil {
+			config.Version = release.Parse(match[1])
 		}
 	}
 	if len(config.values) == 0 {
@@ -48,28 +59,65 @@ func ParseConfig(data []byte) (*Config, error) {
 	return config, nil
 }
 
+func (c *Config) set(symbol, value string) {
+	upper := strings.ToUpper(symbol)
+	if len(value) == 1 {
+		value = strings.ToLower(value)
+	}
+	if c.values[upper] = value; symbol != strings.ToLower(symbol) {
+		c.spellings[upper] = symbol
+	}
+}
+
 // findConfig looks wherever distributions keep a kernel's config. It returns nil when there is none.
-func findConfig(view *host.View, release string) *Config {
-	places := []string{"/boot/config-" + release, "/lib/modules/" + release + "/config", "/lib/modules/" + release + "/build/.config"}
-	if release == view.KernelRelease() {
+func findConfig(view *host.View, name string) *Config {
+	modules := view.ModulesDir(name)
+	places := []string{"/boot/config-" + name, "/boot/config-" + name + ".gz", modules + "/config", "/usr/lib/kernel/config-" + name,
+		modules + "/build/.config", "/usr/src/kernels/" + name + "/.config", "/usr/src/linux-" + name + "/.config", "/etc/kernels/kernel-config-" + name}
+	if name == view.KernelRelease() {
 		places = append([]string{"/proc/config.gz"}, places...)
 	}
+	// Gentoo's usual tree may be configured for another kernel than the one asked for.
+	if view.Text("/usr/src/linux/include/config/kernel.release") == name {
+		places = append(places, "/usr/src/linux/.config")
+	}
 	for _, place := range places {
-		data, err := view.Read(place)
-		if err != nil {
-			continue
-		}
-		if config, err := ParseConfig(data); err == nil {
-			config.Path = place
+		if config, err := readConfig(view, place); err == nil {
+			config.Version = release.Parse(name)
 			return config
 		}
 	}
 	return nil
 }
 
+func readConfig(view *host.View, name string) (*Config, error) {
+	data, err := view.Read(name)
+	if err != nil {
+		return nil, err
+	}
+	return ParseConfig(name, data)
+}
+
+func (c *Config) names(symbol string) bool { return c.values[symbol] != "" }
+
+// with spells the config out with some values replaced.
+func (c *Config) with(replaced map[string]string) string {
+	values := maps.Clone(c.values)
+	maps.Copy(values, replaced)
+	var file strings.Builder
+	for _, symbol := range slices.Sorted(maps.Keys(values)) {
+		if spelling := cmp.Or(c.spellings[symbol], symbol); values[symbol] == "n" {
+			fmt.Fprintf(&file, "# CONFIG_%s is not set\n", spelling)
+		} else {
+			fmt.Fprintf(&file, "CONFIG_%s=%s\n", spelling, values[symbol])
+		}
+	}
+	return file.String()
+}
+
 // Value is "y" for an option that is built in, "m" for a module and "n" for one that is left out.
 func (c *Config) Value(symbol string) string {
-	if value := strings.ToLower(c.values[symbol]); value == "y" || value == "m" {
+	if value := c.values[symbol]; value == "y" || value == "m" {
 		return value
 	}
 	return "n"

@@ -1,31 +1,38 @@
 package kernel
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
-	"rdma-setup/assets"
 	"rdma-setup/hw"
+	"rdma-setup/internal/release"
 )
 
-// Feature is something that an admin may want of the kernel, with the options and modules behind it.
+// Feature is something that an admin may want of the kernel. assets/kernel.toml explains the fields.
 type Feature struct {
-	Name       string   `toml:"name"`
-	Title      string   `toml:"title"`
-	Purpose    string   `toml:"purpose"`    // empty for a feature that RDMA cannot do without
-	InfiniBand bool     `toml:"infiniband"` // of no use on Ethernet
-	Options    []string `toml:"options"`
-	Modules    []string `toml:"modules"`
+	Name        string   `toml:"name"`
+	Title       string   `toml:"title"`
+	Purpose     string   `toml:"purpose"`
+	InfiniBand  bool     `toml:"infiniband"`
+	Recommended bool     `toml:"recommended"`
+	Driver      string   `toml:"driver"`
+	Options     []string `toml:"options"`
+	Also        []string `toml:"also"` // options without which these ones have no use, or no menu entry
+	Modules     []string `toml:"modules"`
 }
-
-var table = assets.Table[struct {
-	Features []Feature `toml:"feature"`
-}]("kernel.toml")
 
 // Required lists what RDMA cannot do without on adapters of the given families.
 func Required(families []*hw.Family) []Feature {
 	features := slices.DeleteFunc(slices.Clone(table().Features), func(f Feature) bool { return f.Purpose != "" })
 	for _, family := range families {
-		features = append(features, Feature{Name: family.Name, Title: family.Name + " driver", Options: family.Options, Modules: family.Modules()})
+		title := cmp.Or(family.Software, family.RDMAModule) + " driver"
+		features = append(features, Feature{Name: family.Name, Title: title, Options: family.Options, Modules: family.Modules()})
+		for _, feature := range Optional() {
+			if slices.Contains(family.Features, feature.Name) {
+				features = append(features, feature)
+			}
+		}
 	}
 	return features
 }
@@ -35,21 +42,65 @@ func Optional() []Feature {
 	return slices.DeleteFunc(slices.Clone(table().Features), func(f Feature) bool { return f.Purpose == "" })
 }
 
+// Suits reports whether the feature is of any use with adapters of the given families.
+func (f Feature) Suits(families []*hw.Family) bool {
+	return f.Driver == "" || slices.ContainsFunc(families, func(family *hw.Family) bool { return family.RDMAModule == f.Driver })
+}
+
+// family is the catalogue's entry for a feature that is a driver, or nil.
+func (f Feature) family() *hw.Family { return hw.FamilyNamed(f.Name) }
+
+// Modules names the feature's modules as this kernel has them.
+func (k *Kernel) Modules(feature Feature) []string {
+	var modules []string
+	for _, choices := range feature.Modules {
+		names := strings.Split(choices, "|")
+		modules = append(modules, names[max(slices.IndexFunc(names, func(name string) bool { return k.Module(name) < Unknown }), 0)])
+	}
+	return modules
+}
+
+// Known is the kernel's config or, failing that, one that knows only the kernel's version.
+func (k *Kernel) Known() *Config {
+	return cmp.Or(k.Config, &Config{Version: release.Parse(k.Release)})
+}
+
 // Feature says how the kernel has a feature. Module files outrank the config: they may come from elsewhere.
 func (k *Kernel) Feature(feature Feature) State {
 	state := BuiltIn
-	for _, module := range feature.Modules {
+	for _, module := range k.Modules(feature) {
 		state = max(state, k.Module(module))
 	}
-	if state < Unknown || k.Config == nil {
+	switch {
+	case len(feature.Modules) > 0 && (state < Unknown || k.Config == nil):
 		return state
+	case k.Config == nil:
+		return Unknown
+	case !k.Config.Has(feature) && len(feature.Modules) > 0:
+		return NotBuilt
 	}
 	configured := BuiltIn
-	for _, symbol := range feature.Options {
-		configured = max(configured, map[string]State{"y": BuiltIn, "m": FileMissing, "n": NotBuilt}[k.Config.Value(symbol)])
+	for _, setting := range k.Config.Settings([]Feature{feature}) {
+		if !setting.Parent && !slices.Contains(feature.Also, setting.Symbol) {
+			configured = max(configured, map[string]State{"y": BuiltIn, "m": FileMissing, "n": NotBuilt}[setting.Have])
+		}
 	}
 	if state == Unknown && configured == FileMissing {
 		return Unknown
 	}
 	return configured
+}
+
+// Spelling gives a driver that was renamed under the name that this kernel has for it.
+func (c *Config) Spelling(family *hw.Family) *hw.Family {
+	has := func(f *hw.Family) bool { return f != nil && c.Has(Feature{Options: f.Options}) }
+	for _, other := range hw.Families() {
+		if other.RDMAModule == family.RDMAModule && !has(family) && has(other.Former()) {
+			return other.Former()
+		}
+		if other.Former() == family && !has(family) && has(other) {
+			return other
+		}
+	}
+	return family
 }

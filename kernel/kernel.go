@@ -21,7 +21,7 @@ type Kernel struct {
 func Running(view *host.View) *Kernel {
 	k := &Kernel{Release: view.KernelRelease(), files: map[string]string{}, builtIn: map[string]bool{}, loaded: map[string]bool{}}
 	k.Config = findConfig(view, k.Release)
-	dir := modulesDir(view, k.Release)
+	dir := view.ModulesDir(k.Release)
 	for line := range strings.Lines(view.Text(dir + "/modules.dep")) {
 		file, _, _ := strings.Cut(line, ":")
 		k.files[moduleName(file)] = file
@@ -34,13 +34,6 @@ func Running(view *host.View) *Kernel {
 		k.loaded[name] = true
 	}
 	return k
-}
-
-func modulesDir(view *host.View, release string) string {
-	if merged := "/usr/lib/modules/" + release; !view.Exists("/lib/modules/"+release) && view.Exists(merged) {
-		return merged
-	}
-	return "/lib/modules/" + release
 }
 
 func moduleName(file string) string {

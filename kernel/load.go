@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -20,7 +21,7 @@ var safeToUnload = []string{"ib_uverbs", "rdma_ucm", "ib_umad", "rdma_rxe", "siw
 func (k *Kernel) PlanLoad(view *host.View, features []Feature) []change.Action {
 	var all, now []string
 	for _, feature := range features {
-		for _, module := range feature.Modules {
+		for _, module := range k.Modules(feature) {
 			if k.Feature(feature) == BuiltIn || k.Module(module) == BuiltIn || slices.Contains(all, module) {
 				continue
 			}
@@ -62,12 +63,13 @@ func load(modules []string) change.Action {
 // CheckLoaded proves that the features are in the running kernel.
 func (k *Kernel) CheckLoaded(features []Feature) error {
 	for _, feature := range features {
-		if state := k.Feature(feature); state > Loaded {
+		if state := k.Feature(feature); state > Loaded && len(k.Modules(feature)) > 0 {
+			modules := k.Modules(feature)
 			return &check.Finding{
-				Code: "kernel.module-not-loaded", Severity: check.Fail, Subject: strings.Join(feature.Modules, " "),
+				Code: "kernel.module-not-loaded", Severity: check.Fail, Subject: strings.Join(modules, " "),
 				Observed: feature.Title + " is not in the running kernel (" + state.String() + ").",
 				Why:      "Something may block the module, such as a rule under /etc/modprobe.d.",
-				Fix:      "Run \"modprobe -v " + feature.Modules[len(feature.Modules)-1] + "\", then read the end of \"dmesg\".",
+				Fix:      "Run \"modprobe -v " + modules[len(modules)-1] + "\", then read the end of \"dmesg\".",
 			}
 		}
 	}
@@ -90,8 +92,8 @@ func CheckUsable(view *host.View) error {
 	case !view.Exists("/proc/modules"):
 		finding.Observed = "Kernel " + release + " has no RDMA built in, and cannot load modules."
 		finding.Why = "It was built without module support, so no driver can be added to it."
-		finding.Fix = "Install and boot your distribution's standard kernel."
-	case !view.Exists(modulesDir(view, release)):
+		finding.Fix = "Install and boot your distribution's standard kernel, or make one with \"rdma-setup kernel build\"."
+	case !view.Exists(view.ModulesDir(release)):
 		finding.Observed = "Kernel " + release + " is running, but its modules are not on this disk."
 		finding.Why = "The folder /lib/modules/" + release + " is missing: an upgrade has replaced it, or the kernel comes from a hypervisor."
 		finding.Fix = "Reboot into an installed kernel, or install the package that this kernel came from."
@@ -99,4 +101,23 @@ func CheckUsable(view *host.View) error {
 		return nil
 	}
 	return finding
+}
+
+// StorageOverRDMA names the mounts and disks that would be lost with the RDMA modules.
+func StorageOverRDMA(view *host.View) []string {
+	var users []string
+	for line := range strings.Lines(view.Text("/proc/mounts")) {
+		if fields := strings.Fields(line); len(fields) > 3 && (strings.Contains(fields[3], "rdma") || strings.Contains(fields[0], "@o2ib")) {
+			users = append(users, fields[1])
+		}
+	}
+	for pattern, sign := range map[string]string{"/sys/class/nvme/*/transport": "rdma", "/sys/class/scsi_host/*/proc_name": "ib_srp iscsi_iser"} {
+		for _, file := range view.Glob(pattern) {
+			if slices.Contains(strings.Fields(sign), view.Text(file)) {
+				users = append(users, path.Base(path.Dir(file)))
+			}
+		}
+	}
+	slices.Sort(users)
+	return users
 }

@@ -24,6 +24,16 @@ type key struct {
 	perNode bool               // never passed on to another node
 }
 
+// optional lets a value also be empty.
+func optional(check func(string) error) func(string) error {
+	return func(value string) error {
+		if value == "" {
+			return nil
+		}
+		return check(value)
+	}
+}
+
 func keys() []key {
 	var all []key
 	for _, s := range ordered {

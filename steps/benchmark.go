@@ -17,15 +17,8 @@ type benchmarkStep struct{}
 
 func (benchmarkStep) describe() description {
 	return description{name: "benchmark", title: "Benchmark", keys: []key{
-		{name: keyPeer, about: "the node to measure against; empty for this one", check: checkPeer, perNode: true},
+		{name: keyPeer, about: "the node to measure against; empty for this one", check: optional(host.CheckPeerName), perNode: true},
 	}}
-}
-
-func checkPeer(name string) error {
-	if name == "" {
-		return nil
-	}
-	return host.CheckPeerName(name)
 }
 
 func (benchmarkStep) plan(_ context.Context, l *look) (plan, error) {
@@ -43,7 +36,7 @@ func (benchmarkStep) plan(_ context.Context, l *look) (plan, error) {
 	default:
 		p.notes = []string{"The best test is against a peer: another node with RDMA set up, which you can reach by ssh. " +
 			"With no peer, this node talks to itself, which tests everything but the cable."}
-		l.write(keyPeer, "Peer's name or address (leave empty for none):", checkPeer)
+		l.write(keyPeer, "Peer's name or address (leave empty for none):", optional(host.CheckPeerName))
 	}
 	return p, nil
 }
@@ -84,6 +77,10 @@ func (benchmarkStep) prove(ctx context.Context, t *trial) (report, error) {
 	}
 	if t.subject().software != nil {
 		r.notes = append(r.notes, "Software RDMA is slow by nature; an adapter is far faster.")
+	}
+	var note string
+	if r.earned, note = afterTrial(t.look); note != "" {
+		r.notes = append(r.notes, note)
 	}
 	return r, nil
 }

@@ -18,9 +18,10 @@ func (d deadEnd) Unwrap() error { return d.error }
 
 // actionFailure is an action that the executor could not complete.
 type actionFailure struct {
-	action change.Action
-	cause  error
-	log    string
+	action     change.Action
+	cause      error
+	log        string
+	rolledBack bool
 }
 
 func (f *actionFailure) Error() string { return "this did not work: " + f.action.Summary }
@@ -38,11 +39,11 @@ var likelyCauses = []struct{ sign, advice string }{
 
 // Describe words a failure for a screen: what happened, then the likely cause and the next move.
 func Describe(err error) (lead string, facts []Fact) {
-	if finding, ok := errors.AsType[*check.Finding](err); ok {
-		return finding.Observed, []Fact{NewFact(Neutral, "Why", finding.Why), NewFact(Neutral, "Fix", finding.Fix)}
-	}
+	lead = text.Sentence(err.Error())
 	failure, isAction := errors.AsType[*actionFailure](err)
-	if isAction {
+	if finding, ok := errors.AsType[*check.Finding](err); ok {
+		lead, facts = finding.Observed, []Fact{NewFact(Neutral, "Why", finding.Why), NewFact(Neutral, "Fix", finding.Fix)}
+	} else if isAction {
 		facts = append(facts, NewFact(Neutral, "Error", failure.cause.Error()))
 	}
 	if exit, ok := errors.AsType[*host.ExitError](err); ok {
@@ -56,7 +57,10 @@ func Describe(err error) (lead string, facts []Fact) {
 	if isAction {
 		facts = append(facts, NewFact(Neutral, "Log", failure.log))
 	}
-	return text.Sentence(err.Error()), facts
+	if isAction && failure.rolledBack {
+		facts = append(facts, NewFact(Neutral, "State", "Everything that this step had changed has been taken back."))
+	}
+	return lead, facts
 }
 
 // recoverFrom shows a step's failure and offers the next move. Unattended, a run stops and a preview goes on.

@@ -74,7 +74,8 @@ func offerSoftware(l *look) (plan, error) {
 	p.lead = "This machine has no RDMA adapter. That is fine for learning: the kernel can imitate one on an ordinary Ethernet interface."
 	q := question{key: keySoftware, kind: Choice, detours: true, Question: Question{Prompt: "What would you like to do?"}}
 	for _, family := range softwareFamilies() {
-		q.Options = append(q.Options, Option{Value: family.Name, Label: "Set up " + family.Software + " here", Hint: "real but slow; for trusted networks"})
+		hint := "real " + string(family.Transports[0]) + ", but slow; for trusted networks"
+		q.Options = append(q.Options, Option{Value: family.Name, Label: "Set up " + family.Software + " here", Hint: hint})
 	}
 	family := hw.FamilyNamed(first(l.ask(q)))
 	if family == nil {

@@ -15,6 +15,8 @@ type look struct {
 	unapplied  []string
 	mayRefresh bool
 	sample     bool
+	attended   bool
+	trial      string // the kernel that is on trial, if any
 	asked      []question
 }
 

@@ -17,6 +17,8 @@ type memory struct {
 	Answers Answers `json:"answers"`
 	// Unfinished is the step that a run was in when it stopped.
 	Unfinished string `json:"unfinished,omitempty"`
+	// Trial is a kernel that was installed, and has not yet been made the default.
+	Trial string `json:"trial,omitempty"`
 }
 
 func recall(view *host.View) (memory, error) {

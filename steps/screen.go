@@ -106,6 +106,7 @@ type Question struct {
 type Option struct {
 	Value, Label, Hint string
 	Recommended        bool
+	Detail             string // shown while the cursor is on the option
 }
 
 // Work is the state of something long-running.

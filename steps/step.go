@@ -40,6 +40,12 @@ type plan struct {
 	report
 	actions []change.Action
 	pending string // why the step cannot be planned in full yet
+	// reboot says why the machine must restart, after the actions, before the step can go on.
+	reboot string
+	// trial is a kernel that the actions install or start, and that must prove itself before it becomes the default.
+	trial string
+	// allOrNothing takes back the step's changes if one of its actions fails.
+	allOrNothing bool
 	// measures means that the proof is the step's whole work, and needs no introduction.
 	measures bool
 }
@@ -50,6 +56,10 @@ type report struct {
 	facts []Fact
 	notes []string
 	chart *Chart
+	// explain adds to the step's explanation.
+	explain string
+	// earned is what may be changed now that the proof has succeeded.
+	earned []change.Action
 	// works is the step's line in the closing summary.
 	works *Fact
 }

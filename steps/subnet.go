@@ -48,6 +48,10 @@ func surveyManagers(ctx context.Context, l *look) managerSurvey {
 }
 
 func (subnetStep) plan(ctx context.Context, l *look) (p plan, err error) {
+	if slices.ContainsFunc(l.subject().families(), func(f *hw.Family) bool { return slices.Contains(f.Transports, hw.OmniPath) }) {
+		p.lead = "Omni-Path has a manager of its own, opa-fm, which must run on one node or switch. opensm cannot do its job."
+		return p, nil
+	}
 	if !l.subject().infiniBand() {
 		p.lead = "No subnet manager is needed: on Ethernet, IP addresses and ordinary switches do its job."
 		p.works = new(NewFact(Good, "no manager is needed on Ethernet"))
@@ -82,7 +86,7 @@ func (subnetStep) plan(ctx context.Context, l *look) (p plan, err error) {
 }
 
 func (subnetStep) prove(ctx context.Context, t *trial) (report, error) {
-	if !t.walk.isRepeat() {
+	if !t.walk.hasChanged() {
 		return report{}, nil // nothing was changed, and the plan has just asked the fabric
 	}
 	var survey managerSurvey

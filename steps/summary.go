@@ -54,6 +54,10 @@ func (w *walk) finish(ctx context.Context) error {
 			screen.Lead = "Set-up would make " + text.Count(waiting, "change") + ". This was a look only: nothing was changed."
 		}
 	default:
+		if w.memory.Trial == w.View.KernelRelease() && len(w.outcome.Rows) > 0 {
+			w.memory.Trial = ""
+			delete(w.Answers, KeyImage) // it has done its job, and must not bring this kernel back after an upgrade
+		}
 		if err := w.remember(""); err != nil {
 			return err
 		}
@@ -106,11 +110,7 @@ func tally(actions []change.Action) []string {
 func done(actions []change.Action) []change.Preview {
 	var previews []change.Preview
 	for _, action := range actions {
-		preview := change.Preview{Summary: action.Summary, Diff: action.Path}
-		if action.Command != nil {
-			preview.Command = action.Command.String()
-		}
-		previews = append(previews, preview)
+		previews = append(previews, change.Preview{Summary: action.Summary, Commands: action.Commands(), Diff: action.Path})
 	}
 	return previews
 }

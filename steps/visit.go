@@ -1,9 +1,11 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"rdma-setup/assets"
 	"rdma-setup/internal/change"
@@ -40,6 +42,10 @@ func (w *walk) visit(ctx context.Context) error {
 	if len(p.actions) > 0 {
 		return w.change(ctx, p)
 	}
+	if p.reboot != "" {
+		w.memory.Trial = cmp.Or(p.trial, w.memory.Trial)
+		return w.askReboot(ctx, p.reboot)
+	}
 	return w.conclude(ctx, p)
 }
 
@@ -47,7 +53,7 @@ func (w *walk) visit(ctx context.Context) error {
 func (w *walk) quiet() bool { return w.at <= w.quietUntil }
 
 func (w *walk) newLook() *look {
-	l := &look{View: w.View, answers: w.Answers, mayRefresh: !w.refreshed, sample: w.sample}
+	l := &look{View: w.View, answers: w.Answers, mayRefresh: !w.refreshed, sample: w.sample, attended: w.Attended, trial: w.memory.Trial}
 	for i, v := range w.visits[:w.at] {
 		if len(v.unapplied) > 0 || v.pending != "" {
 			l.unapplied = append(l.unapplied, Names()[i])
@@ -99,8 +105,14 @@ func (w *walk) conclude(ctx context.Context, p plan) error {
 	if w.at < w.quietUntil || len(here.answered) > 0 && told.lead == p.lead && p.pending == "" {
 		return nil
 	}
-	_, err := w.Front.Ask(ctx, w.screen(Findings, told))
-	return err
+	if _, err := w.Front.Ask(ctx, w.screen(Findings, told)); err != nil || len(told.earned) == 0 || !w.mayChange() {
+		return err
+	}
+	actions, err := w.review(ctx, told.earned)
+	if err != nil || len(actions) == 0 {
+		return err
+	}
+	return w.apply(ctx, actions, false)
 }
 
 func (w *walk) prove(ctx context.Context) (report, error) {
@@ -123,7 +135,7 @@ func (w *walk) screen(kind Kind, r report) Screen {
 		screen.Trail = append(screen.Trail, Stop{s.describe().title, w.visits[i].mark})
 	}
 	if w.at < len(ordered) {
-		screen.Explain = assets.Explanation(w.name())
+		screen.Explain = strings.TrimSpace(assets.Explanation(w.name()) + "\n\n" + r.explain)
 		screen.CanGoBack = w.previous() >= 0 || len(w.visits[w.at].answered) > 0
 	}
 	return screen

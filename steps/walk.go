@@ -41,6 +41,8 @@ type Outcome struct {
 	Rows    []bench.Row
 	// Failure is the first failure that was not mended.
 	Failure error
+	// Reboot means that the machine must restart before anything more can be done.
+	Reboot  bool
 	Next    Next
 	Answers Answers
 	Step    string // where the walk stopped
@@ -74,6 +76,9 @@ type walk struct {
 	// quietUntil is the step at which a resumed walk starts to speak.
 	quietUntil int
 	refreshed  bool
+	agreed     []change.Risk
+	// replannedAfter is the last action that led to a new plan. Meeting it again means that it had no effect.
+	replannedAfter string
 }
 
 // visit is what the walk knows of one step.

@@ -69,12 +69,32 @@ func (c *choice) list(t theme, width, height int, label func(steps.Option) strin
 		}
 	}
 	prompt := wrap(c.Prompt, width)
+	detail := c.detail(t, width)
+	if len(detail) > 0 {
+		height -= len(detail) + 1
+	}
 	if room := max(height-len(prompt)-1, 2); len(rows) > room {
 		first := max(cursorEnd-(room-1), 0)
 		position := fmt.Sprintf("  ↑↓ %d of %d", c.cursor+1, len(c.Options))
 		rows = append(rows[first:first+room-1], t.faint.Render(position))
 	}
-	return stack(prompt, rows)
+	return stack(prompt, rows, detail)
+}
+
+// detail is as tall for every option, so that the list does not jump.
+func (c *choice) detail(t theme, width int) []string {
+	var shown []string
+	tallest := 0
+	for i, option := range c.Options {
+		if option.Detail == "" {
+			continue
+		}
+		lines := hang("  ", option.Detail, width, t.faint)
+		if tallest = max(tallest, len(lines)); i == c.cursor {
+			shown = lines
+		}
+	}
+	return append(shown, make([]string, tallest-len(shown))...)
 }
 
 func (*choice) hints() []string { return []string{"enter choose", "↑↓ move"} }

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
 	"rdma-setup/internal/seeded"
 	"rdma-setup/steps"
 )
@@ -47,7 +48,8 @@ func screens() map[string]steps.Screen {
 		"review": with(steps.Review, func(s *steps.Screen) {
 			s.Lead, s.Facts = "This step makes 2 changes.", nil
 			s.Changes = []change.Preview{
-				{Summary: "Start opensm", Command: "systemctl restart opensm.service", Risk: &change.Risk{Name: "start", Warning: "It may disturb jobs."}},
+				{Summary: "Start opensm", Commands: []host.Command{{Args: []string{"systemctl", "restart", "opensm.service"}}},
+					Risks: []change.Risk{{Name: "start", Warning: "It may disturb jobs."}}},
 				{Summary: "Name the ports", Diff: "/etc/default/opensm\n@@ -1 +1 @@\n-PORTS=ALL\n" + strings.Repeat("+PORTS=1\n", 12)},
 			}
 		}),

@@ -75,6 +75,9 @@ func (p *plain) question(screen steps.Screen) {
 		if option.Hint != "" {
 			label += ": " + option.Hint
 		}
+		if option.Detail != "" {
+			label += "\n" + option.Detail
+		}
 		p.lines(hang(fmt.Sprintf("  %d) ", i+1), label, p.width, p.theme.renderer.NewStyle())...)
 	}
 }

@@ -45,14 +45,14 @@ func (t theme) changes(previews []change.Preview, width int) []string {
 	var lines []string
 	for i, preview := range previews {
 		block := hang(fmt.Sprintf("%-3s", fmt.Sprint(i+1, ".")), preview.Summary, width, plain)
-		if preview.Command != "" {
-			block = append(block, hang(indent+t.faint.Render("$ "), preview.Command, width, t.accent)...)
+		for _, command := range preview.Commands {
+			block = append(block, hang(indent+t.faint.Render("$ "), command.String(), width, t.accent)...)
 		}
 		block = append(block, t.diff(indent, preview.Diff, width)...)
 		for _, detail := range preview.Details {
 			block = append(block, hang(indent, detail, width, t.faint)...)
 		}
-		if risk := preview.Risk; risk != nil {
+		for _, risk := range preview.Risks {
 			block = append(block, hang(indent+t.symbol(steps.Caution)+" ", "Risk "+risk.Name+": "+risk.Warning, width, plain)...)
 		}
 		lines = stack(lines, block)

@@ -4,6 +4,7 @@ package change
 
 import (
 	"context"
+	"slices"
 
 	"rdma-setup/internal/host"
 )
@@ -20,6 +21,7 @@ const (
 	RemovePackages  Kind = "remove-packages"
 	LoadModules     Kind = "load-modules"
 	RunCommand      Kind = "run-command"
+	Compile         Kind = "compile"
 )
 
 // Action is one change to a machine.
@@ -28,19 +30,34 @@ type Action struct {
 	Kind    Kind     `json:"kind"`
 	Summary string   `json:"summary"`
 	Details []string `json:"details,omitempty"` // consequences that the command does not show
-	Risk    *Risk    `json:"risk,omitempty"`
+	Risks   []Risk   `json:"risks,omitempty"`
 	// Replan means that the actions after this one may turn out otherwise, and are previewed again.
 	Replan bool `json:"replan,omitempty"`
 
-	Command  *host.Command `json:"command,omitempty"`
-	Packages []string      `json:"packages,omitempty"`
-	Path     string        `json:"path,omitempty"`
-	Content  string        `json:"content,omitempty"`
+	Command  *host.Command  `json:"command,omitempty"`
+	Then     []host.Command `json:"then,omitempty"` // further commands that belong to the same change
+	Packages []string       `json:"packages,omitempty"`
+	Path     string         `json:"path,omitempty"`
+	Content  string         `json:"content,omitempty"`
 
 	// Undo is the inverse of a command. The executor works out those of files and packages.
 	Undo []Action `json:"undo,omitempty"`
 	// Lasting says what undo cannot take back.
 	Lasting string `json:"lasting,omitempty"`
+
+	// NotWhileRunning is a kernel release under which this inverse must wait.
+	NotWhileRunning string `json:"not_while_running,omitempty"`
+
+	// Terminal means that the command talks to the user.
+	Terminal bool `json:"-"`
+	// Check must pass just before the action runs, for what only earlier actions can bring about.
+	Check func(*host.View) error `json:"-"`
+	// Watch says how far a command is that does not say so itself, from 0 to 1.
+	Watch func(*host.View) float64 `json:"-"`
+	// DiffFrom is what a new file's preview compares it with, where it is a copy with a few changes.
+	DiffFrom string `json:"-"`
+	// OwnLog is a file to which the command writes its real errors.
+	OwnLog string `json:"-"`
 
 	Before *FileBefore     `json:"before,omitempty"`
 	Added  *PackagesRecord `json:"added,omitempty"`
@@ -63,20 +80,36 @@ func (a Action) UndoneBy(inverse ...Action) Action {
 	return a
 }
 
+// AndThen returns the action with one more command, which runs where and as the first one does.
+func (a Action) AndThen(args ...string) Action {
+	next := *a.Command
+	next.Args = args
+	a.Then = append(slices.Clip(a.Then), next)
+	return a
+}
+
+// Commands lists all that the action runs.
+func (a Action) Commands() []host.Command {
+	if a.Command == nil {
+		return nil
+	}
+	return append([]host.Command{*a.Command}, a.Then...)
+}
+
 // Preview is an action as the admin is shown it, before it runs.
 type Preview struct {
-	Summary string
-	Command string
-	Diff    string
-	Details []string
-	Risk    *Risk
+	Summary  string
+	Commands []host.Command
+	Diff     string
+	Details  []string
+	Risks    []Risk
 }
 
 // Previews shows what each action would do to the machine as it is now.
 func Previews(ctx context.Context, view *host.View, actions []Action) []Preview {
 	previews := make([]Preview, len(actions))
 	for i, action := range actions {
-		previews[i] = Preview{Summary: action.Summary, Details: action.Details, Risk: action.Risk}
+		previews[i] = Preview{Summary: action.Summary, Details: action.Details, Risks: action.Risks}
 		handlerOf(action).preview(ctx, view, action, &previews[i])
 		if action.Lasting != "" {
 			previews[i].Details = append(previews[i].Details, action.Lasting)
@@ -111,7 +144,7 @@ func handlerOf(action Action) handler {
 type commandRunner struct{}
 
 func (commandRunner) preview(_ context.Context, _ *host.View, action Action, into *Preview) {
-	into.Command = action.Command.String()
+	into.Commands = action.Commands()
 }
 
 func (commandRunner) inverse(_ context.Context, _ *host.View, action Action) ([]Action, error) {
@@ -119,5 +152,10 @@ func (commandRunner) inverse(_ context.Context, _ *host.View, action Action) ([]
 }
 
 func (commandRunner) run(ctx context.Context, job *job) error {
-	return job.command(ctx, *job.Command, nil)
+	for _, command := range job.Commands() {
+		if err := job.command(ctx, command, nil); err != nil {
+			return job.withOwnLog(err)
+		}
+	}
+	return nil
 }

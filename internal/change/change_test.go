@@ -128,7 +128,7 @@ func TestARemovalIsANamedRiskAndNeverASurprise(t *testing.T) {
 	m.Apt(map[string][]string{"tool": nil})
 	harmless := install(t, m, "tool")
 	m.On("apt-get --simulate install", hosttest.Prints("Remv rival [1]\nInst libc6 [1] (2)\nInst tool (1)"))
-	if action := install(t, m, "tool"); action.Risk == nil || !strings.Contains(action.Lasting, "upgrades libc6 and removes rival") {
+	if action := install(t, m, "tool"); len(action.Risks) != 1 || !strings.Contains(action.Lasting, "upgrades libc6 and removes rival") {
 		t.Errorf("%+v", action)
 	}
 	if err := apply(t, m, harmless); err == nil || !strings.Contains(err.Error(), "rival") {

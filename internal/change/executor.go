@@ -21,6 +21,10 @@ type Update struct {
 type Executor struct {
 	// LogPath is where this run's commands and their output are kept.
 	LogPath string
+	// Lend gives the terminal to an action that needs it.
+	Lend func(context.Context, *host.Interactive) error
+	// Compiling is how long the Compile actions have taken so far.
+	Compiling time.Duration
 
 	machine *host.Machine
 	journal *journal
@@ -35,12 +39,25 @@ func Open(machine *host.Machine) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	run := time.Now().Format("20060102-150405")
+	run := time.Now().Format("20060102-150405.000")
 	e := &Executor{LogPath: "/var/log/rdma-setup/" + run + ".log", machine: machine, run: run, lock: lock}
 	if e.journal, err = loadJournal(machine.View); err == nil {
 		e.log, err = machine.Append(e.LogPath)
 	}
 	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return e, nil
+}
+
+// OpenScratch makes an executor for actions that write only under dir. It needs no root, and keeps no journal.
+func OpenScratch(machine *host.Machine, dir string) (*Executor, error) {
+	lock, err := machine.Lock(dir + "/lock")
+	if err != nil {
+		return nil, err
+	}
+	e := &Executor{LogPath: dir + "/build.log", machine: machine, lock: lock, journal: &journal{unkept: true}}
+	if e.log, err = machine.Append(e.LogPath); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
 	return e, nil
@@ -66,6 +83,11 @@ func (e *Executor) Apply(ctx context.Context, actions []Action, report func(Upda
 }
 
 func (e *Executor) apply(ctx context.Context, job *job) (err error) {
+	if job.Check != nil {
+		if err := job.Check(e.machine.View); err != nil {
+			return err
+		}
+	}
 	handler := handlerOf(job.Action)
 	if job.inverse, err = handler.inverse(ctx, e.machine.View, job.Action); err != nil {
 		return err
@@ -81,47 +103,8 @@ func (e *Executor) apply(ctx context.Context, job *job) (err error) {
 		record.State = failed
 		e.Log("failed: " + err.Error())
 	}
+	if job.Kind == Compile {
+		e.Compiling += time.Since(record.Time)
+	}
 	return errors.Join(err, e.journal.save(e.machine))
-}
-
-// job is one action on its way.
-type job struct {
-	Action
-	inverse []Action
-	machine *host.Machine
-	notes   []string
-	tell    func(done float64, line string)
-}
-
-func (e *Executor) newJob(action Action, index, count int, report func(Update)) *job {
-	tell := func(done float64, line string) {
-		if line != "" {
-			e.Log(line)
-		}
-		report(Update{Doing: action.Summary, Done: (float64(index) + done) / float64(count), Line: line})
-	}
-	e.Log("\n" + time.Now().Format(time.DateTime) + " " + action.Summary)
-	tell(0, "")
-	return &job{Action: action, machine: e.machine, tell: tell}
-}
-
-func (j *job) note(notes ...string) {
-	for _, note := range notes {
-		j.notes = append(j.notes, note)
-		j.tell(0, note)
-	}
-}
-
-// command runs a program. Lines that progress understands move the bar, and stay out of the log.
-func (j *job) command(ctx context.Context, command host.Command, progress func(string) (float64, bool)) error {
-	j.tell(0, "$ "+command.String())
-	reached := 0.0
-	return j.machine.Run(ctx, command, func(line string) {
-		if progress != nil {
-			if done, ok := progress(line); ok {
-				reached, line = max(reached, done), ""
-			}
-		}
-		j.tell(reached, line)
-	})
 }

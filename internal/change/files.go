@@ -44,7 +44,7 @@ func (fileWriter) preview(_ context.Context, view *host.View, action Action, int
 	current, err := view.Read(action.Path)
 	heading := action.Path
 	if errors.Is(err, fs.ErrNotExist) {
-		heading += " (new file)"
+		heading, current = heading+" (new file)", []byte(action.DiffFrom)
 	}
 	into.Diff = diff(heading, string(current), action.Content)
 }

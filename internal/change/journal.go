@@ -30,6 +30,8 @@ const (
 type journal struct {
 	Version int      `json:"version"`
 	Entries []*entry `json:"entries"`
+
+	unkept bool
 }
 
 type entry struct {
@@ -79,6 +81,9 @@ func loadJournal(view *host.View) (*journal, error) {
 
 // save keeps the journal private: it holds copies of the files that were replaced.
 func (j *journal) save(machine *host.Machine) error {
+	if j.unkept {
+		return nil
+	}
 	if err := Store(machine, journalPath, 0o600, j); err != nil {
 		return fmt.Errorf("update the journal: %w", err)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,8 +15,13 @@ import (
 	"rdma-setup/internal/text"
 )
 
-// RiskRemovePackages is the name of the risk that an install removes other packages.
-const RiskRemovePackages = "remove-packages"
+// The names of the risks that an install can bring.
+const (
+	RiskRemovePackages = "remove-packages"
+	RiskNewKernel      = "new-kernel"
+)
+
+var kernelPackage = regexp.MustCompile(`^(linux-image-(unsigned-)?\d.*|kernel(-core|-default|-uek)?|linux(-lts)?)$`)
 
 // PackagesRecord is what undo must know about the packages that an install added.
 type PackagesRecord struct {
@@ -58,13 +64,17 @@ func (a *Action) describe(transaction pkgmgr.Transaction) {
 	if len(needed) > 0 {
 		a.Details = append(a.Details, "Also adds what they need: "+strings.Join(needed, ", ")+".")
 	}
+	if i := slices.IndexFunc(slices.Concat(transaction.Added, transaction.Upgraded), kernelPackage.MatchString); i >= 0 {
+		a.Risks = append(a.Risks, Risk{RiskNewKernel, "This also installs a kernel, " + slices.Concat(transaction.Added, transaction.Upgraded)[i] +
+			", which the machine may start at its next boot."})
+	}
 	var lasting []string
 	if len(transaction.Upgraded) > 0 {
 		lasting = append(lasting, "upgrades "+strings.Join(transaction.Upgraded, ", "))
 	}
 	if len(transaction.Removed) > 0 {
 		lasting = append(lasting, "removes "+strings.Join(transaction.Removed, ", "))
-		a.Risk = &Risk{RiskRemovePackages, "To make room, the package manager would remove " + text.List(transaction.Removed, "and") + "."}
+		a.Risks = append(a.Risks, Risk{RiskRemovePackages, "To make room, the package manager would remove " + text.List(transaction.Removed, "and") + "."})
 	}
 	if len(lasting) > 0 {
 		a.Lasting = "The install " + strings.Join(lasting, " and ") + "; undo does not reverse that."
@@ -84,7 +94,7 @@ func (packageInstaller) inverse(ctx context.Context, view *host.View, action Act
 	if err != nil {
 		return nil, err
 	}
-	if len(transaction.Removed) > 0 && action.Risk == nil {
+	if len(transaction.Removed) > 0 && !slices.ContainsFunc(action.Risks, func(r Risk) bool { return r.Name == RiskRemovePackages }) {
 		return nil, fmt.Errorf("since the preview, the install has come to remove %s", text.List(transaction.Removed, "and"))
 	}
 	installed, record := manager.Installed(ctx, view), &PackagesRecord{}
@@ -94,7 +104,8 @@ func (packageInstaller) inverse(ctx context.Context, view *host.View, action Act
 		}
 	}
 	summary := "Remove the " + text.Count(len(transaction.Added), "package") + " that came with " + text.List(action.Packages, "and")
-	return []Action{{Kind: RemovePackages, Summary: summary, Packages: transaction.Added, Added: record}}, nil
+	removal := Action{Kind: RemovePackages, Summary: summary, Packages: transaction.Added, Added: record, NotWhileRunning: action.NotWhileRunning}
+	return []Action{removal}, nil
 }
 
 func (packageInstaller) run(ctx context.Context, job *job) error {
@@ -102,7 +113,7 @@ func (packageInstaller) run(ctx context.Context, job *job) error {
 	if err != nil {
 		return err
 	}
-	if err := job.command(ctx, *job.Command, manager.Progress); err != nil {
+	if err := job.command(ctx, *job.Command, manager.Progress(len(job.inverse[0].Packages))); err != nil {
 		return err
 	}
 	removal := job.inverse[0]
@@ -151,12 +162,7 @@ func planRemoval(ctx context.Context, view *host.View, manager pkgmgr.Manager, a
 
 func (packageRemover) preview(ctx context.Context, view *host.View, action Action, into *Preview) {
 	if manager, err := pkgmgr.For(view); err == nil {
-		commands, notes := planRemoval(ctx, view, manager, action)
-		var lines []string
-		for _, command := range commands {
-			lines = append(lines, command.String())
-		}
-		into.Command, into.Details = strings.Join(lines, "\n"), notes
+		into.Commands, into.Details = planRemoval(ctx, view, manager, action)
 	}
 }
 
@@ -168,7 +174,7 @@ func (packageRemover) run(ctx context.Context, job *job) error {
 	commands, notes := planRemoval(ctx, job.machine.View, manager, job.Action)
 	job.note(notes...)
 	for _, command := range commands {
-		if err := job.command(ctx, command, manager.Progress); err != nil {
+		if err := job.command(ctx, command, manager.Progress(len(job.Packages))); err != nil {
 			return err
 		}
 	}

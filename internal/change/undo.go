@@ -2,6 +2,7 @@ package change
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -27,13 +28,33 @@ func (e *Executor) UndoPlan() (actions []Action, lasting []string) {
 	return actions, lasting
 }
 
+// ErrKernelInUse means that undo has reached the kernel that is running, which is never removed.
+var ErrKernelInUse = errors.New("the kernel that is to be removed is the one that is running")
+
 // Undo takes back every change, newest first. It returns how many actions it ran, and notes on what it left.
 // After a failure it can be run again, and continues.
 func (e *Executor) Undo(ctx context.Context, report func(Update)) (ran int, notes []string, err error) {
-	all, _ := e.UndoPlan()
-	for _, record := range e.journal.standing() {
+	return e.undo(ctx, e.journal.standing(), report)
+}
+
+// RollBack takes back what one step has done in this run.
+func (e *Executor) RollBack(ctx context.Context, step string, report func(Update)) error {
+	entries := slices.DeleteFunc(e.journal.standing(), func(record *entry) bool { return record.Run != e.run || record.Action.Step != step })
+	_, _, err := e.undo(ctx, entries, report)
+	return err
+}
+
+func (e *Executor) undo(ctx context.Context, entries []*entry, report func(Update)) (ran int, notes []string, err error) {
+	count := 0
+	for _, record := range entries {
+		count += len(record.Inverse)
+	}
+	for _, record := range entries {
 		for _, action := range record.Inverse {
-			job := e.newJob(action, ran, len(all), report)
+			if action.NotWhileRunning != "" && action.NotWhileRunning == e.machine.KernelRelease() {
+				return ran, notes, ErrKernelInUse
+			}
+			job := e.newJob(action, ran, count, report)
 			err := handlerOf(action).run(ctx, job)
 			// What a command reverses may never have happened, or be gone already. That must not block the rest.
 			if err != nil && action.Command != nil && ctx.Err() == nil {

@@ -126,7 +126,7 @@ func (a *app) applyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.report(outcome, fields{"changed": outcome.Changed, "rows": list(outcome.Rows)})
+			return a.report(outcome, fields{"changed": outcome.Changed, "rows": list(outcome.Rows), "reboot_needed": outcome.Reboot})
 		},
 	}
 	flags.register(command)
@@ -147,7 +147,7 @@ type actionJSON struct {
 	Packages []string    `json:"packages,omitempty"`
 	Command  []string    `json:"command,omitempty"`
 	Path     string      `json:"path,omitempty"`
-	Risk     string      `json:"risk,omitempty"`
+	Risks    []string    `json:"risks,omitempty"`
 }
 
 // report prints a walk's JSON where that was asked for, and gives its exit status.
@@ -161,8 +161,8 @@ func (a *app) report(outcome steps.Outcome, result fields) error {
 		if action.Command != nil {
 			item.Command = action.Command.Args
 		}
-		if action.Risk != nil {
-			item.Risk = action.Risk.Name
+		for _, risk := range action.Risks {
+			item.Risks = append(item.Risks, risk.Name)
 		}
 		actions = append(actions, item)
 	}

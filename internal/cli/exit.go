@@ -13,6 +13,7 @@ import (
 const (
 	exitFailed      = 1
 	exitUsage       = 2
+	exitReboot      = 3
 	exitInterrupted = 130
 )
 
@@ -43,9 +44,10 @@ func (a *app) exitStatus(err error) int {
 	case usage, errors.Is(err, ui.ErrNoInput):
 		status = exitUsage
 	}
-	_, _ = fmt.Fprintln(a.stderr, "rdma-setup: "+text.Safe(message))
-	if _, facts := steps.Describe(err); len(facts) > 0 && status == exitFailed {
-		ui.Print(a.stderr, steps.Screen{Facts: facts})
+	if lead, facts := steps.Describe(err); len(facts) > 0 && status == exitFailed {
+		ui.Print(a.stderr, steps.Screen{Mark: steps.Bad, Lead: lead, Facts: facts})
+	} else {
+		_, _ = fmt.Fprintln(a.stderr, "rdma-setup: "+text.Safe(message))
 	}
 	return status
 }

@@ -30,7 +30,7 @@ func preparePractice(ctx context.Context, front steps.Front, attended bool, prog
 			return err
 		}
 		install = []host.Command{manager.Refresh(), manager.Install(needs.Packages)}
-		screen.Changes = []change.Preview{{Summary: "Install " + text.List(needs.Packages, "and") + " on this computer", Command: install[1].String(),
+		screen.Changes = []change.Preview{{Summary: "Install " + text.List(needs.Packages, "and") + " on this computer", Commands: install,
 			Details: []string{"These stay afterwards; remove them with your package manager."}}}
 	}
 	if answer, err := front.Ask(ctx, screen); err != nil {

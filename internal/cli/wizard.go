@@ -73,7 +73,7 @@ func (a *app) wizard(ctx context.Context, setup steps.Setup) (err error) {
 	case steps.NextPractice:
 		return a.practice(ctx)
 	case steps.NextUndo:
-		return a.undo(ctx, false)
+		return a.undo(ctx, false, nil)
 	case steps.NextSudo:
 		state, err := json.Marshal(handover{outcome.Answers, outcome.Step})
 		if err != nil {
@@ -85,6 +85,9 @@ func (a *app) wizard(ctx context.Context, setup steps.Setup) (err error) {
 }
 
 func statusOf(outcome steps.Outcome) error {
+	if outcome.Reboot {
+		return exitWith(exitReboot)
+	}
 	if outcome.Failure != nil {
 		return exitWith(exitFailed)
 	}

@@ -41,7 +41,7 @@ func PlanManager(ctx context.Context, view *host.View, mayRefresh bool, ports []
 	}
 	start := change.Run("Start opensm now", "systemctl", "restart", "opensm.service").
 		UndoneBy(change.Run("Stop opensm", "systemctl", "stop", "opensm.service"))
-	start.Risk = &change.Risk{Name: RiskStartManager, Warning: "This node would take charge of the InfiniBand network, and give every " +
-		"port on it an address. If another manager is meant to do that, and is only down for now, the two can disturb running jobs."}
+	start.Risks = []change.Risk{{Name: RiskStartManager, Warning: "This node would take charge of the InfiniBand network, and give every " +
+		"port on it an address. If another manager is meant to do that, and is only down for now, the two can disturb running jobs."}}
 	return append(actions, start), nil
 }

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"os"
 	"os/user"
 	"strconv"
@@ -33,6 +34,15 @@ func SudoCaller() *Account {
 		}
 	}
 	return account
+}
+
+// Builder returns the ordinary user that root should compile as, or nil when we are one already.
+func Builder() *Account {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	const nobody = 65534
+	return cmp.Or(SudoCaller(), &Account{Name: "nobody", UID: nobody, GID: nobody})
 }
 
 // Sudo wraps a command line in sudo, keeping the user's proxy, ssh agent and colour settings.

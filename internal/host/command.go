@@ -42,10 +42,10 @@ func Output(ctx context.Context, programs Programs, command Command) (string, er
 type ExitError struct {
 	Program string
 	Status  int
-	Output  string // the last lines that it printed
+	Output  string // its first complaint, and the last lines that it printed
 }
 
-var complaint = regexp.MustCompile(`(?im)^(E: .*|.*\b(error|fatal)\b ?[:\]].*)$`)
+var complaint = regexp.MustCompile(`(?im)^(E: .*|.*\b(error|fatal)\b ?[:!].*|.*undefined reference.*|.*: (command )?not found|.*No rule to make target.*)$`)
 
 // Error quotes the program's first complaint, since later ones tend to be its consequences.
 func (e *ExitError) Error() string {

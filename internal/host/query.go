@@ -19,6 +19,10 @@ var queries = []struct {
 	deadline time.Duration
 }{
 	{[]string{"apt-get", "--simulate"}, 3 * time.Minute},
+	{[]string{"dpkg-deb", "--field"}, time.Minute},
+	{[]string{"rpm", "--query"}, time.Minute},
+	{[]string{"modinfo"}, 10 * time.Second},
+	{[]string{"mokutil", "--test-key"}, 10 * time.Second},
 	{[]string{"ibv_devinfo"}, 20 * time.Second},
 	{[]string{"lspci"}, 10 * time.Second},
 	{[]string{"sminfo", "--Ca"}, 15 * time.Second},

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -49,7 +50,7 @@ func (localPrograms) Run(ctx context.Context, command Command, onLine func(strin
 		return ctx.Err()
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return &ExitError{Program: filepath.Base(command.Args[0]), Status: exit.ExitCode(), Output: strings.Join(output.last, "\n")}
+		return &ExitError{Program: filepath.Base(command.Args[0]), Status: exit.ExitCode(), Output: output.summary()}
 	}
 	return err
 }
@@ -133,9 +134,10 @@ func runSteadfast(cmd *exec.Cmd, output io.Writer) error {
 
 // lineWriter hands over whole lines, and keeps the last few for an error message.
 type lineWriter struct {
-	onLine  func(string)
-	partial []byte
-	last    []string
+	onLine    func(string)
+	partial   []byte
+	last      []string
+	complaint string // the first one; in a parallel build it scrolls far away
 }
 
 func (w *lineWriter) Write(data []byte) (int, error) {
@@ -156,5 +158,15 @@ func (w *lineWriter) flush() {
 	line = line[strings.LastIndex(line, "\r")+1:] // what a terminal would be left showing
 	w.partial = w.partial[:0]
 	w.last = append(w.last[max(len(w.last)-keptLines, 0):], line)
+	if w.complaint == "" && complaint.MatchString(line) {
+		w.complaint = line
+	}
 	w.onLine(line)
+}
+
+func (w *lineWriter) summary() string {
+	if w.complaint == "" || slices.Contains(w.last, w.complaint) {
+		return strings.Join(w.last, "\n")
+	}
+	return w.complaint + "\n" + strings.Join(w.last, "\n")
 }

@@ -2,8 +2,10 @@ package host
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
+	"syscall"
 
 	"rdma-setup/internal/text"
 )
@@ -36,6 +38,18 @@ func (d Distribution) String() string {
 	return strings.TrimSpace(cmp.Or(d.Name, "unknown Linux") + " " + d.Version)
 }
 
+// Pick returns the index of the first entry that names the distribution, or else its nearest ancestor, or -1.
+func (d Distribution) Pick(entries int, ids func(entry int) []string) int {
+	for _, id := range append([]string{d.ID}, d.Like...) {
+		for i := range entries {
+			if slices.Contains(ids(i), id) {
+				return i
+			}
+		}
+	}
+	return -1
+}
+
 // Assignments reads a file of shell-style NAME=value lines. Names come back in upper case.
 func Assignments(data []byte) map[string]string {
 	values := map[string]string{}
@@ -54,6 +68,26 @@ func (v *View) Hostname() string {
 
 // KernelRelease is what uname -r prints, or "".
 func (v *View) KernelRelease() string { return v.Text("/proc/sys/kernel/osrelease") }
+
+// ModulesDir is the folder of an installed kernel's modules.
+func (v *View) ModulesDir(release string) string {
+	if merged := "/usr/lib/modules/" + release; !v.Exists("/lib/modules/"+release) && v.Exists(merged) {
+		return merged
+	}
+	return "/lib/modules/" + release
+}
+
+// FreeSpace is how many bytes can still be written under a folder, which need not exist yet.
+func (v *View) FreeSpace(dir string) (bytes int64, known bool) {
+	for !v.Exists(dir) && dir != "/" {
+		dir = path.Dir(dir)
+	}
+	var disk syscall.Statfs_t
+	if !v.live || syscall.Statfs(dir, &disk) != nil {
+		return 0, false
+	}
+	return int64(disk.Bavail) * disk.Bsize, true
+}
 
 // HasSystemd reports whether systemd is the running init.
 func (v *View) HasSystemd() bool { return v.Exists("/run/systemd/system") }

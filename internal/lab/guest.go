@@ -82,6 +82,13 @@ func (g *Guest) Stream(ctx context.Context, stdin io.Reader, onLine func(string)
 // Terminal returns the command that runs args on the guest with a terminal.
 func (g *Guest) Terminal(args ...string) host.Command { return g.ssh("-tt", args) }
 
+// UseBootLoader installs GRUB, through which the guest boots from then on.
+func (g *Guest) UseBootLoader(ctx context.Context) error {
+	_, err := g.Run(ctx, "sh", "-ec", "grub-install /dev/vda; update-grub")
+	g.ownBootLoader = err == nil
+	return err
+}
+
 // Copy puts a file of this computer on the guest, executable.
 func (g *Guest) Copy(ctx context.Context, source, target string) error {
 	file, err := os.Open(source)

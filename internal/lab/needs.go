@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
-	"syscall"
 
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/text"
@@ -63,22 +62,10 @@ func Survey() (Needs, error) {
 			return needs, errors.New("booting the practice machines needs qemu-system-x86_64, qemu-img and ssh; install them first")
 		}
 	}
-	return needs, checkDisk(cache)
-}
-
-// checkDisk looks at the nearest folder that exists, so that a survey creates nothing.
-func checkDisk(dir string) error {
-	var disk syscall.Statfs_t
-	for _, candidate := range []string{dir, dir + "/..", os.Getenv("HOME")} {
-		if syscall.Statfs(candidate, &disk) != nil {
-			continue
-		}
-		if free := int64(disk.Bavail) * disk.Bsize; free < diskNeeded {
-			return fmt.Errorf("the practice machines need %s under %s, and only %s is free", text.Size(diskNeeded), dir, text.Size(free))
-		}
-		break
+	if free, known := here.FreeSpace(cache); known && free < diskNeeded {
+		return needs, fmt.Errorf("the practice machines need %s under %s, and only %s is free", text.Size(diskNeeded), cache, text.Size(free))
 	}
-	return nil
+	return needs, nil
 }
 
 // kvmUsable also asks the processor: inside some virtual machines /dev/kvm opens, and every guest then hangs.

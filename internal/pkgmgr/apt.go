@@ -4,7 +4,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
-	"strconv"
+	"strings"
 	"time"
 
 	"rdma-setup/internal/host"
@@ -70,7 +70,7 @@ func (apt) Remove(purged, kept []string) []host.Command {
 
 func aptGet(verb string, rest []string) host.Command {
 	return host.Command{
-		Args: append([]string{"apt-get", verb, "-y", "-o", "APT::Status-Fd=1", "-o", "Dpkg::Use-Pty=0", "-o", "DPkg::Lock::Timeout=600",
+		Args: append([]string{"apt-get", verb, "-y", "-o", "Dpkg::Use-Pty=0", "-o", "DPkg::Lock::Timeout=600",
 			"-o", "APT::Get::AutomaticRemove=0", "-o", "Dpkg::Options::=--force-confold"}, rest...),
 		// needrestart would otherwise restart the machine's services unasked.
 		Env:       []string{"DEBIAN_FRONTEND=noninteractive", "APT_LISTCHANGES_FRONTEND=none", "NEEDRESTART_SUSPEND=1"},
@@ -78,17 +78,12 @@ func aptGet(verb string, rest []string) host.Command {
 	}
 }
 
-var aptStatus = regexp.MustCompile(`^(dl|pm)status:.*?:(\d+(?:\.\d+)?):`)
-
-// Progress gives the download the first fifth of the bar.
-func (apt) Progress(line string) (float64, bool) {
-	match := aptStatus.FindStringSubmatch(line)
-	if match == nil {
-		return 0, false
+// Progress counts the lines that apt and dpkg print for each package: three to install it, and about two to purge it.
+func (apt) Progress(packages int) func(line string) float64 {
+	done := 0.0
+	return func(line string) float64 {
+		verb, _, _ := strings.Cut(strings.Replace(line, ":", " ", 1), " ")
+		done += map[string]float64{"Get": 0.2, "Unpacking": 0.5, "Setting": 0.3, "Removing": 0.7, "Purging": 0.3}[verb]
+		return min(done/float64(max(packages, 1)), 1)
 	}
-	percent, _ := strconv.ParseFloat(match[2], 64)
-	if match[1] == "dl" {
-		return percent / 500, true
-	}
-	return 0.2 + percent/125, true
 }

@@ -21,8 +21,8 @@ type Manager interface {
 	Install(names []string) host.Command
 	// Remove deletes the purged packages with their settings, and keeps the settings of the others.
 	Remove(purged, kept []string) []host.Command
-	// Progress reads how far a command is, from 0 to 1, out of a line that it printed.
-	Progress(line string) (done float64, ok bool)
+	// Progress follows the output of a command that changes so many packages, and says how far it is from 0 to 1.
+	Progress(packages int) func(line string) float64
 }
 
 // Package is an entry in the package database.

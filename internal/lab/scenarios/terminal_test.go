@@ -13,7 +13,7 @@ import (
 	"rdma-setup/internal/host"
 )
 
-const patience = 15 * time.Minute
+const patience = 30 * time.Minute
 
 // terminal is a program on an 80×24 pseudo-terminal, which tmux keeps for us to read.
 type terminal struct {

@@ -1,0 +1,110 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/text"
+)
+
+// change takes a step with actions through review, execution and whatever must follow.
+func (w *walk) change(ctx context.Context, p plan) error {
+	here := &w.visits[w.at]
+	if len(here.answered) == 0 && !w.hasChanged() && (!w.quiet() || p.reboot != "") {
+		if _, err := w.Front.Ask(ctx, w.screen(Findings, p.report)); err != nil {
+			return err
+		}
+	}
+	actions, err := w.review(ctx, p.actions)
+	if err != nil {
+		return err
+	}
+	if len(actions) == 0 {
+		here.unapplied, here.mark = p.actions, Caution
+		here.works = new(NewFact(Caution, text.Count(len(p.actions), "change")+" not made"))
+		if w.Machine == nil {
+			here.mark, here.works = Waiting, new(NewFact(Waiting, "would make "+text.Count(len(p.actions), "change")))
+		}
+		return nil
+	}
+	last := actions[len(actions)-1]
+	if last.Replan && last.Summary == w.replannedAfter {
+		w.replannedAfter = ""
+		return fmt.Errorf("%q reported success, but what it should have brought about is still missing", last.Summary)
+	}
+	if p.trial != "" {
+		w.memory.Trial = p.trial
+	}
+	if err := w.apply(ctx, actions, p.allOrNothing); err != nil {
+		return err
+	}
+	switch here.pending = ""; {
+	case last.Replan:
+		w.replannedAfter = last.Summary
+		return errAgain
+	case p.reboot != "":
+		return w.askReboot(ctx, p.reboot)
+	}
+	w.quietUntil = min(w.quietUntil, w.at)
+	return w.conclude(ctx, plan{})
+}
+
+// hasChanged reports whether the step has already changed something, and so has introduced itself.
+func (w *walk) hasChanged() bool { return slices.ContainsFunc(w.outcome.Actions, w.isOwn) }
+
+func (w *walk) isOwn(action change.Action) bool { return action.Step == w.name() }
+
+func (w *walk) apply(ctx context.Context, actions []change.Action, allOrNothing bool) error {
+	if err := w.remember(w.name()); err != nil {
+		return err
+	}
+	for i := range actions {
+		actions[i].Step = w.name()
+	}
+	applying, cancel := context.WithCancel(ctx)
+	defer cancel()
+	ran, err := w.executor.Apply(applying, actions, progressTo(w.Front, w.working("", cancel)))
+	w.outcome.Changed += ran
+	w.outcome.Actions = append(w.outcome.Actions, actions[:ran]...)
+	w.refreshed = w.refreshed || slices.ContainsFunc(actions[:ran], func(a change.Action) bool { return a.Kind == change.RefreshPackages })
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return err
+	case applying.Err() != nil:
+		return errCancelled // what was done stays, so that the next try continues from it
+	}
+	failure := &actionFailure{action: actions[ran], cause: err, log: w.executor.LogPath}
+	if allOrNothing {
+		w.replannedAfter = ""
+		if err := w.executor.RollBack(ctx, w.name(), progressTo(w.Front, w.working("", nil))); err != nil {
+			return errors.Join(failure, fmt.Errorf("and taking the step back failed too: %w", err))
+		}
+		failure.rolledBack = true
+	}
+	return failure
+}
+
+func progressTo(front Front, screen Screen) func(change.Update) {
+	return func(update change.Update) {
+		screen.Work.Doing, screen.Work.Done, screen.Work.Line = update.Doing, update.Done, update.Line
+		front.Show(screen)
+	}
+}
+
+// remember takes the machine's lock if this run has not yet, and stores the answers and the step that is under way.
+func (w *walk) remember(unfinished string) (err error) {
+	if w.executor == nil {
+		if w.executor, err = change.Open(w.Machine); err != nil {
+			return err
+		}
+		w.executor.Lend = w.Front.Lend
+	}
+	w.memory.Unfinished = unfinished
+	if err := w.memory.store(w.Machine); err != nil {
+		return fmt.Errorf("save the answers: %w", err)
+	}
+	return nil
+}

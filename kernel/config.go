@@ -29,9 +29,10 @@ type Config struct {
 	spellings map[string]string // a few real symbols have lower-case letters
 }
 
+// grep may have put a file's name or a line number before an option.
 var (
-	setOption     = regexp.MustCompile(`(?i)^\s*CONFIG_(\w+)\s*=\s*(.*)$`)
-	unsetOption   = regexp.MustCompile(`(?i)^\s*#\s*CONFIG_(\w+) is not set`)
+	setOption     = regexp.MustCompile(`(?i)^\s*(?:[^#\s]+:)?CONFIG_(\w+)\s*=\s*(.*)$`)
+	unsetOption   = regexp.MustCompile(`(?i)^\s*(?:\S+:)?#\s*CONFIG_(\w+) is not set`)
 	versionLine   = regexp.MustCompile(`(?i)^\s*#\s*Linux(?:/\S+| kernel version:)\s+(\d+\.\d\S*)`)
 	versionInName = regexp.MustCompile(`\d+\.\d+(\.\d+)?`)
 )

@@ -42,7 +42,7 @@ func TestSavedAnswersReadBackWithoutPerNodeValues(t *testing.T) {
 			case k.allowed != nil:
 				given[k.name] = []string{rapid.SampledFrom(k.allowed).Draw(t, k.name)}
 			default:
-				given[k.name] = []string{"/srv/x"}
+				given[k.name] = []string{"/srv/x.deb"}
 			}
 			if !k.perNode {
 				want[k.name] = given[k.name]

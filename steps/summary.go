@@ -102,7 +102,7 @@ func tally(actions []change.Action) []string {
 			commands++
 		}
 	}
-	parts := []string{text.Count(packages, "package") + " installed with their dependencies", text.Count(files, "file") + " written", text.Count(commands, "command") + " run"}
+	parts := []string{text.Count(packages, "package") + " installed (with dependencies)", text.Count(files, "file") + " written", text.Count(commands, "command") + " run"}
 	return slices.DeleteFunc(parts, func(part string) bool { return part[0] == '0' })
 }
 

@@ -1,0 +1,124 @@
+package hw
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/seeded"
+)
+
+func TestTheCatalogueIsWhole(t *testing.T) {
+	for _, e := range catalogue().Entries {
+		if e.RDMAModule == "" || e.Since == "" || len(e.Options) == 0 || len(e.Transports) == 0 || FamilyNamed(e.Name) != &e.Family {
+			t.Errorf("%s is incomplete, or hidden by another family", e.Name)
+		}
+		for id := range e.Devices {
+			if entryFor(id[:4], id[5:]) != e || catalogue().Vendors[id[:4]].Name == "" || matchesAny(e.Lookalikes, id) {
+				t.Errorf("%s of %s is claimed twice, or has no vendor", id, e.Name)
+			}
+		}
+	}
+}
+
+// forms are the ways in which lspci prints one function: address, vendor, device, vendor ID, device ID.
+var forms = []string{
+	"%[1]s Ethernet controller: %[2]s %[3]s (rev 01)",
+	"%[1]s 0200: %[4]s:%[5]s (rev 01)",
+	"%[1]s Ethernet controller [0200]: %[2]s %[3]s [%[4]s:%[5]s]\n\tSubsystem: Mellanox Technologies Device [15b3:1017]\n\tKernel driver in use: x",
+	"%[1]s Ethernet controller: Device %[4]s:%[5]s",
+	"%[1]s Class 0200: Unknown device %[4]s:%[5]s (prog-if 00)",
+	"%[1]s Ethernet controller: %[2]s Device %[5]s",
+	`%[1]s "Ethernet controller" "%[2]s" "%[3]s" -r01 "Dell" "Device 0001"`,
+	`%[1]s "0200" "%[4]s" "%[5]s" -r01 "1028" "0001"`,
+	`%[1]s "Ethernet controller [0200]" "%[2]s [%[4]s]" "%[3]s [%[5]s]" "" ""`,
+	"Slot:\t%[1]s\nClass:\tEthernet controller\nVendor:\t%[2]s\nDevice:\t%[3]s\nSVendor:\tDell\nSDevice:\tDevice 0001\n",
+	"Device:\t%[1]s\nClass:\t0200\nVendor:\t%[4]s\nDevice:\t%[5]s\n",
+}
+
+func TestEveryListedCardIsFoundInEveryFormOfPaste(t *testing.T) {
+	var ids []string
+	for _, e := range catalogue().Entries {
+		ids = append(ids, slices.Sorted(maps.Keys(e.Devices))...)
+	}
+	seeded.Check(t, 2000, func(t *rapid.T) {
+		vendor, device, _ := strings.Cut(rapid.SampledFrom(ids).Draw(t, "card"), ":")
+		e := entryFor(vendor, device)
+		address := rapid.SampledFrom([]string{"3b:00.4", "0000:3b:00.4", "10000:01:00.4"}).Draw(t, "address")
+		paste := fmt.Sprintf(rapid.SampledFrom(forms).Draw(t, "form"), address, catalogue().Vendors[vendor].Name, e.Devices[vendor+":"+device], vendor, device)
+		paste = rapid.SampledFrom([]string{"", "\ufeff", "[root@n1 ~]# lspci | grep -i eth\n", "# lspci\n\n", "00:01.0 Host bridge: Intel Corporation 440FX\n"}).Draw(t, "before") + paste + "\n"
+		paste = rapid.SampledFrom([]func(string) string{
+			strings.Clone, strings.ToLower, strings.ToUpper,
+			strings.NewReplacer("\n", "\r\n").Replace, strings.NewReplacer("Ethernet", "\x1b[01;31m\x1b[KEthernet\x1b[m\x1b[K").Replace,
+		}).Draw(t, "mangling")(paste)
+		got, err := ParseLspci([]byte(paste))
+		if err != nil || len(got) != 1 || got[0].Family.RDMAModule != e.RDMAModule || got[0].Address != address || got[0].Name == "" {
+			t.Fatalf("%+v, %v, from\n%s", got, err, paste)
+		}
+	})
+}
+
+func TestOldSpellingsAndLookalikes(t *testing.T) {
+	for line, want := range map[string]string{
+		"04:00.0 InfiniBand: Mellanox Technologies MT25418 [ConnectX VPI PCIe 2.0 2.5GT/s - IB DDR / 10GigE]":   "mlx4_ib 634a",
+		"04:00.0 InfiniBand: Mellanox Technologies Unknown device 6732":                                         "mlx4_ib 6732",
+		"node7: 04:00.0 Ethernet controller: Mellanox Technologies MT28841":                                     "mlx5_ib ",
+		"00:1c.0/04:00.0 Network controller: Mellanox Technologies MT27500 Family [ConnectX-3]":                 "mlx4_ib 1003",
+		"04:00.0 InfiniBand: PathScale, Inc InfiniPath PE-800":                                                  "ib_qib ",
+		"04:00.4 Ethernet controller: Chelsio Communications Inc T580-LP-CR Unified Wire Ethernet Controller":   "iw_cxgb4 ",
+		"04:00.1 Ethernet controller: Chelsio Communications Inc T580-LP-CR Unified Wire Ethernet Controller":   "",
+		"04:00.4 Ethernet controller: Chelsio Communications Inc T580-CR Unified Wire Ethernet Controller [VF]": "",
+		"04:00.0 Memory controller: Mellanox Technologies MT25408 [ConnectX IB Flash Recovery]":                 "",
+		"04:00.0 Ethernet controller: Mellanox Technologies MT53100 [Spectrum-2]":                               "",
+		"04:00.0 Ethernet controller: Intel Corporation Ethernet Controller XXV710 for 25GbE SFP28":             "",
+		"04:00.0 Ethernet controller: Broadcom Limited BCM57402 NetXtreme-E 10Gb Ethernet Controller":           "",
+		"04:00.0 Ethernet controller: QLogic Corp. FastLinQ QL41000 Series 10/25/40/50GbE Controller (iSCSI)":   "",
+		"04:00.0 3D controller: NVIDIA Corporation Device 1017":                                                 "",
+	} {
+		adapters, err := ParseLspci([]byte(line))
+		got := ""
+		if len(adapters) > 0 {
+			got = adapters[0].Family.RDMAModule + " " + adapters[0].Device
+		}
+		if err != nil || got != want {
+			t.Errorf("%s: %q, %v", line, got, err)
+		}
+	}
+	if _, err := ParseLspci([]byte("bash: lspci: command not found")); err == nil {
+		t.Error("something that is no listing was read as a machine without adapters")
+	}
+}
+
+func machineWith(kernel, id, more string) *host.View {
+	const dir = "\n/sys/bus/pci/devices/0000:04:00.0/"
+	return host.FromListing("/proc/sys/kernel/osrelease: " + kernel + dir + "vendor: 0x" + id[:4] + dir + "device: 0x" + id[5:] + dir + "class: 0x020000" +
+		dir + "modalias: pci:v0000" + strings.ToUpper(id[:4]) + "d0000" + strings.ToUpper(id[5:]) + "sv00000000sd00000000bc02sc00i00\n" +
+		strings.ReplaceAll(more, "MODULES", "/lib/modules/"+kernel+"/modules"))
+}
+
+func TestTheCatalogueIsCheckedAgainstTheKernel(t *testing.T) {
+	for _, c := range []struct{ kernel, id, more, module, standing string }{
+		{"7.0.0", "15b3:1029", "MODULES.alias: alias pci:v000015B3d00001029sv*sd*bc*sc*i* mlx5_core", "mlx5_ib", "newer than"},
+		{"7.0.0", "8086:1572", "MODULES.alias: alias pci:v00008086d00001572sv*sd*bc*sc*i* i40e", "", ""},
+		{"7.0.0", "14e4:16d0", "MODULES.alias: alias pci:v000014E4d000016D0sv*sd*bc*sc*i* bnxt_en", "", ""},
+		{"6.17.1", "1077:7322", "MODULES.alias:", "ib_qib", "dropped ib_qib after 6.16"},
+		{"5.14.0", "15b3:673c", "MODULES.alias: alias pci:v000015B3d00001003sv*sd*bc*sc*i* mlx4_core", "mlx4_ib", "this generation"},
+		{"5.10.0", "1ded:107f", "MODULES.alias:", "erdma", "came with Linux 6.0"},
+		{"6.1.0", "15b3:1017", "MODULES.alias:\nMODULES.builtin: kernel/x/mlx5_core.ko", "mlx5_ib", ""},
+		{"5.4.0", "8086:37d2", "", "i40iw", ""},
+		{"4.18.0", "8086:37d2", "MODULES.dep: kernel/x/irdma.ko.xz:", "irdma", ""},
+	} {
+		module, standing := "", ""
+		if adapters := Adapters(machineWith(c.kernel, c.id, c.more)); len(adapters) > 0 {
+			module, standing = adapters[0].Family.RDMAModule, adapters[0].Standing(c.kernel)
+		}
+		if module != c.module || !strings.Contains(standing, c.standing) || (standing == "") != (c.standing == "") {
+			t.Errorf("%s on %s: %s, %q", c.id, c.kernel, module, standing)
+		}
+	}
+}

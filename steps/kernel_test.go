@@ -1,0 +1,125 @@
+package steps
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+
+	"rdma-setup/internal/host/hosttest"
+)
+
+const modulesDep = "/lib/modules/6.1.0-50-amd64/modules.dep"
+
+// lackingSiw is a node that can build siw, and is asked for it.
+func lackingSiw(t *testing.T) (*hosttest.Machine, Setup) {
+	m := sampleNode(t)
+	config := ""
+	for symbol := range strings.FieldsSeq("MODULES NET INET INFINIBAND") {
+		config += "/boot/config-6.1.0-50-amd64: CONFIG_" + symbol + "=y\n"
+	}
+	m.Add(config)
+	repository := map[string][]string{}
+	for name := range strings.FieldsSeq("dkms gcc make xz-utils linux-headers-6.1.0-50-amd64 linux-headers-amd64 linux-source-6.1 mokutil openssl sbsigntool") {
+		repository[name] = nil
+	}
+	m.Apt(repository)
+	m.On("tar", hosttest.Prints(""))
+	m.On("rm -rf", hosttest.Prints(""))
+	m.On("dkms remove", hosttest.Prints(""))
+	m.On("dkms install", func([]string) (string, error) {
+		m.Add("/var/lib/dkms/rdma-setup-siw/6.1/source:\n/var/lib/dkms/mok.pub:")
+		return "", m.WriteFile(modulesDep, []byte(m.Text(modulesDep)+"\nupdates/dkms/siw.ko:"), 0o644)
+	})
+	return m, Setup{Only: []string{"kernel"}, Answers: Answers{keyFeatures: {"siw"}}}
+}
+
+func TestTheCheapestRouteIsRecommended(t *testing.T) {
+	for want, c := range map[string]struct{ feature, listing string }{
+		"dkms install":                       {"siw", ""},
+		"linux-modules-extra-6.1.0-50-amd64": {"siw", "/etc/os-release: ID=ubuntu\n/boot/config-6.1.0-50-amd64: CONFIG_RDMA_SIW=m"},
+		"olddefconfig":                       {"ipoib-cm", ""},
+		"-m mlnx-ofed-kernel -v 24.10":       {"siw", "/etc/infiniband/info:\n/var/lib/dkms/mlnx-ofed-kernel/24.10/source:"},
+	} {
+		m, setup := lackingSiw(t)
+		m.Add(c.listing)
+		m.On("apt-get --simulate install", hosttest.Prints(""))
+		setup.View, setup.Answers = m.View, Answers{keyFeatures: {c.feature}}
+		outcome := mustWalk(t, setup)
+		var commands []string
+		for _, action := range outcome.Actions {
+			commands = append(commands, fmt.Sprint(action.Commands()))
+		}
+		if all := strings.Join(commands, "\n"); !strings.Contains(all, want) || strings.Contains(want, "mlnx") && strings.Contains(all, "siw") {
+			t.Errorf("want %s, got %v:\n%s", want, outcome.Failure, all)
+		}
+	}
+}
+
+func TestNothingIsMixedWithAVendorStack(t *testing.T) {
+	for code, listing := range map[string]string{
+		"kernel.vendor-stack-stale": "",
+		"kernel.mixed-stacks":       "/lib/modules/6.1.0-50-amd64/updates/dkms/mlx_compat.ko:",
+	} {
+		m, setup := lackingSiw(t)
+		m.Add("/etc/infiniband/info:\n" + listing)
+		if outcome := walkOn(t, m, setup); codeOf(outcome.Failure) != code || outcome.Changed != 0 {
+			t.Errorf("want %s, got %+v", code, outcome)
+		}
+	}
+}
+
+func TestAFailedBuildIsTakenBackAndItsFirstErrorShown(t *testing.T) {
+	m, setup := lackingSiw(t)
+	m.On("dkms install", func(args []string) (string, error) {
+		m.Add("/var/lib/dkms/rdma-setup-siw/6.1/build/make.log: siw_cm.c:9:1: error: the real one")
+		return hosttest.Fails("Error! Bad return status for module build")(args)
+	})
+	before, front := m.Files("/usr"), &user{}
+	setup.Front = front
+	walkOn(t, m, setup)
+	if !front.saw("error: the real one") || !front.saw("taken back") || !maps.Equal(before, m.Files("/usr")) || m.Text("/var/lib/dpkg/status") != "" {
+		t.Errorf("%+v", front.seen[len(front.seen)-1].Facts)
+	}
+}
+
+func TestABuildWithoutEffectIsNotRepeatedForEver(t *testing.T) {
+	m, setup := lackingSiw(t)
+	m.On("dkms install", hosttest.Prints(""))
+	if outcome := walkOn(t, m, setup); outcome.Failure == nil || !strings.Contains(outcome.Failure.Error(), "still missing") {
+		t.Error(outcome.Failure)
+	}
+}
+
+func TestAKernelAsADependencyIsANamedRisk(t *testing.T) {
+	m, setup := lackingSiw(t)
+	m.On("apt-get --simulate install", hosttest.Prints("Inst linux-image-6.1.0-59-amd64 (1)"))
+	if outcome := walkOn(t, m, setup); codeOf(outcome.Failure) != "setup.risk-not-accepted" || outcome.Changed != 0 {
+		t.Errorf("%+v", outcome)
+	}
+}
+
+func TestUnderSecureBootTheKeyIsEnrolledBeforeTheModuleLoads(t *testing.T) {
+	m, setup := lackingSiw(t)
+	m.Add("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c: \x06\x00\x00\x00\x01")
+	m.On("modinfo -F signer siw", hosttest.Prints("DKMS module signing key"))
+	m.On("mokutil --test-key /var/lib/dkms/mok.pub", hosttest.Prints("/var/lib/dkms/mok.pub is not enrolled"))
+	front := &user{}
+	setup.Front = front
+	if outcome := walkOn(t, m, setup); !outcome.Reboot || ran(m, "modprobe") || ran(m, "reboot") || !front.saw("mokutil --import") || !front.saw("Enroll MOK") {
+		t.Fatalf("%+v, %v", outcome, m.Ran)
+	}
+	m.On("mokutil --test-key /var/lib/dkms/mok.pub", hosttest.Fails("/var/lib/dkms/mok.pub is already enrolled"))
+	if outcome := walkOn(t, m, setup); outcome.Reboot || outcome.Failure != nil || !ran(m, "modprobe --all rdma_ucm siw") {
+		t.Errorf("%+v, %v", outcome, m.Ran)
+	}
+}
+
+func TestUndoDoesNotCutStorageOffUnasked(t *testing.T) {
+	m := sampleNode(t)
+	walkOn(t, m, Setup{Only: []string{"kernel"}})
+	m.Add("/proc/mounts: server:/data /data nfs4 rw,proto=rdma,port=20049 0 0")
+	if _, err := Undo(t.Context(), Setup{Machine: m.Machine, Front: &user{}}); codeOf(err) != "setup.risk-not-accepted" || ran(m, "--remove") {
+		t.Error(err, m.Ran)
+	}
+}

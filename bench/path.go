@@ -137,7 +137,7 @@ func (e End) addressed(device hw.Device) []End {
 			end.network = address.Prefix
 			switch {
 			case !address.Prefix.Addr().Is4():
-			case e.iwarp && address.Interface == cmp.Or(gid.Interface, device.Parent):
+			case e.iwarp && address.Interface == cmp.Or(gid.Interface, device.Interface(e.View)):
 				others = append(others, end)
 			case !e.iwarp && address.Prefix.Addr() == gid.Address:
 				if end.gid = gid.Index; gid.RoCEv2 {

@@ -68,9 +68,13 @@ func (t Test) attempt(ctx context.Context, path Path, onRows func([]Row)) (resul
 		})
 	}()
 	select {
-	case <-serverEnded:
-		return result, serverOutput, errors.Join(serverErr, context.Cause(ctx), errors.New("the server did not start"))
 	case <-listening:
+	case <-serverEnded:
+	}
+	select {
+	case <-listening:
+	default:
+		return result, serverOutput, errors.Join(serverErr, context.Cause(ctx), errors.New("the server did not start"))
 	}
 
 	var reader table

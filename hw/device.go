@@ -1,6 +1,7 @@
 package hw
 
 import (
+	"net"
 	"net/netip"
 	"path"
 	"slices"
@@ -42,7 +43,7 @@ type GID struct {
 
 // DevicePatterns names every file that Devices reads, for a copy made over ssh.
 func DevicePatterns() []string {
-	var patterns []string
+	patterns := []string{"/sys/class/net/*/address"}
 	for _, file := range []string{"node_type", "parent", "ports/*/state", "ports/*/phys_state", "ports/*/link_layer",
 		"ports/*/rate", "ports/*/gids/*", "ports/*/gid_attrs/*/*"} {
 		patterns = append(patterns, deviceClass+"/*/"+file)
@@ -76,6 +77,25 @@ func (d Device) SoftwareFamily() *Family {
 		return FamilyNamed("siw")
 	}
 	return FamilyNamed("rxe")
+}
+
+// Interface is the network interface that carries an Ethernet device's traffic, or "".
+func (d Device) Interface(view *host.View) string {
+	if d.Parent != "" || len(d.Ports) == 0 || len(d.Ports[0].GIDs) == 0 {
+		return d.Parent
+	}
+	gid := d.Ports[0].GIDs[0]
+	if gid.Interface != "" {
+		return gid.Interface
+	}
+	// An iWARP port's GID starts with its interface's hardware address.
+	address := net.HardwareAddr(gid.Address.AsSlice()[:min(gid.Address.BitLen()/8, 6)]).String()
+	for _, name := range view.List("/sys/class/net") {
+		if view.Text("/sys/class/net/"+name+"/address") == address {
+			return name
+		}
+	}
+	return ""
 }
 
 func readPort(view *host.View, device, dir string, number int) Port {

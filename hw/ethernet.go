@@ -50,3 +50,22 @@ func EthernetInterfaces(view *host.View) []Ethernet {
 	slices.SortStableFunc(found, func(a, b Ethernet) int { return cmp.Or(rank(b)-rank(a), b.Megabits-a.Megabits) })
 	return found
 }
+
+// ConnectableAddress is an IPv4 address of this machine that leads to an active RDMA port. There may be none.
+func ConnectableAddress(view *host.View) netip.Addr {
+	const arpInfiniBand = 32
+	for _, device := range Devices(view) {
+		for _, port := range device.Ports {
+			for _, address := range view.Addresses() {
+				ip := address.Prefix.Addr()
+				onPort := slices.ContainsFunc(port.GIDs, func(gid GID) bool { return gid.Address == ip }) ||
+					device.IWARP && device.Interface(view) == address.Interface ||
+					port.InfiniBand && view.Int("/sys/class/net/"+address.Interface+"/type") == arpInfiniBand
+				if port.Active() && ip.Is4() && onPort {
+					return ip
+				}
+			}
+		}
+	}
+	return netip.Addr{}
+}

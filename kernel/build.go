@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -50,7 +49,7 @@ func NewBuild(view *host.View, recipe Recipe) (*Build, error) {
 	if b.source, err = b.packaging.findSource(view, recipe.Source); err != nil {
 		return nil, err
 	}
-	b.Workshop = workshop.New(recipe.Under, "kernel", b.source.stamp(view), b.Base.with(b.selection()), string(b.Format))
+	b.Workshop = workshop.New(recipe.Under, "kernel", b.source.Stamp(view), b.Base.with(b.selection()), string(b.Format))
 	return b, b.CheckRoom(view, b.size())
 }
 
@@ -111,12 +110,6 @@ func (b *Build) Packages() []string {
 		names = append(names, b.packaging.Curses)
 	}
 	return withoutEmpty(names)
-}
-
-// MissingPackages names those of them that are known to be absent.
-func (b *Build) MissingPackages(ctx context.Context, view *host.View) []string {
-	installed := installedPackages(ctx, view)
-	return slices.DeleteFunc(b.Packages(), func(name string) bool { return len(installed) == 0 || installed[name].Present() })
 }
 
 // Plan lists the stages that are left. With none, the kernel is built.

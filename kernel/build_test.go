@@ -82,7 +82,7 @@ func TestANewKernelIsTriedOnceAndNeverBecomesTheDefault(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			view := host.FromListing(running + c.listing)
-			actions, err := image.PlanInstall(t.Context(), view, false)
+			actions, err := image.PlanInstall(t.Context(), view, change.Supply{})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -95,7 +95,7 @@ func TestANewKernelIsTriedOnceAndNeverBecomesTheDefault(t *testing.T) {
 }
 
 func TestAnInstalledKernelIsNeverWrittenOver(t *testing.T) {
-	if actions, err := (Image{Format: Deb, Release: "6.1.0-9", Path: "/k.deb"}).PlanInstall(t.Context(), host.FromListing(running), false); len(actions) > 0 || err != nil {
+	if actions, err := (Image{Format: Deb, Release: "6.1.0-9", Path: "/k.deb"}).PlanInstall(t.Context(), host.FromListing(running), change.Supply{}); len(actions) > 0 || err != nil {
 		t.Error(script(actions), err)
 	}
 }

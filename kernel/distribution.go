@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -14,7 +15,6 @@ import (
 
 // packaging is a row of assets/kernel-packages.toml, which explains it. A field is empty where there is no such package.
 type packaging struct {
-	IDs          []string `toml:"ids"`
 	ExtraModules string   `toml:"extra_modules"`
 	Headers      string   `toml:"headers"`
 	HeadersMeta  string   `toml:"headers_meta"`
@@ -28,20 +28,15 @@ type packaging struct {
 	Format       Format   `toml:"format"`
 }
 
-var packagings = assets.Table[struct {
-	Distributions []packaging `toml:"distribution"`
-}]("kernel-packages.toml")
+var packagings = assets.Table[map[string]packaging]("kernel-packages.toml")
 
 var flavour = regexp.MustCompile(`-([a-z][a-z0-9-]*)$`)
 
 // packagingOf fills the distribution's names in for one kernel.
 func packagingOf(view *host.View, kernel string) packaging {
-	rows := packagings().Distributions
-	i := view.Distribution().Pick(len(rows), func(i int) []string { return rows[i].IDs })
-	if i < 0 {
-		return packaging{Format: Tree}
-	}
-	p := rows[i]
+	platform, _ := pkgmgr.PlatformOf(view) // an unknown one has no packages, and can still build from a folder
+	p := pkgmgr.Lookup(platform, *packagings())
+	p.Format = cmp.Or(p.Format, Tree)
 	fill := strings.NewReplacer("{release}", kernel, "{series}", release.Parse(kernel).Series(),
 		"{flavour}", strings.TrimPrefix(flavour.FindString(kernel), "-"))
 	for _, name := range []*string{&p.ExtraModules, &p.Headers, &p.HeadersMeta, &p.Source, &p.SourceAt} {
@@ -66,7 +61,7 @@ func (p packaging) headerPackages(ctx context.Context, view *host.View, kernel s
 	return append(names, meta)
 }
 
-func installedPackages(ctx context.Context, view *host.View) map[string]pkgmgr.Package {
+func installedPackages(ctx context.Context, view *host.View) pkgmgr.Packages {
 	manager, err := pkgmgr.For(view)
 	if err != nil {
 		return nil
@@ -78,7 +73,7 @@ func installedPackages(ctx context.Context, view *host.View) map[string]pkgmgr.P
 // or returns "" where no package is left to try.
 func (k *Kernel) ExtraModules(ctx context.Context, view *host.View, lacking []Feature) string {
 	name := packagingOf(view, k.Release).ExtraModules
-	if !slices.ContainsFunc(lacking, func(f Feature) bool { return k.Feature(f) == FileMissing }) || installedPackages(ctx, view)[name].Present() {
+	if !slices.ContainsFunc(lacking, func(f Feature) bool { return k.Feature(f) == FileMissing }) || installedPackages(ctx, view).Has(name) {
 		return ""
 	}
 	return name

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"rdma-setup/assets"
 	"rdma-setup/hw"
 	"rdma-setup/internal/change"
+	"rdma-setup/internal/check"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/release"
 	"rdma-setup/internal/workshop"
@@ -29,24 +31,26 @@ func (k *Kernel) BuildsAlone(lacking []Feature) bool {
 }
 
 // PlanDrivers plans the build of the lacking drivers under DKMS, which builds them again after a kernel upgrade.
-func (k *Kernel) PlanDrivers(ctx context.Context, view *host.View, mayRefresh bool, lacking []Feature, named workshop.Source) ([]change.Action, error) {
+func (k *Kernel) PlanDrivers(ctx context.Context, view *host.View, supply change.Supply, lacking []Feature, named workshop.Source) ([]change.Action, error) {
 	p := packagingOf(view, k.Release)
 	source, err := p.findSource(view, named)
 	if err != nil {
 		return nil, err
 	}
-	packages := withoutEmpty(p.DriverTools, p.headerPackages(ctx, view, k.Release), source.packages)
+	packages := append(k.DriverTools(ctx, view), source.packages...)
 	if lock := ReadLockdown(view); lock.SecureBoot {
 		packages = append(packages, p.Signing...)
 	} else if lock.Reason != "" {
 		return nil, lock.finding(k.Release)
 	}
-	actions, err := change.EnsurePackages(ctx, view, mayRefresh, packages)
-	if err != nil {
+	actions, err := supply.Ensure(ctx, view, packages)
+	if _, explained := errors.AsType[*check.Finding](err); explained {
+		return nil, err
+	} else if err != nil {
 		return nil, fmt.Errorf("cannot get what a driver build needs (the headers of an old kernel leave the mirrors; if so, upgrade it first): %w", err)
 	}
-	if source.IsGit() {
-		clone := workshop.New(workshop.DefaultBase(), "linux", source.stamp(view))
+	if source.IsRemote() || source.Checksum() != "" {
+		clone := workshop.New(workshop.DefaultBase(), "linux", source.Stamp(view))
 		actions, source.Source = append(actions, clone.Fetch(view, source.Source)...), workshop.Source(clone.Tree())
 	}
 	for _, feature := range lacking {
@@ -108,9 +112,15 @@ func TrialBuild(view *host.View, base, kernel string, family *hw.Family, named w
 	case !source.IsGit() && len(source.packages) > 0:
 		return nil, "", fmt.Errorf("the kernel's source is not here; install %s, or name another source", source.packages[0])
 	}
-	shop := workshop.New(base, family.RDMAModule, source.stamp(view), kernel)
+	shop := workshop.New(base, family.RDMAModule, source.Stamp(view), kernel)
 	compile := shop.Run("Build "+family.RDMAModule+" for "+kernel, append(driverMake(family, headers, shop.Tree()), workshop.Jobs())...)
 	compile.Kind, compile.Watch = change.Compile, watchDriver(shop.Tree(), family)
 	module := shop.Tree() + "/" + family.Source + "/" + family.RDMAModule + ".ko"
 	return append(shop.Fetch(view, source.Source, driverFolders(family)...), compile), module, shop.CheckRoom(view, 100<<20)
+}
+
+// DriverTools names what any DKMS build for this kernel needs.
+func (k *Kernel) DriverTools(ctx context.Context, view *host.View) []string {
+	p := packagingOf(view, k.Release)
+	return withoutEmpty(p.DriverTools, p.headerPackages(ctx, view, k.Release))
 }

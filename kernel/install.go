@@ -56,7 +56,7 @@ func Installed(view *host.View, release string) bool { return view.Exists("/boot
 
 // PlanInstall plans the image's install beside the running kernel, which stays the default.
 // A release that is already installed is never written over.
-func (i Image) PlanInstall(ctx context.Context, view *host.View, mayRefresh bool) ([]change.Action, error) {
+func (i Image) PlanInstall(ctx context.Context, view *host.View, supply change.Supply) ([]change.Action, error) {
 	if Installed(view, i.Release) {
 		return nil, nil
 	}
@@ -64,14 +64,14 @@ func (i Image) PlanInstall(ctx context.Context, view *host.View, mayRefresh bool
 	var err error
 	secureBoot := ReadLockdown(view).SecureBoot
 	if secureBoot {
-		if actions, err = change.EnsurePackages(ctx, view, mayRefresh, packagingOf(view, i.Release).Signing); err != nil {
+		if actions, err = supply.Ensure(ctx, view, packagingOf(view, i.Release).Signing); err != nil {
 			return nil, err
 		}
 	}
 	loader := FindBootLoader(view)
 	install := []change.Action{i.installTree(view, loader)}
 	if i.Format != Tree {
-		if install, err = change.EnsurePackages(ctx, view, false, []string{i.Path}); err != nil {
+		if install, err = change.InstallFile(ctx, view, i.Path); err != nil {
 			return nil, err
 		}
 	}

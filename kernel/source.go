@@ -30,15 +30,3 @@ func (p packaging) findSource(view *host.View, named workshop.Source) (origin, e
 	}
 	return origin{workshop.Source(p.SourceAt), []string{p.Source}}, nil
 }
-
-// stamp changes when the source does, so that a build never continues from older code.
-func (o origin) stamp(view *host.View) string {
-	name := view.Resolve(string(o.Source))
-	if !o.IsTarball() {
-		name += "/Makefile"
-	}
-	if info, err := view.Stat(name); err == nil && !o.IsGit() {
-		return fmt.Sprint(name, info.Size(), info.ModTime().Unix())
-	}
-	return string(o.Source)
-}

@@ -35,7 +35,7 @@ func (*VendorStack) Covers(view *host.View, k *Kernel) bool {
 }
 
 // PlanRebuild plans the stack's own rebuild for a kernel. Where that needs the vendor's installer, it says how.
-func (s *VendorStack) PlanRebuild(ctx context.Context, view *host.View, k *Kernel, mayRefresh bool) ([]change.Action, error) {
+func (s *VendorStack) PlanRebuild(ctx context.Context, view *host.View, k *Kernel, supply change.Supply) ([]change.Action, error) {
 	sources := view.Glob("/var/lib/dkms/mlnx-of*/*/source")
 	if len(sources) == 0 {
 		fix := "In the folder of the MLNX_OFED installer, run \"./mlnxofedinstall --add-kernel-support\", then reboot."
@@ -49,7 +49,7 @@ func (s *VendorStack) PlanRebuild(ctx context.Context, view *host.View, k *Kerne
 			Fix:      fix,
 		}
 	}
-	actions, err := change.EnsurePackages(ctx, view, mayRefresh, withoutEmpty(packagingOf(view, k.Release).headerPackages(ctx, view, k.Release)))
+	actions, err := supply.Ensure(ctx, view, withoutEmpty(packagingOf(view, k.Release).headerPackages(ctx, view, k.Release)))
 	dir := path.Dir(sources[len(sources)-1])
 	module := []string{"-m", path.Base(path.Dir(dir)), "-v", path.Base(dir), "-k", k.Release}
 	build := change.Run("Build "+s.Name+" for "+k.Release, append([]string{"dkms", "install"}, module...)...)

@@ -2,6 +2,7 @@ package steps
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,12 +38,13 @@ func TestSavedAnswersReadBackWithoutPerNodeValues(t *testing.T) {
 			switch {
 			case !rapid.Bool().Draw(t, "given"):
 				continue
+			case k.allowed == nil:
+				examples := []string{"/srv/rdma-setup-x-0a1b2c.deb", "perftest=/srv/a \"b\".tar.gz", "1.4.0", "eth0"}
+				given[k.name] = slices.DeleteFunc(examples, func(value string) bool { return k.check(value) != nil })[:1]
 			case k.list:
 				given[k.name] = rapid.SliceOf(rapid.SampledFrom(k.allowed)).Draw(t, k.name)
-			case k.allowed != nil:
-				given[k.name] = []string{rapid.SampledFrom(k.allowed).Draw(t, k.name)}
 			default:
-				given[k.name] = []string{"/srv/x.deb"}
+				given[k.name] = []string{rapid.SampledFrom(k.allowed).Draw(t, k.name)}
 			}
 			if !k.perNode {
 				want[k.name] = given[k.name]

@@ -31,7 +31,7 @@ func (w *walk) change(ctx context.Context, p plan) error {
 		return nil
 	}
 	last := actions[len(actions)-1]
-	if last.Replan && last.Summary == w.replannedAfter {
+	if last.Replan && !isRefresh(last) && last.Summary == w.replannedAfter {
 		w.replannedAfter = ""
 		return fmt.Errorf("%q reported success, but what it should have brought about is still missing", last.Summary)
 	}
@@ -69,7 +69,9 @@ func (w *walk) apply(ctx context.Context, actions []change.Action, allOrNothing 
 	ran, err := w.executor.Apply(applying, actions, progressTo(w.Front, w.working("", cancel)))
 	w.outcome.Changed += ran
 	w.outcome.Actions = append(w.outcome.Actions, actions[:ran]...)
-	w.refreshed = w.refreshed || slices.ContainsFunc(actions[:ran], func(a change.Action) bool { return a.Kind == change.RefreshPackages })
+	if slices.ContainsFunc(actions[:ran], isRefresh) {
+		w.supply = change.Supply{Offline: first(w.Answers[keyOffline]), Refresh: w.executor.Refresh}
+	}
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return err
@@ -108,3 +110,5 @@ func (w *walk) remember(unfinished string) (err error) {
 	}
 	return nil
 }
+
+func isRefresh(action change.Action) bool { return action.Kind == change.RefreshPackages }

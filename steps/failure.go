@@ -3,6 +3,7 @@ package steps
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"rdma-setup/internal/change"
@@ -77,7 +78,13 @@ func (w *walk) recoverFrom(ctx context.Context, failure error) error {
 		return err
 	}
 	switch move := first(answer); move {
+	case answerOffline:
+		return w.put(ctx, question{key: keyOffline, kind: Text, Question: Question{Prompt: "Which folder or mounted ISO has the packages? Leave it empty for the repositories:",
+			Default: w.Answers[keyOffline], Check: optional(checkFolder)}}, plan{})
 	case answerRetry:
+		if len(w.supply.Unreachable) > 0 {
+			w.supply = change.Supply{}
+		}
 		return errAgain
 	case answerSkip:
 		return nil
@@ -104,6 +111,9 @@ func (w *walk) nextMoves(failure error) Question {
 		return Offer(prompt, quit)
 	}
 	moves := []Option{{Value: answerRetry, Label: "Try again"}, skip}
+	if len(w.supply.Unreachable) > 0 || first(w.Answers[keyOffline]) != "" {
+		moves = slices.Insert(moves, 1, Option{Value: answerOffline, Label: "Use a folder of packages", Hint: "or a mounted ISO"})
+	}
 	if w.previous() >= 0 || len(w.visits[w.at].answered) > 0 {
 		moves = append(moves, Option{Value: answerBack, Label: "Go back", Hint: "and answer differently"})
 	}

@@ -8,6 +8,7 @@ import (
 	"rdma-setup/internal/check"
 	"rdma-setup/internal/text"
 	"rdma-setup/kernel"
+	"rdma-setup/userspace"
 )
 
 const keySoftware = "hardware.software"
@@ -77,14 +78,18 @@ func offerSoftware(l *look) (plan, error) {
 		hint := "real " + string(family.Transports[0]) + ", but slow; for trusted networks"
 		q.Options = append(q.Options, Option{Value: family.Name, Label: "Set up " + family.Software + " here", Hint: hint})
 	}
+	var failure error = &check.Finding{
+		Code: "hw.no-adapter", Severity: check.Fail, Subject: l.Hostname(),
+		Observed: "This machine has no RDMA adapter.",
+		Why:      "Nothing on its PCI bus can do RDMA, and software RDMA was not asked for.",
+		Fix:      "For Soft-RoCE, put software = \"rxe\" under [hardware] in an answers file. To look around first, run \"rdma-setup tour\".",
+	}
+	if userspace.OnAlibabaCloud(l.View) {
+		failure = withoutElasticInterface(&p, &q)
+	}
 	family := hw.FamilyNamed(first(l.ask(q)))
 	if family == nil {
-		return p, deadEnd{&check.Finding{
-			Code: "hw.no-adapter", Severity: check.Fail, Subject: l.Hostname(),
-			Observed: "This machine has no RDMA adapter.",
-			Why:      "Nothing on its PCI bus can do RDMA, and software RDMA was not asked for.",
-			Fix:      "For Soft-RoCE, put software = \"rxe\" under [hardware] in an answers file. To look around first, run \"rdma-setup tour\".",
-		}}
+		return p, deadEnd{failure}
 	}
 	p.works = new(NewFact(Good, "no adapter, so "+family.Software+" stands in for one"))
 	return p, nil

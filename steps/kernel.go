@@ -33,7 +33,8 @@ func (kernelStep) describe() description {
 	return description{name: "kernel", title: "Kernel", keys: []key{
 		features,
 		{name: keyDrivers, about: "drivers for adapters that are not fitted yet", list: true, allowed: DriverNames()},
-		{name: keyRoute, about: "how to get what the kernel lacks", allowed: []string{routePackage, routeDriver, routeKernel}},
+		{name: keyRoute, about: "how to get what the kernel lacks", allowed: []string{routePackage, routeDriver, routeInstaller, routeKernel}},
+		{name: keyInstaller, about: "the version of Alibaba's eRDMA installer, or a tarball with its checksum", check: checkInstaller},
 		{name: keySource, about: "the kernel's source; empty for the distribution's", check: optional(workshop.CheckSource)},
 		{name: keyMenuconfig, about: "whether to open menuconfig before a build", allowed: []string{answerYes, answerNo}, perNode: true},
 		{name: KeyImage, about: "a kernel package to install and try", check: optional(kernel.CheckImagePath)},

@@ -13,9 +13,10 @@ import (
 
 // The ways of getting what a kernel lacks, cheapest first.
 const (
-	routePackage = "package"
-	routeDriver  = "driver"
-	routeKernel  = "kernel"
+	routePackage   = "package"
+	routeDriver    = "driver"
+	routeInstaller = "installer"
+	routeKernel    = "kernel"
 )
 
 // planMissing offers the routes that can work here, and plans the chosen one. The step is planned again afterwards.
@@ -34,6 +35,9 @@ func planMissing(ctx context.Context, l *look, p plan, running *kernel.Kernel, w
 	if running.BuildsAlone(lacking) {
 		routes = append(routes, Option{Value: routeDriver, Label: "Build only the driver", Hint: "no reboot, survives upgrades"})
 	}
+	if onlyERDMA(lacking) {
+		routes = append(routes, Option{Value: routeInstaller, Label: "Use Alibaba's installer", Hint: "no reboot; brings its own libraries"})
+	}
 	routes = append(routes, Option{Value: routeKernel, Label: "Build a whole kernel", Hint: "slow, needs a reboot"})
 	routes[0].Recommended = true
 	// An answer from another node may name a route that is closed here.
@@ -44,9 +48,11 @@ func planMissing(ctx context.Context, l *look, p plan, running *kernel.Kernel, w
 	var err error
 	switch l.choose(keyRoute, "How do you want to get it?", routes...) {
 	case routePackage:
-		p.actions, err = change.EnsurePackages(ctx, l.View, l.mayRefresh, []string{extra})
+		p.actions, err = l.supply.Ensure(ctx, l.View, []string{extra})
 	case routeDriver:
-		p.actions, err = running.PlanDrivers(ctx, l.View, l.mayRefresh, lacking, askSource(l, running, false))
+		p.actions, err = running.PlanDrivers(ctx, l.View, l.supply, lacking, askSource(l, running, false))
+	case routeInstaller:
+		p.actions, err = planInstaller(ctx, l, running)
 	default:
 		return planWholeKernel(ctx, l, p, running, wanted)
 	}
@@ -77,7 +83,7 @@ func askSource(l *look, running *kernel.Kernel, always bool) workshop.Source {
 func planVendorStack(ctx context.Context, l *look, p plan, stack *kernel.VendorStack, running *kernel.Kernel) (_ plan, err error) {
 	p.lead = stack.Name + " replaces this machine's RDMA modules, and has not been built for this kernel. Only its own rebuild is safe."
 	p.facts = nil
-	p.actions, err = stack.PlanRebuild(ctx, l.View, running, l.mayRefresh)
+	p.actions, err = stack.PlanRebuild(ctx, l.View, running, l.supply)
 	return p.thenAgain("The modules are loaded once they are there."), err
 }
 
@@ -105,7 +111,7 @@ func planWholeKernel(ctx context.Context, l *look, p plan, running *kernel.Kerne
 	build.Menuconfig = l.choose(keyMenuconfig, "Do you want to change other options by hand?",
 		Option{Value: answerNo, Label: "No", Hint: "keep the rest as the running kernel has it", Recommended: true},
 		Option{Value: answerYes, Label: "Open menuconfig", Hint: "the kernel's own menu, before the build"}) == answerYes && l.attended
-	if p.actions, err = change.EnsurePackages(ctx, l.View, l.mayRefresh, build.Packages()); err != nil {
+	if p.actions, err = l.supply.Ensure(ctx, l.View, build.Packages()); err != nil {
 		return p, err
 	}
 	// The build's folder is named after its source, so that must be there first.
@@ -121,7 +127,7 @@ func planWholeKernel(ctx context.Context, l *look, p plan, running *kernel.Kerne
 // planImage installs a built kernel, and goes on to its trial.
 func planImage(ctx context.Context, l *look, image kernel.Image) (p plan, err error) {
 	p.lead = "Kernel " + image.Release + " is ready to install. It will be tried once, and becomes the default only after RDMA has worked on it."
-	if p.actions, err = image.PlanInstall(ctx, l.View, l.mayRefresh); err != nil || len(p.actions) == 0 {
+	if p.actions, err = image.PlanInstall(ctx, l.View, l.supply); err != nil || len(p.actions) == 0 {
 		return planTrial(ctx, l, image.Release), err
 	}
 	p.trial = image.Release

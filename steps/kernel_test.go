@@ -94,7 +94,7 @@ func TestABuildWithoutEffectIsNotRepeatedForEver(t *testing.T) {
 func TestAKernelAsADependencyIsANamedRisk(t *testing.T) {
 	m, setup := lackingSiw(t)
 	m.On("apt-get --simulate install", hosttest.Prints("Inst linux-image-6.1.0-59-amd64 (1)"))
-	if outcome := walkOn(t, m, setup); codeOf(outcome.Failure) != "setup.risk-not-accepted" || outcome.Changed != 0 {
+	if outcome := walkOn(t, m, setup); codeOf(outcome.Failure) != "setup.risk-not-accepted" || ran(m, "apt-get install") {
 		t.Errorf("%+v", outcome)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"rdma-setup/hw"
+	"rdma-setup/internal/change"
 	"rdma-setup/internal/host"
 )
 
@@ -12,12 +13,12 @@ type look struct {
 	*host.View
 	answers Answers
 	// unapplied names the earlier steps whose changes were previewed but not made.
-	unapplied  []string
-	mayRefresh bool
-	sample     bool
-	attended   bool
-	trial      string // the kernel that is on trial, if any
-	asked      []question
+	unapplied []string
+	supply    change.Supply
+	sample    bool
+	attended  bool
+	trial     string // the kernel that is on trial, if any
+	asked     []question
 }
 
 // question is a Question that a step asks, and whose answer is kept under a key.

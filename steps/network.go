@@ -33,6 +33,7 @@ func (networkStep) plan(_ context.Context, l *look) (plan, error) {
 		return planSoftwareDevice(l, s)
 	case len(s.devices) > 0:
 		p.lead, p.facts = "The driver has created the RDMA ports, so there is nothing to add.", portFacts(s.ports())
+		mendERDMAPorts(l, &p, s.erdmaDevices())
 	case l.awaits("kernel"):
 		p.lead, p.pending = "The adapter has no ports to show yet.", "The ports appear once the Kernel step has loaded the driver."
 	default:
@@ -130,5 +131,19 @@ func (networkStep) prove(ctx context.Context, t *trial) (report, error) {
 	default:
 		r.lead, r.works = "The RDMA device is there, but no port has a link.", new(NewFact(Caution, "no port has a link"))
 	}
+	r.facts = append(r.facts, pingFacts(ctx, t)...)
+	describeERDMA(ctx, t.look, &r, s.erdmaDevices())
 	return r, nil
+}
+
+// pingFacts tries a connection once a port has an address. A failure is only a caution: some cards cannot reach themselves.
+func pingFacts(ctx context.Context, t *trial) []Fact {
+	address := hw.ConnectableAddress(t.View)
+	if !address.IsValid() || !t.HasProgram("rping") {
+		return nil
+	}
+	if err := userspace.Ping(ctx, t.walk.Machine, address); err != nil {
+		return []Fact{NewFact(Caution, "rping", "does not connect to "+address.String()+": "+err.Error())}
+	}
+	return []Fact{NewFact(Good, "rping", "connects to "+address.String())}
 }

@@ -12,17 +12,19 @@ import (
 	"rdma-setup/internal/text"
 )
 
-var riskNames = []string{change.RiskRemovePackages, change.RiskNewKernel, riskReboot, fabric.RiskStartManager}
+var riskNames = []string{change.RiskRemovePackages, change.RiskNewKernel, riskReboot, fabric.RiskChangeNetwork, fabric.RiskStartManager}
 
 // The answers to the walk's own screens.
 const (
-	answerApply = "apply"
-	answerSkip  = "skip"
-	answerRetry = "retry"
-	answerBack  = "back"
-	answerQuit  = "quit"
-	answerYes   = "yes"
-	answerNo    = "no"
+	answerApply     = "apply"
+	answerSkip      = "skip"
+	answerRetry     = "retry"
+	answerBack      = "back"
+	answerLookAgain = "look-again" // never kept as an answer
+	answerOffline   = "offline"
+	answerQuit      = "quit"
+	answerYes       = "yes"
+	answerNo        = "no"
 )
 
 // Offer makes a question whose first option is the default.

@@ -52,10 +52,11 @@ type plan struct {
 
 // report is something to tell the admin: one plain sentence, then the evidence.
 type report struct {
-	lead  string
-	facts []Fact
-	notes []string
-	chart *Chart
+	lead     string
+	facts    []Fact
+	notes    []string
+	commands []string
+	chart    *Chart
 	// explain adds to the step's explanation.
 	explain string
 	// earned is what may be changed now that the proof has succeeded.

@@ -2,11 +2,14 @@ package steps
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"rdma-setup/hw"
+	"rdma-setup/internal/change"
 	"rdma-setup/internal/check"
 	"rdma-setup/internal/fabric"
+	"rdma-setup/userspace"
 )
 
 const keyManager = "subnet.manager"
@@ -79,10 +82,29 @@ func (subnetStep) plan(ctx context.Context, l *look) (p plan, err error) {
 		if l.choose(keyManager, "Where should it run?",
 			Option{Value: "here", Label: "On this node", Hint: "you confirm it before it starts", Recommended: true},
 			Option{Value: "elsewhere", Label: "On a switch or another node", Hint: "this node waits for it"}) == "here" {
-			p.actions, err = fabric.PlanManager(ctx, l.View, l.mayRefresh, survey.unserved)
+			p.actions, err = planManager(ctx, l, survey.unserved)
 		}
 	}
 	return p, err
+}
+
+func planManager(ctx context.Context, l *look, ports []hw.Port) (install []change.Action, err error) {
+	s, err := readShelf(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	switch role := userspace.RoleNamed("opensm"); {
+	case l.HasProgram("opensm"):
+	case s.vendor != "":
+		return nil, errors.New("opensm must come from " + s.vendor + " here; add it with the vendor's own installer")
+	case s.lacks(role):
+		return nil, s.cannotHave(l, role)
+	default:
+		if install, err = s.ensure(ctx, l, []userspace.Role{role}, role.On(s.Platform, nil)); err != nil {
+			return nil, err
+		}
+	}
+	return fabric.PlanManager(l.View, s.Platform, install, ports)
 }
 
 func (subnetStep) prove(ctx context.Context, t *trial) (report, error) {

@@ -1,17 +1,29 @@
 package steps
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
 	"slices"
 	"strings"
 
 	"rdma-setup/hw"
 	"rdma-setup/internal/change"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
 	"rdma-setup/internal/pkgmgr"
+	"rdma-setup/internal/text"
+	"rdma-setup/kernel"
 	"rdma-setup/userspace"
 )
 
-const keyPackages = "userspace.packages"
+const (
+	keyPackages = "userspace.packages"
+	keyOffline  = "userspace.offline"
+)
 
 // userspaceStep installs the libraries and tools, and lets users lock memory.
 type userspaceStep struct{}
@@ -19,49 +31,185 @@ type userspaceStep struct{}
 func (userspaceStep) describe() description {
 	packages := key{name: keyPackages, about: "tools to install beside the RDMA stack", list: true}
 	for _, role := range userspace.Roles() {
-		if !role.Required {
+		if role.Group == userspace.Recommended || role.Group == userspace.Optional {
 			packages.allowed = append(packages.allowed, role.Name)
 		}
 	}
-	return description{name: "userspace", title: "Userspace", keys: []key{packages}}
+	offline := key{name: keyOffline, about: "a folder of packages or a mounted ISO, to use in place of the repositories", check: optional(checkFolder)}
+	return description{name: "userspace", title: "Userspace", keys: append([]key{packages, offline}, sourceKeys()...)}
 }
 
-func (userspaceStep) plan(ctx context.Context, l *look) (plan, error) {
+func checkFolder(name string) error {
+	if !path.IsAbs(name) || text.Safe(name) != name || strings.ContainsAny(name, "\n#*?[") {
+		return fmt.Errorf("%q is not the full path of a folder", name)
+	}
+	return nil
+}
+
+// shelf is what a machine's distribution has for RDMA, and how much of it is installed.
+type shelf struct {
+	pkgmgr.Platform
+	families  []*hw.Family
+	installed pkgmgr.Packages
+	available map[string]string // nil until the repositories have been tested
+	// vendor is whoever supplies the RDMA stack in place of the distribution, if anyone does.
+	vendor string
+}
+
+func readShelf(ctx context.Context, l *look) (s shelf, err error) {
+	if s.Platform, err = pkgmgr.PlatformOf(l.View); err != nil {
+		return s, err
+	}
 	manager, err := pkgmgr.For(l.View)
 	if err != nil {
-		return plan{}, err
+		return s, err
 	}
-	installed, infiniBand := manager.Installed(ctx, l.View), l.subject().infiniBand()
-	roles := slices.DeleteFunc(slices.Clone(userspace.Roles()), func(r userspace.Role) bool { return r.InfiniBand && !infiniBand })
-	var p plan
+	s.families, s.installed = l.subject().families(), manager.Installed(ctx, l.View)
+	var names []string
+	for _, role := range userspace.Roles() {
+		names = append(names, s.missing(role)...)
+	}
+	if slices.Sort(names); len(names) > 0 {
+		s.available = l.supply.Available(ctx, l.View, slices.Concat(userspace.RoleNamed("stack").On(s.Platform, nil), slices.Compact(names)))
+	}
+	if stack := kernel.FindVendorStack(l.View); stack != nil {
+		s.vendor = stack.Name
+	}
+	return s, nil
+}
+
+func (s shelf) missing(role userspace.Role) []string {
+	return slices.DeleteFunc(role.On(s.Platform, s.families), s.installed.Has)
+}
+
+// lacks reports whether a role cannot be had from the distribution, as far as is known.
+func (s shelf) lacks(role userspace.Role) bool {
+	return len(role.On(s.Platform, s.families)) == 0 ||
+		s.available != nil && slices.ContainsFunc(s.missing(role), func(name string) bool { return s.available[name] == "" })
+}
+
+// whyMissing never blames the release for what an unreachable repository may have.
+func (s shelf) whyMissing(l *look, role userspace.Role) string {
+	switch {
+	case len(role.On(s.Platform, s.families)) == 0:
+	case len(l.supply.Unreachable) > 0:
+		return "a repository that may have it does not answer"
+	case !l.supply.Done:
+		return "it is not in the package lists as they stand; if that lasts, " + role.WhyMissing(s.Platform)
+	case l.supply.Offline != "":
+		return "it is not in " + l.supply.Offline
+	}
+	return role.WhyMissing(s.Platform)
+}
+
+func (s shelf) stackVersion() string {
+	name := userspace.RoleNamed("stack").On(s.Platform, nil)[0]
+	return cmp.Or(s.installed[name].Version, strings.TrimPrefix(s.available[name], pkgmgr.Masked))
+}
+
+func (userspaceStep) plan(ctx context.Context, l *look) (p plan, err error) {
+	s, err := readShelf(ctx, l)
+	if err != nil {
+		return p, err
+	}
 	p.lead = "Programs need libraries to reach RDMA, and you need tools to test it."
-	var options []Option
-	for _, role := range roles {
-		missing := slices.DeleteFunc(slices.Clone(role.Debian), func(name string) bool { return installed[name].Present() })
-		switch {
-		case !role.Required:
-			options = append(options, Option{Value: role.Name, Label: role.Title, Hint: role.Purpose, Recommended: true})
-		case len(missing) > 0:
-			p.facts = append(p.facts, NewFact(Waiting, role.Title, "to install: "+strings.Join(missing, ", ")))
-		default:
-			p.facts = append(p.facts, NewFact(Good, role.Title, "installed"))
-		}
+	p.explain = "The stack is required. The ticked tools are recommended, since they prove the set-up and help when something breaks. The others are optional."
+	sources, err := chooseSources(l, s, &p)
+	if err != nil {
+		return p, err
+	}
+	roles, err := chooseRoles(l, s, sources, &p)
+	if err != nil {
+		return p, err
 	}
 	p.facts = append(p.facts, memlockFact(l))
-	chosen := l.tick(keyPackages, "Which tools do you want as well?", options)
-	var names []string
+	names := sources.packages(l.View, s.Platform)
 	for _, role := range roles {
-		if role.Required || slices.Contains(chosen, role.Name) {
-			names = append(names, role.Debian...)
+		names = append(names, role.On(s.Platform, s.families)...)
+	}
+	if p.actions, err = s.ensure(ctx, l, roles, names); err != nil {
+		return p, err
+	}
+	// The repositories may have been tested only after the question was answered.
+	for _, fact := range p.facts {
+		if fact.Mark == Skipped && len(p.actions) > 0 && l.supply.Done {
+			p.actions[0].Details = append(p.actions[0].Details, strings.Join(fact.Cells, " is ")+".")
 		}
 	}
-	p.actions, err = change.EnsurePackages(ctx, l.View, l.mayRefresh, names)
+	if s.vendor == "" && !sources.supplies("rdma-core") {
+		p.actions = append(p.actions, userspace.PlanBootService(l.View, s.Platform)...)
+	}
 	p.actions = append(p.actions, userspace.PlanMemlock(l.View)...)
-	return p, err
+	return sources.plan(ctx, l, s.Platform, p)
+}
+
+// ensure plans an install, after what Gentoo needs set first. Until that is set, emerge cannot say what it would do.
+func (s shelf) ensure(ctx context.Context, l *look, roles []userspace.Role, names []string) ([]change.Action, error) {
+	if s.Is("gentoo") {
+		if settings := userspace.PlanPortage(l.View, roles, s.available); len(settings) > 0 && l.RunsPrograms() {
+			return settings, nil
+		} else if len(settings) > 0 {
+			install, err := l.supply.Ensure(ctx, l.View, names)
+			return append(settings, install...), err
+		}
+	}
+	return l.supply.Ensure(ctx, l.View, names)
+}
+
+// chooseRoles offers what the release has, and returns the required roles with the chosen ones.
+func chooseRoles(l *look, s shelf, sources sources, p *plan) ([]userspace.Role, error) {
+	var offered []userspace.Role
+	var options []Option
+	var absent []string
+	infiniBand := l.subject().infiniBand()
+	for _, role := range userspace.Roles() {
+		switch {
+		case role.Group == userspace.Subnet || role.InfiniBand && !infiniBand || sources.supplies(role.Project):
+		// Whatever links against libibverbs would pull the distribution's in.
+		case s.vendor != "" && role.Name != "ip-tools":
+		case s.lacks(role) && role.Group == userspace.Required:
+			return nil, s.cannotHave(l, role)
+		case s.lacks(role):
+			if absent = append(absent, role.Title+": "+s.whyMissing(l, role)+"."); role.Group == userspace.Recommended || slices.Contains(l.answers[keyPackages], role.Name) {
+				p.facts = append(p.facts, NewFact(Skipped, role.Title, "not available: "+s.whyMissing(l, role)))
+			}
+		case role.Group == userspace.Required:
+			if offered = append(offered, role); len(s.missing(role)) > 0 {
+				p.facts = append(p.facts, NewFact(Waiting, role.Title, "required: "+strings.Join(s.missing(role), ", ")))
+			} else if role.Name == "stack" {
+				p.facts = append(p.facts, NewFact(Good, role.Title, "installed"))
+			}
+		default:
+			offered = append(offered, role)
+			options = append(options, Option{Value: role.Name, Label: role.Title, Hint: role.Purpose, Recommended: role.Group == userspace.Recommended,
+				Detail: text.Sentence(string(role.Group) + ": " + strings.Join(role.On(s.Platform, s.families), ", "))})
+		}
+	}
+	if len(absent) > 0 {
+		p.explain += "\n\nNot on offer here:\n" + strings.Join(absent, "\n")
+	}
+	var chosen []string
+	if len(options) > 0 {
+		chosen = l.tick(keyPackages, "Which tools do you want as well?", options)
+	}
+	return slices.DeleteFunc(offered, func(r userspace.Role) bool { return r.Group != userspace.Required && !slices.Contains(chosen, r.Name) }), nil
+}
+
+func (s shelf) cannotHave(l *look, role userspace.Role) error {
+	finding := &check.Finding{
+		Code: "userspace.package-missing", Severity: check.Fail, Subject: role.Name,
+		Observed: role.Title + " cannot be installed: " + s.whyMissing(l, role) + ".",
+		Why:      "The package manager does not offer " + cmp.Or(strings.Join(s.missing(role), ", "), "it") + ".",
+		Fix:      "Check which repositories are switched on, or build it from source (the answer userspace.build).",
+	}
+	if len(l.supply.Unreachable) > 0 {
+		finding.Code, finding.Why, finding.Fix = change.CodeUnreachable, l.supply.Unreachable[0], "Check the network and the proxy, or bring a folder of packages."
+	}
+	return finding
 }
 
 func memlockFact(l *look) Fact {
-	if userspace.MemlockUnlimited(l.View) {
+	if len(userspace.PlanMemlock(l.View)) == 0 {
 		return NewFact(Good, "Locked memory", "unlimited for new logins")
 	}
 	return NewFact(Waiting, "Locked memory", "to raise: users may lock too little for RDMA")
@@ -71,12 +219,20 @@ func (userspaceStep) prove(ctx context.Context, t *trial) (report, error) {
 	visible, err := userspace.CheckVisible(ctx, t.View, hw.Devices(t.View))
 	r := report{lead: "Programs can open the RDMA device.", works: new(NewFact(Good, "libraries and tools installed"))}
 	r.facts = []Fact{NewFact(Good, "ibv_devinfo", "opens "+strings.Join(visible, ", ")), memlockFact(t.look)}
-	if len(visible) == 0 {
-		r.lead = "The libraries and tools are installed."
-		r.facts[0] = NewFact(Waiting, "ibv_devinfo", "runs, and has no device to open until the next step")
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err, r.lead, r.facts[0] = nil, "What was chosen is installed.", NewFact(Caution, "ibv_devinfo", "is not installed, so nothing is proven")
+	case len(visible) == 0:
+		r.lead, r.facts[0] = "The libraries and tools are installed.", NewFact(Waiting, "ibv_devinfo", "runs, and has no device to open until the next step")
 	}
 	if !userspace.MemlockUnlimited(t.View) {
 		r.facts[1] = NewFact(Caution, "Locked memory", "a later file in /etc/security/limits.d still limits it")
+	}
+	for _, launcher := range userspace.LimitedLaunchers(t.View) {
+		r.facts = append(r.facts, NewFact(Caution, launcher, "keeps its old limit until you restart it; do that between jobs"))
+	}
+	if t.Exists(host.Prefix) {
+		r.notes = []string{"What was built is under " + host.Prefix + ", and the next steps use it."}
 	}
 	return r, err
 }

@@ -31,7 +31,7 @@ func (w *walk) visit(ctx context.Context) error {
 		if !slices.Contains(here.answered, q.key) && w.Attended && !w.quiet() {
 			return w.put(ctx, q, p)
 		}
-		if len(q.Default) > 0 || q.kind == Checklist {
+		if (len(q.Default) > 0 || q.kind == Checklist) && first(q.Default) != answerLookAgain {
 			w.Answers[q.key] = append([]string{}, q.Default...)
 		}
 	}
@@ -53,8 +53,13 @@ func (w *walk) visit(ctx context.Context) error {
 func (w *walk) quiet() bool { return w.at <= w.quietUntil }
 
 func (w *walk) newLook() *look {
-	l := &look{View: w.View, answers: w.Answers, mayRefresh: !w.refreshed, sample: w.sample, attended: w.Attended, trial: w.memory.Trial}
+	l := &look{View: w.View, answers: w.Answers, sample: w.sample, attended: w.Attended, trial: w.memory.Trial}
+	// A refresh holds only for the source that it tested.
+	if l.supply.Offline = first(w.Answers[keyOffline]); w.supply.Offline == l.supply.Offline {
+		l.supply = w.supply
+	}
 	for i, v := range w.visits[:w.at] {
+		l.supply.Planned = l.supply.Planned || !w.mayChange() && slices.ContainsFunc(v.unapplied, isRefresh)
 		if len(v.unapplied) > 0 || v.pending != "" {
 			l.unapplied = append(l.unapplied, Names()[i])
 		}
@@ -75,6 +80,9 @@ func (w *walk) put(ctx context.Context, q question, p plan) error {
 	}
 	if next := Next(first(answer)); q.detours && (next == NextTour || next == NextPractice) {
 		return w.leave(next)
+	}
+	if first(answer) == answerLookAgain && q.kind == Choice {
+		return errAgain
 	}
 	w.Answers[q.key] = answer
 	w.visits[w.at].answered = append(w.visits[w.at].answered, q.key)
@@ -129,7 +137,7 @@ func (w *walk) prove(ctx context.Context) (report, error) {
 var errCancelled = errors.New("you stopped this step before it had finished")
 
 func (w *walk) screen(kind Kind, r report) Screen {
-	screen := Screen{Frame: w.frame, Kind: kind, Lead: r.lead, Facts: r.facts, Notes: r.notes, Chart: r.chart}
+	screen := Screen{Frame: w.frame, Kind: kind, Lead: r.lead, Facts: r.facts, Notes: r.notes, Commands: r.commands, Chart: r.chart}
 	screen.Current = w.at
 	for i, s := range ordered {
 		screen.Trail = append(screen.Trail, Stop{s.describe().title, w.visits[i].mark})

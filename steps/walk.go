@@ -75,7 +75,7 @@ type walk struct {
 	at       int
 	// quietUntil is the step at which a resumed walk starts to speak.
 	quietUntil int
-	refreshed  bool
+	supply     change.Supply
 	agreed     []change.Risk
 	// replannedAfter is the last action that led to a new plan. Meeting it again means that it had no effect.
 	replannedAfter string

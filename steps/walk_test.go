@@ -28,7 +28,7 @@ func TestPreviewThenApplyThenNothingLeftThenUndo(t *testing.T) {
 		m := sampleNode(t)
 		answers := Answers{
 			keyFeatures: rapid.SliceOf(rapid.SampledFrom([]string{"mad", "ipoib", "nvme", "nfs-client"})).Draw(rt, "features"),
-			keyPackages: rapid.SliceOf(rapid.SampledFrom([]string{"rdmacm", "diagnostics", "perftest"})).Draw(rt, "packages"),
+			keyPackages: rapid.SliceOf(rapid.SampledFrom([]string{"rdmacm", "diagnostics", "perftest", "dapl"})).Draw(rt, "packages"),
 		}
 		before := m.Files("/")
 		preview := mustWalk(t, Setup{View: m.View, Answers: answers})

@@ -2,6 +2,7 @@ package ui
 
 import (
 	"slices"
+	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
@@ -42,7 +43,18 @@ func (t theme) page(screen steps.Screen, width, chartHeight int) []string {
 	}
 	var commands []string
 	for _, command := range screen.Commands {
-		commands = append(commands, hang("  ", command, width, t.accent)...)
+		if strings.HasPrefix(command, "# ") {
+			commands = append(commands, hang("  ", command, width, t.faint)...)
+			continue
+		}
+		// A long command is continued as a shell would have it, so that it can still be copied.
+		lines := wrap(command, width-6)
+		for i, line := range lines {
+			if i < len(lines)-1 && strings.Contains(command, line+" ") {
+				line += " \\"
+			}
+			commands = append(commands, strings.Repeat("  ", min(i, 1)+1)+t.accent.Render(line))
+		}
 	}
 	blocks = append(blocks, notes, commands)
 	if screen.Kind == steps.Review {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"regexp"
 	"slices"
+	"strings"
 
 	"rdma-setup/hw"
 	"rdma-setup/internal/check"
@@ -43,4 +44,16 @@ func CheckVisible(ctx context.Context, view *host.View, devices []hw.Device) ([]
 		finding.Fix = "Run \"modprobe ib_uverbs\". In a container, pass /dev/infiniband in from the host."
 	}
 	return nil, finding
+}
+
+var deviceDetail = regexp.MustCompile(`(?m)^\s*(transport|fw_ver|max_qp|state|active_mtu):\s+(\S+)`)
+
+// DeviceDetail picks what matters out of "ibv_devinfo -v", or returns "".
+func DeviceDetail(ctx context.Context, view *host.View, device string) string {
+	output, _ := view.Query(ctx, "ibv_devinfo", "-v", "-d", device)
+	var details []string
+	for _, match := range deviceDetail.FindAllStringSubmatch(output, -1) {
+		details = append(details, match[1]+" "+match[2])
+	}
+	return strings.Join(details, ", ")
 }

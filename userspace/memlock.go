@@ -1,12 +1,15 @@
 package userspace
 
 import (
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"rdma-setup/assets"
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
 )
 
 const limitsFile = "/etc/security/limits.d/95-rdma-setup.conf"
@@ -29,10 +32,57 @@ func MemlockUnlimited(view *host.View) bool {
 	return unlimited["soft"] && unlimited["hard"]
 }
 
-// PlanMemlock plans the raising of the locked-memory limit for logins.
+// launchers start cluster jobs, which inherit their limits. Services never read limits.conf.
+var launchers = []struct{ service, process string }{
+	{"slurmd", "slurmd"}, {"pbs", "pbs_mom"}, {"pbs_mom", "pbs_mom"}, {"torque-mom", "pbs_mom"},
+	{"gridengine-exec", "sge_execd"}, {"sgeexecd", "sge_execd"}, {"lsfd", "sbatchd"}, {"condor", "condor_startd"},
+}
+
+// PlanMemlock plans the raising of the locked-memory limit, for logins and for the job launchers that are installed.
+// It restarts nothing, since that could end running jobs.
 func PlanMemlock(view *host.View) []change.Action {
-	if MemlockUnlimited(view) {
-		return nil
+	var actions []change.Action
+	if !MemlockUnlimited(view) {
+		actions = change.EnsureFile(view, "Let users lock memory for RDMA, from their next login", limitsFile, assets.Text("templates/limits.conf"))
 	}
-	return change.EnsureFile(view, "Let users lock memory for RDMA, from their next login", limitsFile, assets.Text("templates/limits.conf"))
+	var dropIns []change.Action
+	var scripts []string
+	for _, launcher := range launchers {
+		unit, summary := launcher.service+".service", "Let the jobs of "+launcher.service+" lock memory, once you restart it"
+		settings := ""
+		for _, file := range slices.Concat(view.Glob("/etc/systemd/system/"+unit+".d/*.conf"), view.Glob("/*/systemd/system/"+unit), view.Glob("/usr/lib/systemd/system/"+unit)) {
+			settings += view.Text(file) + "\n"
+		}
+		installed := settings != "" || view.Exists("/etc/init.d/"+launcher.service) || launcher.service == launcher.process && len(view.Processes(launcher.process)) > 0
+		switch {
+		case !installed || strings.Contains("\n"+settings, "\nLimitMEMLOCK=infinity"):
+		case view.HasSystemd():
+			dropIns = append(dropIns, change.EnsureFile(view, summary, "/etc/systemd/system/"+unit+".d/rdma-setup.conf", assets.Text("templates/memlock-service.conf"))...)
+		case view.HasOpenRC():
+			scripts = append(scripts, launcher.service)
+		}
+	}
+	if len(dropIns) > 0 {
+		actions = append(append(actions, dropIns...), change.Run("Have systemd read that", "systemctl", "daemon-reload"))
+	}
+	if len(scripts) > 0 {
+		actions = append(actions, change.EnsureFile(view, "Let the jobs of "+text.List(scripts, "and")+" lock memory, after a restart", "/etc/rc.conf.d/rdma-setup.conf",
+			assets.Render("memlock-openrc.conf", strings.Join(scripts, "|")))...)
+	}
+	return actions
+}
+
+var lockedMemory = regexp.MustCompile(`Max locked memory +\d`)
+
+// LimitedLaunchers names the job launchers that are running with a limit on locked memory.
+func LimitedLaunchers(view *host.View) []string {
+	var limited []string
+	for _, launcher := range launchers {
+		if !slices.Contains(limited, launcher.process) && slices.ContainsFunc(view.Processes(launcher.process), func(pid int) bool {
+			return lockedMemory.MatchString(view.Text(fmt.Sprintf("/proc/%d/limits", pid)))
+		}) {
+			limited = append(limited, launcher.process)
+		}
+	}
+	return limited
 }

@@ -22,6 +22,10 @@ const (
 	LoadModules     Kind = "load-modules"
 	RunCommand      Kind = "run-command"
 	Compile         Kind = "compile"
+	Download        Kind = "download"
+	RunInstaller    Kind = "run-installer"
+	InstallTree     Kind = "install-tree"
+	RemoveFiles     Kind = "remove-files"
 )
 
 // Action is one change to a machine.
@@ -39,6 +43,11 @@ type Action struct {
 	Packages []string       `json:"packages,omitempty"`
 	Path     string         `json:"path,omitempty"`
 	Content  string         `json:"content,omitempty"`
+	Paths    []string       `json:"paths,omitempty"`
+	Offline  string         `json:"offline,omitempty"`
+	URL      string         `json:"url,omitempty"`
+	SHA256   string         `json:"sha256,omitempty"`
+	Prefix   string         `json:"prefix,omitempty"`
 
 	// Undo is the inverse of a command. The executor works out those of files and packages.
 	Undo []Action `json:"undo,omitempty"`
@@ -136,6 +145,16 @@ func handlerOf(action Action) handler {
 		return packageInstaller{}
 	case RemovePackages:
 		return packageRemover{}
+	case RefreshPackages:
+		return refresher{}
+	case RunInstaller:
+		return vendorInstaller{}
+	case Download:
+		return downloader{}
+	case InstallTree:
+		return treeInstaller{}
+	case RemoveFiles:
+		return fileRemover{}
 	default:
 		return commandRunner{}
 	}

@@ -42,7 +42,7 @@ func undo(t testing.TB, m *hosttest.Machine) string {
 
 func install(t *testing.T, m *hosttest.Machine, names ...string) Action {
 	t.Helper()
-	actions, err := EnsurePackages(t.Context(), m.View, false, names)
+	actions, err := Supply{Refresh: Refresh{Done: true}}.Ensure(t.Context(), m.View, names)
 	if err != nil || len(actions) != 1 {
 		t.Fatal(actions, err)
 	}

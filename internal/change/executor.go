@@ -23,6 +23,8 @@ type Executor struct {
 	LogPath string
 	// Lend gives the terminal to an action that needs it.
 	Lend func(context.Context, *host.Interactive) error
+	// Refresh is how the last test of the repositories went.
+	Refresh Refresh
 	// Compiling is how long the Compile actions have taken so far.
 	Compiling time.Duration
 

@@ -3,25 +3,15 @@ package change
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
+	"time"
 
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/pkgmgr"
 	"rdma-setup/internal/text"
 )
-
-// The names of the risks that an install can bring.
-const (
-	RiskRemovePackages = "remove-packages"
-	RiskNewKernel      = "new-kernel"
-)
-
-var kernelPackage = regexp.MustCompile(`^(linux-image-(unsigned-)?\d.*|kernel(-core|-default|-uek)?|linux(-lts)?)$`)
 
 // PackagesRecord is what undo must know about the packages that an install added.
 type PackagesRecord struct {
@@ -29,64 +19,10 @@ type PackagesRecord struct {
 	Settings    map[string]string `json:"settings,omitempty"`     // checksums of configuration files, just after the install
 }
 
-// EnsurePackages plans the install of those packages that are missing. With mayRefresh, stale package lists
-// are refreshed first.
-func EnsurePackages(ctx context.Context, view *host.View, mayRefresh bool, names []string) ([]Action, error) {
-	manager, err := pkgmgr.For(view)
-	if err != nil {
-		return nil, err
-	}
-	installed := manager.Installed(ctx, view)
-	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return installed[name].Present() })
-	if len(missing) == 0 {
-		return nil, nil
-	}
-	install := Action{Kind: InstallPackages, Summary: "Install " + text.List(missing, "and"), Packages: missing, Command: new(manager.Install(missing))}
-	refresh := Action{Kind: RefreshPackages, Summary: "Refresh the list of available packages", Command: new(manager.Refresh()), Replan: true}
-	if mayRefresh && view.RunsPrograms() && manager.Stale(view) {
-		return []Action{refresh, install}, nil
-	}
-	transaction, err := manager.Simulate(ctx, view, missing)
-	switch {
-	case errors.Is(err, host.ErrUnknown):
-	case err != nil && mayRefresh:
-		return []Action{refresh, install}, nil
-	case err != nil:
-		return nil, err
-	default:
-		install.describe(transaction)
-	}
-	return []Action{install}, nil
-}
-
-func (a *Action) describe(transaction pkgmgr.Transaction) {
-	needed := slices.DeleteFunc(slices.Clone(transaction.Added), func(name string) bool { return slices.Contains(a.Packages, name) })
-	if len(needed) > 0 {
-		a.Details = append(a.Details, "Also adds what they need: "+strings.Join(needed, ", ")+".")
-	}
-	if i := slices.IndexFunc(slices.Concat(transaction.Added, transaction.Upgraded), kernelPackage.MatchString); i >= 0 {
-		a.Risks = append(a.Risks, Risk{RiskNewKernel, "This also installs a kernel, " + slices.Concat(transaction.Added, transaction.Upgraded)[i] +
-			", which the machine may start at its next boot."})
-	}
-	var lasting []string
-	if len(transaction.Upgraded) > 0 {
-		lasting = append(lasting, "upgrades "+strings.Join(transaction.Upgraded, ", "))
-	}
-	if len(transaction.Removed) > 0 {
-		lasting = append(lasting, "removes "+strings.Join(transaction.Removed, ", "))
-		a.Risks = append(a.Risks, Risk{RiskRemovePackages, "To make room, the package manager would remove " + text.List(transaction.Removed, "and") + "."})
-	}
-	if len(lasting) > 0 {
-		a.Lasting = "The install " + strings.Join(lasting, " and ") + "; undo does not reverse that."
-	} else {
-		a.Details = append(a.Details, "Removes and upgrades nothing.")
-	}
-}
-
 type packageInstaller struct{ commandRunner }
 
 func (packageInstaller) inverse(ctx context.Context, view *host.View, action Action) ([]Action, error) {
-	manager, err := pkgmgr.For(view)
+	manager, err := pkgmgr.From(view, action.Offline)
 	if err != nil {
 		return nil, err
 	}
@@ -113,18 +49,72 @@ func (packageInstaller) run(ctx context.Context, job *job) error {
 	if err != nil {
 		return err
 	}
-	if err := job.command(ctx, *job.Command, manager.Progress(len(job.inverse[0].Packages))); err != nil {
+	if err := job.awaitRivals(ctx, manager); err != nil {
 		return err
 	}
-	removal := job.inverse[0]
-	installed := manager.Installed(context.WithoutCancel(ctx), job.machine.View)
+	return job.recordAdded(ctx, manager, func() error {
+		return job.command(ctx, *job.Command, manager.Progress(len(job.inverse[0].Packages)))
+	})
+}
+
+// recordAdded corrects the job's inverse to what an install really added, also when it failed.
+func (j *job) recordAdded(ctx context.Context, manager pkgmgr.Manager, install func() error) error {
+	before := manager.Installed(ctx, j.machine.View)
+	if err := ctx.Err(); err != nil {
+		return err // the list may be cut short, and everything would look added
+	}
+	err := install()
+	after, removal := manager.Installed(context.WithoutCancel(ctx), j.machine.View), &j.inverse[0]
+	if len(before) > 0 && len(after) > 0 {
+		removal.Packages = slices.DeleteFunc(slices.Sorted(maps.Keys(after)), func(name string) bool { return before[name].Present() || !after[name].Present() })
+	}
 	removal.Added.Settings = map[string]string{}
 	for _, name := range removal.Packages {
-		for _, file := range installed[name].Settings {
-			removal.Added.Settings[file] = checksum(job.machine.View, file)
+		for _, file := range after[name].Settings {
+			removal.Added.Settings[file] = checksum(j.machine.View, file)
+		}
+	}
+	return err
+}
+
+// awaitRivals waits, where the user can see it and can cancel, for another package manager to finish.
+func (j *job) awaitRivals(ctx context.Context, manager pkgmgr.Manager) error {
+	summary := j.Summary
+	defer func() { j.Summary = summary }()
+	for _, name := range manager.Rivals() {
+		for deadline := time.Now().Add(rivalPatience); time.Now().Before(deadline); {
+			pids := j.machine.Processes(name)
+			if len(pids) == 0 {
+				break
+			}
+			j.Summary = fmt.Sprintf("Waiting for %s (process %d) to finish: it holds the package manager's lock", name, slices.Min(pids))
+			j.tell(0, "")
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(time.Second):
+			}
 		}
 	}
 	return nil
+}
+
+// rivalPatience ends the wait for a process that may hold no lock at all. The manager then has the last word.
+const rivalPatience = 10 * time.Minute
+
+// vendorInstaller runs somebody else's script. All that can be known of its work is which packages appear.
+type vendorInstaller struct{ commandRunner }
+
+func (vendorInstaller) inverse(_ context.Context, _ *host.View, _ Action) ([]Action, error) {
+	return []Action{{Kind: RemovePackages, Summary: "Remove the packages that the installer added", Added: &PackagesRecord{}}}, nil
+}
+
+func (v vendorInstaller) run(ctx context.Context, job *job) error {
+	manager, err := pkgmgr.For(job.machine.View)
+	if err != nil {
+		return err
+	}
+	return job.recordAdded(ctx, manager, func() error { return v.commandRunner.run(ctx, job) })
 }
 
 func checksum(view *host.View, file string) string {
@@ -173,6 +163,9 @@ func (packageRemover) run(ctx context.Context, job *job) error {
 	}
 	commands, notes := planRemoval(ctx, job.machine.View, manager, job.Action)
 	job.note(notes...)
+	if err := job.awaitRivals(ctx, manager); err != nil {
+		return err
+	}
 	for _, command := range commands {
 		if err := job.command(ctx, command, manager.Progress(len(job.Packages))); err != nil {
 			return err

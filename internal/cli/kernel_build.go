@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
 	"strings"
 	"time"
@@ -37,9 +36,9 @@ func (a *app) kernelBuildCommand() *cobra.Command {
 			if flags.dir, err = filepath.Abs(flags.dir); err != nil {
 				return err
 			}
-			if flags.source != "" && !workshop.Source(flags.source).IsGit() {
-				if flags.source, err = filepath.Abs(flags.source); err != nil {
-					return err
+			if flags.source != "" {
+				if flags.source, err = absoluteSource(flags.source); err != nil {
+					return usagef("--source: %w", err)
 				}
 			}
 			if flags.driverOnly {
@@ -76,8 +75,8 @@ func (a *app) buildKernel(ctx context.Context, flags buildFlags) error {
 	if err != nil {
 		return err
 	}
-	if missing := build.MissingPackages(ctx, view); len(missing) > 0 {
-		return fmt.Errorf("the build needs these packages first: %s", strings.Join(missing, " "))
+	if err := requirePackages(ctx, view, build.Packages()); err != nil {
+		return err
 	}
 	took, err := a.runBuild(ctx, flags.dir, build.Plan(view))
 	if err != nil {

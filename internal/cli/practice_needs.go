@@ -29,7 +29,7 @@ func preparePractice(ctx context.Context, front steps.Front, attended bool, prog
 		if err != nil {
 			return err
 		}
-		install = []host.Command{manager.Refresh(), manager.Install(needs.Packages)}
+		install = []host.Command{*manager.Refresh(), manager.Install(needs.Packages)}
 		screen.Changes = []change.Preview{{Summary: "Install " + text.List(needs.Packages, "and") + " on this computer", Commands: install,
 			Details: []string{"These stay afterwards; remove them with your package manager."}}}
 	}

@@ -84,6 +84,11 @@ func Leash(args []string) Command {
 	return Command{Args: append([]string{"sh", "-c", leashScript, "sh"}, args...), Leashed: true}
 }
 
+// Prefix is where source builds are installed. We look for programs there first, so that later steps use what was built.
+const Prefix = "/opt/rdma-setup"
+
+var builtPath = []string{Prefix + "/sbin", Prefix + "/bin"}
+
 var systemPath = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}
 
 // searchPath is PATH with the sbin folders, which ordinary users and plain su lack, and without relative entries.
@@ -94,5 +99,5 @@ func searchPath() []string {
 			dirs = append(dirs, dir)
 		}
 	}
-	return dirs
+	return slices.Concat(builtPath, dirs)
 }

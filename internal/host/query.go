@@ -13,12 +13,24 @@ import (
 // ErrUnknown means that a query could not be asked, so its subject is unknown, which is never a fault.
 var ErrUnknown = errors.New("no program can be run on this view of the machine")
 
-// queries are the only command lines that a View starts. None of them changes a machine.
+// queries are the only command lines that a View starts. Each is a program, and the words that make it read-only.
 var queries = []struct {
-	prefix   []string
+	words    []string
 	deadline time.Duration
 }{
 	{[]string{"apt-get", "--simulate"}, 3 * time.Minute},
+	{[]string{"apt-cache", "policy"}, time.Minute},
+	{[]string{"dnf", "--assumeno"}, 3 * time.Minute},
+	{[]string{"dnf", "--cacheonly", "list"}, time.Minute},
+	{[]string{"yum", "--assumeno"}, 3 * time.Minute},
+	{[]string{"yum", "--cacheonly", "list"}, time.Minute},
+	{[]string{"pacman", "--sync", "--info"}, time.Minute},
+	{[]string{"pacman", "--print-format"}, time.Minute},
+	{[]string{"zypper", "search"}, time.Minute},
+	{[]string{"zypper", "--dry-run"}, 3 * time.Minute},
+	{[]string{"emerge", "--pretend"}, 10 * time.Minute},
+	{[]string{"portageq", "best_visible"}, time.Minute},
+	{[]string{"eadm", "ver"}, 10 * time.Second},
 	{[]string{"dpkg-deb", "--field"}, time.Minute},
 	{[]string{"rpm", "--query"}, time.Minute},
 	{[]string{"modinfo"}, 10 * time.Second},
@@ -34,7 +46,7 @@ func (v *View) Query(ctx context.Context, args ...string) (string, error) {
 		return "", ErrUnknown
 	}
 	for _, query := range queries {
-		if len(args) >= len(query.prefix) && slices.Equal(args[:len(query.prefix)], query.prefix) {
+		if args[0] == query.words[0] && !slices.ContainsFunc(query.words, func(word string) bool { return !slices.Contains(args, word) }) {
 			ctx, cancel := context.WithTimeout(ctx, query.deadline)
 			defer cancel()
 			return Output(ctx, v.programs, Command{Args: args})

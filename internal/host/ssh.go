@@ -63,8 +63,8 @@ func (p *Peer) Login() *Interactive { return OnTerminal(p.ssh(nil, "true")) }
 
 // Run runs a command on the peer, and never prompts.
 func (p *Peer) Run(ctx context.Context, command Command, onLine func(string)) error {
-	remote := slices.Concat([]string{"env", "LC_ALL=C"}, command.Env, command.Args)
-	ssh := p.ssh([]string{"-o", "BatchMode=yes"}, Quote(remote))
+	withPath := "PATH=" + strings.Join(builtPath, ":") + `:$PATH:/usr/sbin:/sbin LC_ALL=C exec env "$@"`
+	ssh := p.ssh([]string{"-o", "BatchMode=yes"}, Quote(slices.Concat([]string{"sh", "-c", withPath, "sh"}, command.Env, command.Args)))
 	ssh.Leashed = command.Leashed
 	return p.local.Run(ctx, ssh, onLine)
 }
@@ -78,8 +78,7 @@ func (p *Peer) Close() error {
 }
 
 // captureScript prints files as "path NUL line", then addresses. Its arguments are patterns, unquoted on purpose.
-const captureScript = `PATH=$PATH:/usr/sbin:/sbin
-grep -sHZ '' $*; ip -o addr; echo "reached $SSH_CONNECTION"`
+const captureScript = `grep -sHZ '' $*; ip -o addr; echo "reached $SSH_CONNECTION"`
 
 // Capture copies the peer's addresses and the text files that match the patterns, in one round trip.
 // It also returns the address at which ssh reached the peer, whose name may be only an alias.

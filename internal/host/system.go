@@ -38,18 +38,6 @@ func (d Distribution) String() string {
 	return strings.TrimSpace(cmp.Or(d.Name, "unknown Linux") + " " + d.Version)
 }
 
-// Pick returns the index of the first entry that names the distribution, or else its nearest ancestor, or -1.
-func (d Distribution) Pick(entries int, ids func(entry int) []string) int {
-	for _, id := range append([]string{d.ID}, d.Like...) {
-		for i := range entries {
-			if slices.Contains(ids(i), id) {
-				return i
-			}
-		}
-	}
-	return -1
-}
-
 // Assignments reads a file of shell-style NAME=value lines. Names come back in upper case.
 func Assignments(data []byte) map[string]string {
 	values := map[string]string{}
@@ -91,6 +79,11 @@ func (v *View) FreeSpace(dir string) (bytes int64, known bool) {
 
 // HasSystemd reports whether systemd is the running init.
 func (v *View) HasSystemd() bool { return v.Exists("/run/systemd/system") }
+
+// HasOpenRC reports whether OpenRC is the running init.
+func (v *View) HasOpenRC() bool {
+	return !v.HasSystemd() && (v.Exists("/run/openrc") || v.HasProgram("rc-service"))
+}
 
 // Container names the kind of container that the machine is, or returns "".
 func (v *View) Container() string {

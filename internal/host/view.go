@@ -153,13 +153,28 @@ func (v *View) LinkName(name string) string {
 }
 
 // HasProgram reports whether a program is installed.
-func (v *View) HasProgram(name string) bool {
-	return slices.ContainsFunc(v.searchPath(), func(dir string) bool { return v.Exists(path.Join(dir, name)) })
+func (v *View) HasProgram(name string) bool { return v.Program(name) != "" }
+
+// Program is the file that would run under a name, or "".
+func (v *View) Program(name string) string {
+	dirs := slices.Concat(builtPath, systemPath)
+	if v.live {
+		dirs = searchPath()
+	}
+	for _, dir := range dirs {
+		if v.Exists(path.Join(dir, name)) {
+			return path.Join(dir, name)
+		}
+	}
+	return ""
 }
 
-func (v *View) searchPath() []string {
-	if v.live {
-		return searchPath()
-	}
-	return systemPath
+// Walk visits every file under a folder, and follows no link.
+func (v *View) Walk(dir string, visit func(name string)) {
+	_ = fs.WalkDir(v.files, v.locate(dir), func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			visit("/" + name)
+		}
+		return nil // a folder that cannot be read is passed over
+	})
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // basicPackages are what the wizard may install on a guest.
-var basicPackages = []string{"rdma-core", "ibverbs-providers", "ibverbs-utils", "rdmacm-utils", "infiniband-diags", "perftest", "opensm"}
+var basicPackages = []string{"rdma-core", "ibverbs-providers", "ibverbs-utils", "rdmacm-utils", "infiniband-diags", "perftest", "qperf", "opensm"}
 
 // buildShelf makes a disk that holds an apt repository of the named packages and all that a bare guest
 // lacks to install them. The guests are offline, and their real apt installs from it. It needs no root.

@@ -2,37 +2,76 @@ package pkgmgr
 
 import (
 	"context"
+	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"rdma-setup/internal/host"
 )
 
-const listsKeep = 24 * time.Hour
+type apt struct {
+	offline bool
+	options []string // they point apt at an offline source, and away from all others
+	sources string
+}
 
-type apt struct{}
+func newApt(view *host.View, offline string) apt {
+	if offline == "" {
+		return apt{}
+	}
+	a := apt{offline: true}
+	a.options = []string{"-o", "Dir::Etc::sourcelist=" + OfflineDir + "/apt.list", "-o", "Dir::Etc::sourceparts=-", "-o", "Dir::State::lists=" + OfflineDir + "/lists"}
+	uri := "file:" + strings.ReplaceAll(offline, " ", "%20")
+	for _, index := range view.Glob(offline + "/dists/*/*/binary-*") {
+		suite, component := path.Dir(path.Dir(index)), path.Base(path.Dir(index))
+		line := fmt.Sprintf("deb [trusted=yes] %s %s %s\n", uri, path.Base(suite), component)
+		if view.LinkName(suite) == "" && !strings.Contains(a.sources, line) {
+			a.sources += line
+		}
+	}
+	if len(view.Glob(offline+"/Packages*")) > 0 {
+		a.sources += "deb [trusted=yes] " + uri + " ./\n"
+	}
+	if a.sources == "" {
+		for _, file := range packageFiles(view, offline, ".deb") {
+			a.options = append(a.options, "--with-source="+file)
+		}
+	}
+	return a
+}
 
-func (apt) Name() string { return "apt" }
+func (a apt) Settings() map[string]string {
+	if !a.offline {
+		return nil
+	}
+	return map[string]string{OfflineDir + "/apt.list": "# Written by rdma-setup.\n" + a.sources, OfflineDir + "/lists/partial/.keep": ""}
+}
 
-func (apt) Installed(_ context.Context, view *host.View) map[string]Package {
+func (apt) Installed(_ context.Context, view *host.View) Packages {
 	return parseDpkgStatus(view.Text("/var/lib/dpkg/status"))
 }
 
-// Stale goes by the folder that every update writes to: the lists themselves carry the mirror's dates.
-func (apt) Stale(view *host.View) bool {
-	if len(view.Glob("/var/lib/apt/lists/*Packages*")) == 0 {
-		return true
+var candidate = regexp.MustCompile(`(?m)^(\S+):\n.*\n  Candidate: (?:\d+:)?(\d\S*)`)
+
+func (a apt) Available(ctx context.Context, view *host.View, names []string) (map[string]string, error) {
+	// Until its first update, apt would call every package missing.
+	if !a.offline && len(view.Glob("/var/lib/apt/lists/*Packages*")) == 0 {
+		return nil, host.ErrUnknown
 	}
-	info, err := view.Stat("/var/lib/apt/lists/partial")
-	return err == nil && time.Since(info.ModTime()) > listsKeep
+	output, err := view.Query(ctx, slices.Concat([]string{"apt-cache", "policy"}, a.options, []string{"--"}, names)...)
+	versions := map[string]string{}
+	for _, match := range candidate.FindAllStringSubmatch(output, -1) {
+		versions[match[1]] = match[2]
+	}
+	return versions, err
 }
 
 var simulatedChange = regexp.MustCompile(`(?m)^(Inst|Remv|Purg) (\S+)( \[)?`)
 
-func (apt) Simulate(ctx context.Context, view *host.View, names []string) (Transaction, error) {
-	output, err := view.Query(ctx, append([]string{"apt-get", "--simulate", "install", "--no-install-recommends", "--"}, names...)...)
+func (a apt) Simulate(ctx context.Context, view *host.View, names []string) (Transaction, error) {
+	output, err := view.Query(ctx, slices.Concat([]string{"apt-get", "--simulate", "install"}, a.options, []string{"--no-install-recommends", "--"}, names)...)
 	var transaction Transaction
 	for _, match := range simulatedChange.FindAllStringSubmatch(output, -1) {
 		switch verb, name, hasOldVersion := match[1], match[2], match[3] != ""; {
@@ -47,13 +86,30 @@ func (apt) Simulate(ctx context.Context, view *host.View, names []string) (Trans
 	return transaction, err
 }
 
-func (apt) Refresh() host.Command {
-	// An update changes no package, so it is safe to cancel.
-	return host.Command{Args: []string{"apt-get", "update", "-o", "Acquire::http::Timeout=20"}}
+// Refresh changes no package, so it is safe to cancel.
+func (a apt) Refresh() *host.Command {
+	return &host.Command{Args: append([]string{"apt-get", "update", "-o", "Acquire::http::Timeout=15", "-o", "Acquire::Retries=0"}, a.sourceOptions()...)}
 }
 
-func (apt) Install(names []string) host.Command {
-	return aptGet("install", slices.Concat([]string{"--no-install-recommends", "--"}, names))
+func (a apt) sourceOptions() []string {
+	return slices.DeleteFunc(slices.Clone(a.options), func(option string) bool { return strings.HasPrefix(option, "--with-source") })
+}
+
+var (
+	failedFetch = regexp.MustCompile(`(?m)^(?:[WE]: Failed to fetch|E:) (.*)$`)
+	goodFetch   = regexp.MustCompile(`(?m)^(Hit|Get):\d+ .*(Release|Packages) \[|^Hit:\d`)
+)
+
+// Unreachable reads the words, because an update that reached nothing still exits with 0.
+func (apt) Unreachable(output string, failed bool) (errors []string, others bool) {
+	for _, match := range failedFetch.FindAllStringSubmatch(output, -1) {
+		errors = append(errors, strings.Join(strings.Fields(match[1]), " "))
+	}
+	return errors, goodFetch.MatchString(output) || len(errors) == 0 && !failed
+}
+
+func (a apt) Install(names []string) host.Command {
+	return aptGet("install", slices.Concat(a.options, []string{"--no-install-recommends", "--"}, names))
 }
 
 func (apt) Remove(purged, kept []string) []host.Command {
@@ -77,6 +133,12 @@ func aptGet(verb string, rest []string) host.Command {
 		Steadfast: true,
 	}
 }
+
+func (apt) Fetch(names []string) string {
+	return "apt-get install --download-only --no-install-recommends -o Dir::Cache::archives=$PWD " + host.Quote(names)
+}
+
+func (apt) Rivals() []string { return []string{"apt", "apt-get", "aptitude", "dpkg"} }
 
 // Progress counts the lines that apt and dpkg print for each package: three to install it, and about two to purge it.
 func (apt) Progress(packages int) func(line string) float64 {

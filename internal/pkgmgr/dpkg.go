@@ -3,7 +3,7 @@ package pkgmgr
 import "strings"
 
 // parseDpkgStatus reads dpkg's database. Packages of another architecture are named as apt names them, NAME:ARCH.
-func parseDpkgStatus(status string) map[string]Package {
+func parseDpkgStatus(status string) Packages {
 	var stanzas []map[string]string
 	native := ""
 	for stanza := range strings.SplitSeq(status, "\n\n") {
@@ -13,7 +13,7 @@ func parseDpkgStatus(status string) map[string]Package {
 		}
 		stanzas = append(stanzas, fields)
 	}
-	packages := map[string]Package{}
+	packages := Packages{}
 	for _, fields := range stanzas {
 		name, state := fields["Package"], fields["Status"]
 		if name == "" || strings.HasSuffix(state, " not-installed") {

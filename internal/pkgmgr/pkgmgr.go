@@ -3,27 +3,45 @@ package pkgmgr
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 
 	"rdma-setup/internal/host"
 )
 
 // Manager is one package manager. It changes nothing itself: the executor runs the commands that it words.
+// Its questions fail with host.ErrUnknown where no program can run.
 type Manager interface {
-	Name() string
-	// Installed returns what is on the machine, by name. It is empty where that is unknown.
-	Installed(ctx context.Context, view *host.View) map[string]Package
-	// Stale reports whether the lists of available packages are too old to install from.
-	Stale(view *host.View) bool
-	// Simulate says what an install would do, or fails with host.ErrUnknown.
+	// Installed returns what is on the machine. It is empty where that is unknown.
+	Installed(ctx context.Context, view *host.View) Packages
+	// Available returns the version on offer of each of the names that the repositories have.
+	Available(ctx context.Context, view *host.View, names []string) (map[string]string, error)
+	// Simulate says what an install would do.
 	Simulate(ctx context.Context, view *host.View, names []string) (Transaction, error)
-	Refresh() host.Command
+
+	// Refresh fetches the lists of what is available, and so tests the repositories. It is nil where there is no need.
+	Refresh() *host.Command
+	// Unreachable reads a refresh's output for the repositories that did not answer, and says whether any other did.
+	Unreachable(output string, failed bool) (errors []string, others bool)
+	// Settings holds the files that the commands need written first, by path.
+	Settings() map[string]string
 	Install(names []string) host.Command
 	// Remove deletes the purged packages with their settings, and keeps the settings of the others.
 	Remove(purged, kept []string) []host.Command
+	// Fetch is the command that downloads packages into the current folder, to type on a connected machine.
+	Fetch(names []string) string
+
+	// Rivals names the processes that would hold the manager's lock.
+	Rivals() []string
 	// Progress follows the output of a command that changes so many packages, and says how far it is from 0 to 1.
 	Progress(packages int) func(line string) float64
 }
+
+// Packages is a package database, by name. Where several of one name can be installed, the name has more to it.
+type Packages map[string]Package
 
 // Package is an entry in the package database.
 type Package struct {
@@ -37,16 +55,95 @@ type Package struct {
 // Present reports whether the entry is an installed package. The zero Package is not.
 func (p Package) Present() bool { return p.Version != "" && !p.Leftover }
 
+// Has reports whether a package is installed, under this name or as its successor.
+func (p Packages) Has(name string) bool {
+	if p[name].Present() {
+		return true
+	}
+	for _, entry := range p {
+		if entry.Present() && slices.Contains(entry.Provides, name) {
+			return true
+		}
+	}
+	return false
+}
+
 // Transaction is what an install would do.
 type Transaction struct {
 	Added, Upgraded, Removed []string
 }
 
 // For finds the machine's package manager.
-func For(view *host.View) (Manager, error) {
-	distribution := view.Distribution()
-	if distribution.Is("debian") || distribution.Is("ubuntu") {
-		return apt{}, nil
+func For(view *host.View) (Manager, error) { return From(view, "") }
+
+// From finds the package manager, and has it install from a folder of packages or a mounted ISO, if one is named.
+func From(view *host.View, offline string) (Manager, error) {
+	platform, err := PlatformOf(view)
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("rdma-setup does not know the package manager of %s", distribution)
+	switch platform.Manager {
+	case "apt":
+		return newApt(view, offline), nil
+	case "zypper":
+		return newZypper(view, offline), nil
+	case "pacman":
+		return pacman{offline: offline, files: packageFiles(view, offline, ".pkg.tar.zst", ".pkg.tar.xz")}, nil
+	case "emerge":
+		return emerge{offline: offline}, nil
+	default:
+		return newDnf(view, platform.Manager, offline), nil
+	}
+}
+
+// OfflineDir holds the settings that point a package manager at a folder.
+const OfflineDir = "/var/cache/rdma-setup/offline"
+
+// packageFiles lists the packages in a folder, and in those just under it.
+func packageFiles(view *host.View, dir string, endings ...string) []string {
+	var files []string
+	for _, ending := range endings {
+		if dir != "" {
+			files = slices.Concat(files, view.Glob(dir+"/*"+ending), view.Glob(dir+"/*/*"+ending))
+		}
+	}
+	return files
+}
+
+// isFile tells a package's path from its name. Gentoo's names have a slash too, but not at the start.
+func isFile(name string) bool { return strings.HasPrefix(name, "/") }
+
+// simple is what most managers have in common.
+type simple struct{}
+
+func (simple) Settings() map[string]string { return nil }
+
+func (simple) Unreachable(output string, failed bool) ([]string, bool) {
+	if !failed {
+		return nil, true
+	}
+	return []string{(&host.ExitError{Program: "the refresh", Status: 1, Output: output}).Error()}, false
+}
+
+var counted = regexp.MustCompile(`(\d+)(?:/| of )(\d+)`)
+
+// Progress reads the "3/10" that these managers print as they go. Their later passes count again.
+func (simple) Progress(int) func(string) float64 {
+	return func(line string) float64 {
+		match := counted.FindStringSubmatch(line)
+		if match == nil || !strings.Contains(strings.ToLower(line), "installing") && !strings.Contains(line, "Emerging") {
+			return 0
+		}
+		done, _ := strconv.ParseFloat(match[1], 64)
+		total, _ := strconv.ParseFloat(match[2], 64)
+		return min(done/(total+1), 1)
+	}
+}
+
+// ranToItsEnd drops the error of a program that did run: a dry run that is declined exits as if it had failed.
+func ranToItsEnd(err error) error {
+	if _, exited := errors.AsType[*host.ExitError](err); exited {
+		return nil
+	}
+	return err
 }

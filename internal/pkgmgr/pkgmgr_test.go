@@ -27,7 +27,7 @@ func TestSimulateTellsAddedFromUpgradedAndRemoved(t *testing.T) {
 func TestDpkgStatus(t *testing.T) {
 	got := parseDpkgStatus("Package: a\nStatus: install ok installed\nVersion: 1\nDepends: b (>= 2), c:any | d\nConffiles:\n /etc/a 0123\n" +
 		"Description: x\n Package: not-a-package\n\nPackage: gone\nStatus: deinstall ok config-files\nVersion: 1\n")
-	want := map[string]Package{
+	want := Packages{
 		"a":    {Version: "1", Needs: [][]string{{"b"}, {"c", "d"}}, Settings: []string{"/etc/a"}},
 		"gone": {Version: "1", Leftover: true},
 	}
@@ -39,7 +39,7 @@ func TestDpkgStatus(t *testing.T) {
 func TestRemovalBreaksNothingThatStays(t *testing.T) {
 	seeded.Check(t, 200, func(t *rapid.T) {
 		name := rapid.Custom(func(t *rapid.T) string { return fmt.Sprint("p", rapid.IntRange(0, 7).Draw(t, "n")) })
-		installed := map[string]Package{}
+		installed := Packages{}
 		for n := range 8 {
 			installed[fmt.Sprint("p", n)] = Package{Version: "1", Needs: rapid.SliceOfN(rapid.SliceOfN(name, 1, 2), 0, 2).Draw(t, "needs")}
 		}

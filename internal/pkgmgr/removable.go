@@ -7,7 +7,7 @@ import (
 
 // Removable splits the candidates that are installed into those that can go, and those that a package which
 // stays has come to need. The latter map to one package that needs them.
-func Removable(installed map[string]Package, candidates []string) (removable []string, needed map[string]string) {
+func Removable(installed Packages, candidates []string) (removable []string, needed map[string]string) {
 	going, needed := map[string]bool{}, map[string]string{}
 	suppliers := map[string][]string{}
 	var staying []string

@@ -56,5 +56,8 @@ func (s Span) String() string {
 	if s.Until == "" {
 		return "since " + s.Since
 	}
+	if s.Since == "" {
+		return "up to " + s.Until
+	}
 	return "from " + s.Since + " to " + s.Until
 }

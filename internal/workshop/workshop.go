@@ -40,6 +40,12 @@ func New(base, name string, inputs ...string) Workshop {
 	return Workshop{Dir: path.Join(base, name+"-"+id), ID: id, builder: host.Builder()}
 }
 
+// ForRoot returns the workshop for source that root will run, and that no other user may therefore touch.
+func (w Workshop) ForRoot() Workshop {
+	w.builder = nil
+	return w
+}
+
 // Home is the builder's own folder, in which packages end up.
 func (w Workshop) Home() string { return w.Dir + "/build" }
 
@@ -75,8 +81,16 @@ func (w Workshop) Fetch(view *host.View, source Source, parts ...string) []chang
 	if w.Reached(view, "fetched") {
 		return nil
 	}
-	fetch := change.Run("Copy the source from "+string(source), "rm", "-rf", w.Home()).AndThen("install", "-d", w.Dir, w.Home(), w.Tree()).
+	var download []change.Action
+	if source.isDownload() {
+		file := w.Dir + "/" + path.Base(source.Place())
+		download, source = []change.Action{change.Fetch(source.Place(), source.Checksum(), file)}, Source(file)
+	}
+	fetch := change.Run("Copy the source from "+source.Place(), "rm", "-rf", w.Home()).AndThen("install", "-d", w.Dir, w.Home(), w.Tree()).
 		UndoneBy(change.Run("Delete the build folder "+w.Dir, "rm", "-rf", w.Dir))
+	if source.IsTarball() {
+		fetch.Check = source.vet
+	}
 	if !source.IsGit() {
 		fetch.Then = append(fetch.Then, source.CopyTo(w.Tree(), parts...))
 	}
@@ -88,7 +102,7 @@ func (w Workshop) Fetch(view *host.View, source Source, parts ...string) []chang
 			fetch.Then = append(fetch.Then, host.Command{Args: args, Dir: w.Home(), As: w.builder, Env: []string{"GIT_TERMINAL_PROMPT=0"}})
 		}
 	}
-	return []change.Action{w.Completes("fetched", fetch)}
+	return append(download, w.Completes("fetched", fetch))
 }
 
 // Run plans a command in the source tree, as the builder.
@@ -103,3 +117,17 @@ func (w Workshop) Run(summary string, args ...string) change.Action {
 
 // Jobs is the flag that has make or ninja use every core.
 func Jobs() string { return fmt.Sprint("-j", runtime.NumCPU()) }
+
+// WatchCompiler measures a build by its objects against its C files. Some files are never compiled, so it runs low.
+func WatchCompiler(tree string) func(*host.View) float64 {
+	return func(view *host.View) float64 {
+		counts := map[string]int{}
+		view.Walk(tree, func(name string) {
+			// libtool compiles some files twice.
+			if !strings.Contains(name, "/.libs/") {
+				counts[path.Ext(name)]++
+			}
+		})
+		return min(float64(counts[".o"]+counts[".lo"])/float64(counts[".c"]+1), 0.99)
+	}
+}

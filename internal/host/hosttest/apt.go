@@ -40,7 +40,15 @@ func (m *Machine) Apt(repository map[string][]string) map[string]bool {
 		}
 		return "", m.WriteFile("/var/lib/dpkg/status", []byte(status.String()), 0o644)
 	}
-	m.On("apt-get update", Prints(""))
+	m.On("apt-get update", Prints("Hit:1 file:/mirror stable InRelease"))
+	m.On("apt-cache policy", func(args []string) (output string, _ error) {
+		for _, name := range args[slices.Index(args, "--")+1:] {
+			if _, known := repository[name]; known {
+				output += name + ":\n  Installed: (none)\n  Candidate: 44.0-2\n"
+			}
+		}
+		return output, nil
+	})
 	m.On("apt-get --simulate install", func(args []string) (string, error) {
 		added, unknown := resolve(args)
 		if unknown != "" {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"rdma-setup/internal/host"
@@ -24,6 +25,7 @@ type Machine struct {
 
 	t        testing.TB
 	standIns map[string]Program
+	running  sync.Mutex
 }
 
 // New writes out a listing in the format of host.FromListing.
@@ -93,6 +95,8 @@ func (m *Machine) Files(dir string) map[string]string {
 type programs struct{ *Machine }
 
 func (p programs) Run(_ context.Context, command host.Command, onLine func(string)) error {
+	p.running.Lock()
+	defer p.running.Unlock()
 	p.Ran = append(p.Ran, command.String())
 	for n := len(command.Args); n > 0; n-- {
 		if program, ok := p.standIns[strings.Join(command.Args[:n], " ")]; ok {

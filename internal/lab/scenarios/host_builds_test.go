@@ -21,15 +21,19 @@ type built struct {
 	Seconds       float64 `json:"compile_seconds"`
 }
 
-func kernelBuild(t testing.TB, args ...string) (b built) {
+func buildOnHost(t testing.TB, result any, args []string) {
 	t.Helper()
 	var progress strings.Builder
-	build := exec.Command(program, append([]string{"kernel", "build", "--json", "--dir", buildsDir}, args...)...)
+	build := exec.Command(program, append(args, "--json", "--dir", buildsDir)...)
 	build.Stderr = &progress
-	output, err := build.Output()
-	if err != nil || json.Unmarshal(output, &b) != nil {
+	if output, err := build.Output(); err != nil || json.Unmarshal(output, result) != nil {
 		t.Fatalf("%v:\n%s", err, progress.String())
 	}
+}
+
+func kernelBuild(t testing.TB, args ...string) (b built) {
+	t.Helper()
+	buildOnHost(t, &b, append([]string{"kernel", "build"}, args...))
 	return b
 }
 

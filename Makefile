@@ -1,7 +1,7 @@
 GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 LAB = go test -tags lab -count=1 -timeout 120m -v ./internal/lab/scenarios -run
 
-.PHONY: build test lint lab lab-core lab-everyday lab-drivers lab-kernel bench-build
+.PHONY: build test lint lab lab-core lab-everyday lab-drivers lab-kernel bench-build lab-managers lab-source
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/rdma-setup .
@@ -15,7 +15,7 @@ lint:
 
 # The lab targets boot virtual machines. .ci/install lists what they need.
 lab:
-	.ci/install $(KERNEL_TOOLS)
+	.ci/install $(KERNEL_TOOLS) $(MANAGERS) $(SOURCE_TOOLS)
 	$(LAB) .
 
 lab-core:
@@ -38,3 +38,16 @@ lab-kernel:
 bench-build:
 	.ci/install $(KERNEL_TOOLS)
 	$(LAB) '^$$' -bench DriverAgainstKernel -benchtime 1x
+
+MANAGERS = createrepo-c dnf libarchive-tools makepkg pacman-package-manager rpm zstd zypper
+
+lab-managers:
+	.ci/install $(MANAGERS)
+	$(LAB) 'TestRealPackageManagers|TestOpenMPI'
+
+SOURCE_TOOLS = autoconf automake bison cmake cpio dpkg-dev flex gcc libc6-dev libibumad-dev libibverbs-dev libnl-3-dev libnl-route-3-dev \
+	libpci-dev librdmacm-dev libtool libudev-dev pkg-config rpm
+
+lab-source:
+	.ci/install $(SOURCE_TOOLS)
+	$(LAB) 'TestSource'

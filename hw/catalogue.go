@@ -87,6 +87,9 @@ func (f *Family) Modules() []string {
 	return []string{f.PCIModule, f.RDMAModule}
 }
 
+// Kernels says which versions of Linux have the RDMA module.
+func (f *Family) Kernels() string { return f.String() }
+
 // Former is the family that drove the same cards in older kernels, or nil.
 func (f *Family) Former() *Family {
 	for _, e := range catalogue().Entries {

@@ -80,7 +80,7 @@ func (w *walk) apply(ctx context.Context, actions []change.Action, allOrNothing 
 	}
 	failure := &actionFailure{action: actions[ran], cause: err, log: w.executor.LogPath}
 	if allOrNothing {
-		w.replannedAfter = ""
+		w.replannedAfter, w.supply = "", change.Supply{}
 		if err := w.executor.RollBack(ctx, w.name(), progressTo(w.Front, w.working("", nil))); err != nil {
 			return errors.Join(failure, fmt.Errorf("and taking the step back failed too: %w", err))
 		}

@@ -45,7 +45,7 @@ func DescribeAdapter(adapter hw.Adapter, kernel string) (facts []Fact, notes []s
 		facts = append(facts, NewFact(Neutral, "PCI module", family.PCIModule, "runs the card"))
 	}
 	facts = append(facts,
-		NewFact(Neutral, "RDMA module", family.RDMAModule, "in Linux "+family.Span.String()),
+		NewFact(Neutral, "RDMA module", family.RDMAModule, "in Linux "+family.Kernels()),
 		NewFact(Neutral, "Provider", cmp.Or(family.Provider, "none"), "the library through which programs use it"))
 	switch {
 	case adapter.Link.Downgraded():
@@ -57,7 +57,7 @@ func DescribeAdapter(adapter hw.Adapter, kernel string) (facts []Fact, notes []s
 		notes = append(notes, "This is a virtual function: a share of a card whose owner sets it up.")
 	}
 	if standing := adapter.Standing(kernel); standing != "" {
-		facts = append(facts, NewFact(Caution, "This kernel", standing))
+		facts = append(facts, NewFact(Caution, "Support", standing))
 	}
 	return facts, append(notes, family.Quirks...)
 }

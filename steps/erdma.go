@@ -24,7 +24,7 @@ const (
 func withoutElasticInterface(p *plan, q *question) error {
 	p.lead = "This Alibaba Cloud instance has no elastic RDMA interface. No driver can help until one is attached."
 	p.commands = userspace.AttachCommands()
-	q.Options = slices.Insert(q.Options, 0, Option{Value: answerLookAgain, Label: "I have attached one: look again", Recommended: true})
+	q.Options = slices.Insert(q.Options, 0, Option{Value: answerLookAgain, Label: "Look again", Hint: "once it is attached", Recommended: true})
 	q.detours = false
 	return &check.Finding{
 		Code: "hw.cloud-no-rdma", Severity: check.Fail, Subject: "Alibaba Cloud", Observed: p.lead,

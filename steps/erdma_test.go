@@ -81,7 +81,7 @@ func TestTheInstallerRunsOnlyFromAGoodDownload(t *testing.T) {
 			m, front := alibabaInstance(t), &user{}
 			m.Add(elasticAdapter)
 			repository := map[string][]string{}
-			for name := range strings.FieldsSeq("dkms gcc make xz-utils linux-headers-6.1.0-50-amd64 linux-headers-amd64 debhelper autotools-dev libnl-3-dev libnl-route-3-dev cmake") {
+			for name := range strings.FieldsSeq("dkms openssl gcc make xz-utils linux-headers-6.1.0-50-amd64 linux-headers-amd64 debhelper autotools-dev libnl-3-dev libnl-route-3-dev cmake") {
 				repository[name] = nil
 			}
 			m.Apt(repository)

@@ -75,8 +75,7 @@ func offerSoftware(l *look) (plan, error) {
 	p.lead = "This machine has no RDMA adapter. That is fine for learning: the kernel can imitate one on an ordinary Ethernet interface."
 	q := question{key: keySoftware, kind: Choice, detours: true, Question: Question{Prompt: "What would you like to do?"}}
 	for _, family := range softwareFamilies() {
-		hint := "real " + string(family.Transports[0]) + ", but slow; for trusted networks"
-		q.Options = append(q.Options, Option{Value: family.Name, Label: "Set up " + family.Software + " here", Hint: hint})
+		q.Options = append(q.Options, Option{Value: family.Name, Label: "Set up " + family.Software + " here", Hint: "slow; for trusted networks"})
 	}
 	var failure error = &check.Finding{
 		Code: "hw.no-adapter", Severity: check.Fail, Subject: l.Hostname(),

@@ -22,14 +22,16 @@ import (
 
 const (
 	keyPackages = "userspace.packages"
-	keyOffline  = "userspace.offline"
+	// answerSource is the entry of the package list that leads to the source builds.
+	answerSource = "source"
+	keyOffline   = "userspace.offline"
 )
 
 // userspaceStep installs the libraries and tools, and lets users lock memory.
 type userspaceStep struct{}
 
 func (userspaceStep) describe() description {
-	packages := key{name: keyPackages, about: "tools to install beside the RDMA stack", list: true}
+	packages := key{name: keyPackages, about: "tools to install beside the RDMA stack", list: true, allowed: []string{answerSource}}
 	for _, role := range userspace.Roles() {
 		if role.Group == userspace.Recommended || role.Group == userspace.Optional {
 			packages.allowed = append(packages.allowed, role.Name)
@@ -146,7 +148,7 @@ func (userspaceStep) plan(ctx context.Context, l *look) (p plan, err error) {
 // ensure plans an install, after what Gentoo needs set first. Until that is set, emerge cannot say what it would do.
 func (s shelf) ensure(ctx context.Context, l *look, roles []userspace.Role, names []string) ([]change.Action, error) {
 	if s.Is("gentoo") {
-		if settings := userspace.PlanPortage(l.View, roles, s.available); len(settings) > 0 && l.RunsPrograms() {
+		if settings := userspace.PlanPortage(l.View, roles, s.installed, s.available); len(settings) > 0 && l.RunsPrograms() {
 			return settings, nil
 		} else if len(settings) > 0 {
 			install, err := l.supply.Ensure(ctx, l.View, names)
@@ -189,7 +191,8 @@ func chooseRoles(l *look, s shelf, sources sources, p *plan) ([]userspace.Role, 
 		p.explain += "\n\nNot on offer here:\n" + strings.Join(absent, "\n")
 	}
 	var chosen []string
-	if len(options) > 0 {
+	if s.vendor == "" {
+		options = append(options, Option{Value: answerSource, Label: "Build from source", Hint: "a newer rdma-core, perftest or opensm", Detail: "You choose which on the next screen."})
 		chosen = l.tick(keyPackages, "Which tools do you want as well?", options)
 	}
 	return slices.DeleteFunc(offered, func(r userspace.Role) bool { return r.Group != userspace.Required && !slices.Contains(chosen, r.Name) }), nil

@@ -97,14 +97,16 @@ func askProjects(l *look, s shelf, p *plan, have sources) []string {
 		}
 	}
 	given := l.answers[keyBuild]
-	if len(needed) == 0 && len(given) == 0 && (!s.lacks(userspace.RoleNamed("perftest")) || len(l.supply.Unreachable) > 0 || have.supplies("perftest")) {
+	noPerftest := s.lacks(userspace.RoleNamed("perftest")) && len(l.supply.Unreachable) == 0 && !have.supplies("perftest")
+	if len(needed)+len(given) == 0 && !noPerftest && !slices.Contains(l.answers[keyPackages], answerSource) {
 		return nil
 	}
 	var options []Option
 	for _, spec := range slices.Concat(given, userspace.ProjectNames()) {
 		project, err := userspace.ParseProject(spec)
 		if err == nil && !slices.ContainsFunc(options, func(o Option) bool { return o.Label == project.Name }) {
-			options = append(options, Option{Value: spec, Label: project.Name, Hint: project.Source.Place(), Recommended: needed[project.Name]})
+			options = append(options, Option{Value: spec, Label: project.Name, Hint: project.Source.Place(), Recommended: needed[project.Name],
+				Detail: "For another source, put build = [\"" + project.Name + "=SOURCE\"] under [userspace] in an answers file."})
 		}
 	}
 	return l.tick(keyBuild, "Build any of these from source?", options)

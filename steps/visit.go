@@ -28,7 +28,7 @@ func (w *walk) visit(ctx context.Context) error {
 		p.actions[i].Step = w.name()
 	}
 	for _, q := range l.asked {
-		if !slices.Contains(here.answered, q.key) && w.Attended && !w.quiet() {
+		if _, given := w.Answers[q.key]; w.Attended && !slices.Contains(here.answered, q.key) && (!given || !w.quiet()) {
 			return w.put(ctx, q, p)
 		}
 		if (len(q.Default) > 0 || q.kind == Checklist) && first(q.Default) != answerLookAgain {

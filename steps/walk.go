@@ -164,7 +164,7 @@ func leaving(ctx context.Context, err error) bool {
 
 // goBack reopens the step's last question, or else the step before.
 func (w *walk) goBack() {
-	w.quietUntil = 0
+	w.quietUntil = -1
 	if here := &w.visits[w.at]; len(here.answered) > 0 {
 		here.answered = here.answered[:len(here.answered)-1]
 		return

@@ -146,3 +146,12 @@ func TestEveryScreenOfTheTourSaysThatItIsASample(t *testing.T) {
 		}
 	}
 }
+
+func TestGoingBackToTheFirstStepAsksItsQuestionAgain(t *testing.T) {
+	view := host.FromListing(hosttest.Debian)
+	front := &user{replies: map[string]any{"no RDMA adapter": "rxe", "needs the rdma_rxe driver": ErrBack}}
+	mustWalk(t, Setup{View: view, Attended: true, Front: front, Only: []string{"hardware", "driver"}})
+	if again := front.seen[2]; again.Kind != Choice || first(again.Question.Default) != "rxe" {
+		t.Errorf("%+v", again)
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/pkgmgr"
 	"rdma-setup/internal/release"
+	"rdma-setup/internal/text"
 )
 
 // Group says how much a role is needed.
@@ -93,11 +94,14 @@ func LacksProvider(view *host.View, platform pkgmgr.Platform, version string, fa
 }
 
 // PlanPortage plans the USE flags and testing keywords that Gentoo needs before it can install the roles.
-func PlanPortage(view *host.View, roles []Role, available map[string]string) []change.Action {
-	var use, keywords []string
+func PlanPortage(view *host.View, roles []Role, installed pkgmgr.Packages, available map[string]string) []change.Action {
+	var use, keywords, rebuilt []string
 	for _, role := range roles {
 		if role.Use != "" {
 			use = append(use, role.Use)
+		}
+		if name, _, _ := strings.Cut(role.Use, " "); installed.Has(name) {
+			rebuilt = append(rebuilt, name)
 		}
 		for _, name := range role.Packages["gentoo"] {
 			if available[name] == pkgmgr.Masked {
@@ -105,8 +109,16 @@ func PlanPortage(view *host.View, roles []Role, available map[string]string) []c
 			}
 		}
 	}
-	return slices.Concat(addToPortage(view, "Switch on the USE flags for RDMA", "package.use", use),
-		addToPortage(view, "Accept the packages that Gentoo has only as testing", "package.accept_keywords", keywords))
+	actions := addToPortage(view, "Switch on the USE flags for RDMA", "package.use", use)
+	if len(actions) > 0 && len(rebuilt) > 0 {
+		rebuild := change.Run("Build "+text.List(rebuilt, "and")+" again with them", append([]string{"emerge", "--ask=n", "--oneshot", "--changed-use"}, rebuilt...)...)
+		rebuild.Command.Steadfast, rebuild.Lasting = true, "Undo takes the USE flags away, but does not build the packages a third time."
+		actions = append(actions, rebuild)
+	}
+	if actions = append(actions, addToPortage(view, "Accept the packages that Gentoo has only as testing", "package.accept_keywords", keywords)...); len(actions) > 0 {
+		actions[len(actions)-1].Replan = true
+	}
+	return actions
 }
 
 // addToPortage uses a file of our own where the setting is a folder, and adds to the admin's where it is one file.
@@ -125,9 +137,7 @@ func addToPortage(view *host.View, summary, setting string, lines []string) []ch
 	if content == before {
 		return nil
 	}
-	actions := change.EnsureFile(view, summary, file, content+"\n")
-	actions[0].Replan = true
-	return actions
+	return change.EnsureFile(view, summary, file, content+"\n")
 }
 
 // PlanBootService plans RHEL 7's service that loads the RDMA modules. Later releases leave that to udev.

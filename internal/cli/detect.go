@@ -52,7 +52,7 @@ func (a *app) printAdapters(adapters []hw.Adapter, kernel string) error {
 				"address": adapter.Address, "name": adapter.Name, "vendor_id": adapter.Vendor, "device_id": adapter.Device,
 				"pci_module": adapter.Family.PCIModule, "rdma_module": adapter.Family.RDMAModule,
 				"provider": adapter.Family.Provider, "transports": list(adapter.Family.Transports),
-				"kernels": adapter.Family.Span.String(), "quirks": list(adapter.Family.Quirks),
+				"kernels": adapter.Family.Kernels(), "quirks": list(adapter.Family.Quirks),
 			}
 			if standing := adapter.Standing(kernel); standing != "" {
 				item["standing"] = standing

@@ -30,7 +30,11 @@ func PlanSoftwareDevice(view *host.View, family *hw.Family, link string) ([]chan
 	if err := CheckInterfaceName(link); err != nil {
 		return nil, err
 	}
-	name, exists := deviceName(hw.Devices(view), family, link)
+	devices := hw.Devices(view)
+	if i := slices.IndexFunc(devices, func(d hw.Device) bool { return d.Parent == link && d.SoftwareFamily() != family }); i >= 0 {
+		return nil, fmt.Errorf("%s already carries %s, a device of another kind; choose another interface, or remove that first", link, devices[i].Name)
+	}
+	name, exists := deviceName(devices, family, link)
 	if !view.HasSystemd() {
 		if exists {
 			return nil, nil

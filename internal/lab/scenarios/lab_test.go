@@ -141,12 +141,12 @@ func (n node) inventory() []string {
 		ls /sys/class/infiniband 2>/dev/null || true`), "\n")
 }
 
-func (n node) wantInventory(before []string, tolerated ...string) {
+func (n node) wantInventory(before []string) {
 	n.t.Helper()
 	after := n.inventory()
 	for label, pair := range map[string][2][]string{"left behind": {after, before}, "lost": {before, after}} {
 		for _, line := range pair[0] {
-			if !slices.Contains(pair[1], line) && !slices.ContainsFunc(tolerated, func(part string) bool { return strings.Contains(line, part) }) {
+			if !slices.Contains(pair[1], line) {
 				n.t.Errorf("%s on %s: %s", label, n.Name, line)
 			}
 		}

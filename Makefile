@@ -1,7 +1,7 @@
 GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 LAB = go test -tags lab -count=1 -timeout 120m -v ./internal/lab/scenarios -run
 
-.PHONY: build test lint lab lab-core lab-everyday lab-drivers lab-kernel bench-build lab-managers lab-source
+.PHONY: build test lint lab lab-core lab-everyday lab-drivers lab-kernel bench-build lab-managers lab-source lab-fabric lab-faults
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/rdma-setup .
@@ -15,14 +15,14 @@ lint:
 
 # The lab targets boot virtual machines. .ci/install lists what they need.
 lab:
-	.ci/install $(KERNEL_TOOLS) $(MANAGERS) $(SOURCE_TOOLS)
+	.ci/install $(KERNEL_TOOLS) $(MANAGERS) $(SOURCE_TOOLS) $(SIMULATOR)
 	$(LAB) .
 
 lab-core:
 	$(LAB) 'TestCore'
 
 lab-everyday:
-	$(LAB) 'TestOrdinaryUser|TestPractice|TestSubnetManager'
+	$(LAB) 'TestOrdinaryUser|TestPractice'
 
 # These three also need the kernel's source and build tools on this machine.
 KERNEL_TOOLS = bc bison cpio debhelper dpkg-dev flex gcc kmod libc6-dev libdw-dev libelf-dev libssl-dev linux-headers-amd64 linux-source-6.1 rsync xz-utils zstd
@@ -51,3 +51,12 @@ SOURCE_TOOLS = autoconf automake bison cmake cpio dpkg-dev flex gcc libc6-dev li
 lab-source:
 	.ci/install $(SOURCE_TOOLS)
 	$(LAB) 'TestSource'
+
+SIMULATOR = ibsim-utils infiniband-diags opensm
+
+lab-fabric:
+	.ci/install $(SIMULATOR)
+	$(LAB) 'TestSimulatedFabric|TestSubnetManager'
+
+lab-faults:
+	$(LAB) 'TestFaults|TestAddresses'

@@ -28,10 +28,11 @@ func Patterns() []string { return append(hw.DevicePatterns(), "/proc/net/tcp", "
 // End is one side of a test.
 type End struct {
 	Node
-	Port    hw.Port
-	iwarp   bool
-	gid     int          // -1 where perftest needs none
-	network netip.Prefix // unset on InfiniBand
+	Port      hw.Port
+	iwarp     bool
+	transport hw.Transport
+	gid       int          // -1 where perftest needs none
+	network   netip.Prefix // unset on InfiniBand
 }
 
 // Path is two ends that should be able to talk.
@@ -64,7 +65,7 @@ func FindPath(client, server Node) (Path, error) {
 	if bestScore == 0 {
 		return Path{}, &check.Finding{
 			Code: "bench.no-common-transport", Severity: check.Fail, Subject: server.Name,
-			Observed: fmt.Sprintf("%s speaks %s, and %s speaks %s.", client.Name, near[0].transport(), server.Name, far[0].transport()),
+			Observed: fmt.Sprintf("%s speaks %s, and %s speaks %s.", client.Name, near[0].transport, server.Name, far[0].transport),
 			Why:      "Both ends must use the same kind of RDMA.",
 			Fix:      "Choose a peer with the same kind of adapter.",
 		}
@@ -76,7 +77,7 @@ func FindPath(client, server Node) (Path, error) {
 
 func affinity(a, b End) int {
 	switch {
-	case a.transport() != b.transport():
+	case a.transport != b.transport:
 		return 0
 	case a.network.Contains(b.network.Addr()):
 		return 3
@@ -84,16 +85,6 @@ func affinity(a, b End) int {
 		return 2 // like nodes are usually cabled alike
 	}
 	return 1
-}
-
-func (e End) transport() string {
-	switch {
-	case e.Port.InfiniBand:
-		return "InfiniBand"
-	case e.iwarp:
-		return "iWARP"
-	}
-	return "RoCE"
 }
 
 // ends lists the ways in which a node could take part.
@@ -107,7 +98,7 @@ func ends(node Node) ([]End, error) {
 	}
 	for _, device := range hw.Devices(node.View) {
 		for _, port := range device.Ports {
-			end := End{Node: node, Port: port, iwarp: device.IWARP, gid: -1}
+			end := End{Node: node, Port: port, iwarp: device.IWARP, transport: device.Transport(port), gid: -1}
 			switch {
 			case port.Active() && port.InfiniBand:
 				found = append(found, end)

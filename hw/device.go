@@ -43,8 +43,8 @@ type GID struct {
 
 // DevicePatterns names every file that Devices reads, for a copy made over ssh.
 func DevicePatterns() []string {
-	patterns := []string{"/sys/class/net/*/address"}
-	for _, file := range []string{"node_type", "parent", "ports/*/state", "ports/*/phys_state", "ports/*/link_layer",
+	patterns := []string{"/proc/sys/kernel/hostname", "/sys/class/net/*/address", "/sys/class/net/*/mtu"}
+	for _, file := range []string{"node_type", "parent", "device/net/*/dev_port", "ports/*/state", "ports/*/phys_state", "ports/*/link_layer",
 		"ports/*/rate", "ports/*/gids/*", "ports/*/gid_attrs/*/*"} {
 		patterns = append(patterns, deviceClass+"/*/"+file)
 	}
@@ -77,6 +77,17 @@ func (d Device) SoftwareFamily() *Family {
 		return FamilyNamed("siw")
 	}
 	return FamilyNamed("rxe")
+}
+
+// Transport is what a port of the device speaks.
+func (d Device) Transport(port Port) Transport {
+	switch {
+	case port.InfiniBand:
+		return InfiniBand
+	case d.IWARP:
+		return "iWARP"
+	}
+	return "RoCE"
 }
 
 // Interface is the network interface that carries an Ethernet device's traffic, or "".

@@ -1,7 +1,10 @@
 package hw
 
 import (
+	"encoding/binary"
 	"fmt"
+	"path"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -37,4 +40,56 @@ func (l PCIeLink) String() string {
 		link += fmt.Sprintf(", though the card can do %g GT/s x%d", l.MaxSpeed, l.MaxWidth)
 	}
 	return link
+}
+
+var bridgeName = regexp.MustCompile(`^[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
+
+// bridgesAbove lists the folders of the bridges between a function and the root, nearest first.
+func bridgesAbove(dir string) []string {
+	var bridges []string
+	for dir = path.Dir(dir); bridgeName.MatchString(path.Base(dir)); dir = path.Dir(dir) {
+		bridges = append(bridges, dir)
+	}
+	return bridges
+}
+
+// packetSizes are in bytes. They are zero where unknown: only root may read that far into a function's registers.
+type packetSizes struct{ payload, maxPayload, readRequest int }
+
+func readPacketSizes(view *host.View, dir string) packetSizes {
+	const firstCapability, express, mostCapabilities = 0x34, 0x10, 48
+	config, _ := view.Read(dir + "/config")
+	if len(config) < 256 {
+		return packetSizes{}
+	}
+	at := int(config[firstCapability])
+	for range mostCapabilities {
+		if at == 0 || at+10 > len(config) {
+			break
+		}
+		if config[at] == express {
+			control := binary.LittleEndian.Uint16(config[at+8:])
+			return packetSizes{128 << (control >> 5 & 7), 128 << (config[at+4] & 7), 128 << (control >> 12 & 7)}
+		}
+		at = int(config[at+1])
+	}
+	return packetSizes{}
+}
+
+// redirectsPeers reports whether a bridge's Access Control Services forbid its devices to talk directly.
+func redirectsPeers(view *host.View, dir string) bool {
+	const acs, requestRedirect, mostCapabilities = 0x000d, 1 << 2, 480
+	config, _ := view.Read(dir + "/config")
+	at := 0x100
+	for range mostCapabilities {
+		if at < 0x100 || at+8 > len(config) {
+			break
+		}
+		header := binary.LittleEndian.Uint32(config[at:])
+		if header&0xffff == acs {
+			return config[at+6]&requestRedirect != 0
+		}
+		at = int(header >> 20)
+	}
+	return false
 }

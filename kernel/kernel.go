@@ -19,7 +19,17 @@ type Kernel struct {
 
 // Running reads the kernel that is running.
 func Running(view *host.View) *Kernel {
-	k := &Kernel{Release: view.KernelRelease(), files: map[string]string{}, builtIn: map[string]bool{}, loaded: map[string]bool{}}
+	k := read(view, view.KernelRelease())
+	for line := range strings.Lines(view.Text("/proc/modules")) {
+		name, _, _ := strings.Cut(line, " ")
+		k.loaded[name] = true
+	}
+	return k
+}
+
+// read reads an installed kernel's files.
+func read(view *host.View, release string) *Kernel {
+	k := &Kernel{Release: release, files: map[string]string{}, builtIn: map[string]bool{}, loaded: map[string]bool{}}
 	k.Config = findConfig(view, k.Release)
 	dir := view.ModulesDir(k.Release)
 	for line := range strings.Lines(view.Text(dir + "/modules.dep")) {
@@ -28,10 +38,6 @@ func Running(view *host.View) *Kernel {
 	}
 	for file := range strings.FieldsSeq(view.Text(dir + "/modules.builtin")) {
 		k.builtIn[moduleName(file)] = true
-	}
-	for line := range strings.Lines(view.Text("/proc/modules")) {
-		name, _, _ := strings.Cut(line, " ")
-		k.loaded[name] = true
 	}
 	return k
 }

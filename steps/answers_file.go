@@ -92,7 +92,7 @@ func (r *answersReader) store(name string, value *unstable.Node, line *int) erro
 	}
 	r.answers[name] = []string{}
 	for _, item := range items {
-		if item.Kind != unstable.String {
+		if item.Kind != unstable.String && (item.Kind != unstable.Integer || name != keyMTU) {
 			return fmt.Errorf("%s takes text in quotes: %s", name, k.about)
 		}
 		*line = r.parser.Shape(item.Raw).Start.Line

@@ -39,7 +39,7 @@ func TestSavedAnswersReadBackWithoutPerNodeValues(t *testing.T) {
 			case !rapid.Bool().Draw(t, "given"):
 				continue
 			case k.allowed == nil:
-				examples := []string{"/srv/rdma-setup-x-0a1b2c.deb", "perftest=/srv/a \"b\".tar.gz", "1.4.0", "eth0"}
+				examples := []string{"/srv/rdma-setup-x-0a1b2c.deb", "perftest=/srv/a \"b\".tar.gz", "1.4.0", "eth0", "192.0.2.1/24", "9000"}
 				given[k.name] = slices.DeleteFunc(examples, func(value string) bool { return k.check(value) != nil })[:1]
 			case k.list:
 				given[k.name] = rapid.SliceOf(rapid.SampledFrom(k.allowed)).Draw(t, k.name)

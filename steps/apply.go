@@ -38,7 +38,12 @@ func (w *walk) change(ctx context.Context, p plan) error {
 	if p.trial != "" {
 		w.memory.Trial = p.trial
 	}
-	if err := w.apply(ctx, actions, p.allOrNothing); err != nil {
+	if needsConfirming(actions) {
+		err = w.applyAndConfirm(ctx, actions)
+	} else {
+		err = w.apply(ctx, actions, p.allOrNothing)
+	}
+	if err != nil {
 		return err
 	}
 	switch here.pending = ""; {

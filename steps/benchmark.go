@@ -53,7 +53,7 @@ func (benchmarkStep) prove(ctx context.Context, t *trial) (report, error) {
 			return report{}, err
 		}
 		defer peer.Close()
-		if there, err = reach(ctx, t, peer); err != nil {
+		if there, err = t.reach(ctx, peer); err != nil {
 			return report{}, err
 		}
 		route = "from " + here.Name + " to " + name

@@ -8,7 +8,6 @@ import (
 	"rdma-setup/hw"
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/check"
-	"rdma-setup/internal/fabric"
 	"rdma-setup/kernel"
 	"rdma-setup/userspace"
 )
@@ -58,17 +57,20 @@ func (s subject) erdmaDevices() []hw.Device {
 	})
 }
 
-// mendERDMAPorts is the Network step's part: a port follows the ordinary interface that it is paired with.
-func mendERDMAPorts(l *look, p *plan, devices []hw.Device) {
-	for _, device := range devices {
-		if !slices.ContainsFunc(device.Ports, hw.Port.Active) {
-			p.lead = "An eRDMA port is not ACTIVE. It follows the network interface that it is paired with."
-			if link := device.Interface(l.View); link != "" {
-				p.actions = append(p.actions, fabric.PlanInterfaceUp(l.View, link)...)
-			}
-			p.notes = []string{diagnoseHint}
+// planERDMAPorts is the Network step's part: every port follows the ordinary interface that it is paired with.
+func planERDMAPorts(ctx context.Context, l *look, s *hw.Survey, p plan, devices []hw.Device) (_ plan, err error) {
+	for _, link := range s.Links {
+		if len(p.actions) > 0 || !slices.ContainsFunc(devices, func(d hw.Device) bool { return d.Name == link.Device.Name }) {
+			continue
+		}
+		if p.actions, err = planSettings(ctx, l, s, link); err != nil {
+			return p, err
+		}
+		if !link.Port.Active() {
+			p.lead, p.notes = "An eRDMA port is not ACTIVE. It follows the network interface that it is paired with.", []string{diagnoseHint}
 		}
 	}
+	return p, nil
 }
 
 func describeERDMA(ctx context.Context, l *look, r *report, devices []hw.Device) {

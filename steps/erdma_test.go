@@ -121,8 +121,18 @@ func TestAnInstancesOwnDriverIsKeptAndItsPortBroughtUp(t *testing.T) {
 	m.On("ibv_devinfo", hosttest.Prints("hca_id: erdma_0\n\ttransport: iWARP (1)\n\t\tstate: PORT_ACTIVE (4)"))
 	m.On("ip link set dev eth1 up", func([]string) (string, error) {
 		m.Add(port + "state: 4: ACTIVE")
+		m.Add("/sys/class/net/eth1/flags: 0x1003")
 		return "", nil
 	})
+	m.Add("/run/systemd/netif/state:")
+	m.On("sleep", hosttest.Prints(""))
+	m.On("networkctl reload", func([]string) (string, error) {
+		if strings.Contains(m.Text("/etc/systemd/network/50-rdma-setup-eth1.network"), "DHCP=ipv4") {
+			m.Add("/proc/net/route: eth1 000200C0 00000000 0001 0 0 0 00FFFFFF")
+		}
+		return "", nil
+	})
+	m.On("nft", hosttest.Missing)
 	outcome := walkOn(t, m, Setup{Only: []string{"kernel", "network"}, Front: front})
 	if outcome.Failure != nil || !front.saw("Alibaba's 0.2.37") || !front.saw("compatible") || !front.saw("state PORT_ACTIVE") || ran(m, "dkms") {
 		t.Errorf("%v, %v", outcome.Failure, m.Ran)

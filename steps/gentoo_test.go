@@ -35,6 +35,8 @@ func gentooBlade(t *testing.T) *hosttest.Machine {
 	}
 	m.Add(modules)
 	m.On("lspci -D", hosttest.Prints("0000:04:00.0 InfiniBand: Mellanox Technologies MT26428 [ConnectX VPI PCIe 2.0 5GT/s - IB QDR / 10GigE] (rev b0)"))
+	m.On("ibstat", hosttest.Missing)
+	m.On("ibnetdiscover", hosttest.Missing)
 	m.On("modprobe --remove", hosttest.Prints(""))
 	m.On("modprobe --all", func(args []string) (string, error) {
 		if slices.Contains(args, "mlx4_ib") {
@@ -100,7 +102,7 @@ func standInForOpenRC(m *hosttest.Machine) {
 	m.On("rc-update del opensm default", when(script, func([]string) (string, error) { return "", m.Remove("/etc/runlevels/default/opensm") }))
 	m.On("rc-service opensm stop", when(script, hosttest.Prints("")))
 	m.On("rc-service opensm restart", when(script, func([]string) (string, error) {
-		if strings.Contains(m.Text("/etc/conf.d/opensm"), `OSM_OPTIONS="--guid 0x0002c90300000001"`) {
+		if strings.Contains(m.Text("/etc/conf.d/opensm"), `OSM_OPTIONS="--guid 0x0002c90300000001 --priority 8"`) {
 			m.On("sminfo", hosttest.Prints(masterAnswers))
 			m.Add(bladePort + "state: 4: ACTIVE")
 		}

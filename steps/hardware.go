@@ -8,7 +8,6 @@ import (
 	"rdma-setup/internal/check"
 	"rdma-setup/internal/text"
 	"rdma-setup/kernel"
-	"rdma-setup/userspace"
 )
 
 const keySoftware = "hardware.software"
@@ -83,7 +82,7 @@ func offerSoftware(l *look) (plan, error) {
 		Why:      "Nothing on its PCI bus can do RDMA, and software RDMA was not asked for.",
 		Fix:      "For Soft-RoCE, put software = \"rxe\" under [hardware] in an answers file. To look around first, run \"rdma-setup tour\".",
 	}
-	if userspace.OnAlibabaCloud(l.View) {
+	if hw.Cloud(l.View) == "Alibaba Cloud" {
 		failure = withoutElasticInterface(&p, &q)
 	}
 	family := hw.FamilyNamed(first(l.ask(q)))

@@ -18,6 +18,8 @@ type look struct {
 	sample    bool
 	attended  bool
 	trial     string // the kernel that is on trial, if any
+	baseline  map[string]string
+	changed   bool // this step has already changed something
 	asked     []question
 }
 
@@ -44,6 +46,8 @@ func (l *look) ask(q question) []string {
 	l.asked = append(l.asked, q)
 	return q.Default
 }
+
+func (l *look) isAnswered(key string) bool { return l.answers[key] != nil }
 
 func (l *look) choose(key, prompt string, options ...Option) string {
 	return first(l.ask(question{key: key, kind: Choice, Question: Question{Prompt: prompt, Options: options}}))

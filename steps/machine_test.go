@@ -21,7 +21,9 @@ func sampleNode(t *testing.T) *hosttest.Machine {
 		repository[name] = []string{"libibverbs1"}
 	}
 	m.Apt(repository)
-	m.On("lspci", hosttest.Missing)
+	for _, program := range []string{"lspci", "ibstat", "ibnetdiscover"} {
+		m.On(program, hosttest.Missing)
+	}
 	m.On("ibv_devinfo", hosttest.Prints("hca_id:\tmlx5_0"))
 	m.On("sminfo", hosttest.Fails(noManager))
 	m.On("modprobe --remove", hosttest.Prints(""))

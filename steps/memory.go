@@ -19,6 +19,8 @@ type memory struct {
 	Unfinished string `json:"unfinished,omitempty"`
 	// Trial is a kernel that was installed, and has not yet been made the default.
 	Trial string `json:"trial,omitempty"`
+	// Baseline is how the ports were when set-up last finished with one of them active.
+	Baseline map[string]string `json:"baseline,omitempty"`
 }
 
 func recall(view *host.View) (memory, error) {

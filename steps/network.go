@@ -20,20 +20,19 @@ const keyInterface = "network.interface"
 type networkStep struct{}
 
 func (networkStep) describe() description {
-	return description{name: "network", title: "Network", keys: []key{
-		{name: keyInterface, about: "the Ethernet interface under the software device", check: fabric.CheckInterfaceName, perNode: true},
-	}}
+	return description{name: "network", title: "Network", keys: append([]key{
+		{name: keyInterface, about: "the interface to set up, or to put the software device on", check: fabric.CheckInterfaceName, perNode: true},
+	}, settingsKeys()...)}
 }
 
-func (networkStep) plan(_ context.Context, l *look) (plan, error) {
+func (networkStep) plan(ctx context.Context, l *look) (plan, error) {
 	s := l.subject()
 	var p plan
 	switch {
 	case s.software != nil:
-		return planSoftwareDevice(l, s)
+		return planSoftwareDevice(ctx, l, s)
 	case len(s.devices) > 0:
-		p.lead, p.facts = "The driver has created the RDMA ports, so there is nothing to add.", portFacts(s.ports())
-		mendERDMAPorts(l, &p, s.erdmaDevices())
+		return planAdapterPorts(ctx, l)
 	case l.awaits("kernel"):
 		p.lead, p.pending = "The adapter has no ports to show yet.", "The ports appear once the Kernel step has loaded the driver."
 	default:
@@ -47,7 +46,23 @@ func (networkStep) plan(_ context.Context, l *look) (plan, error) {
 	return p, nil
 }
 
-func planSoftwareDevice(l *look, s subject) (p plan, err error) {
+func planAdapterPorts(ctx context.Context, l *look) (p plan, err error) {
+	s := hw.NewSurvey(l.View)
+	p.lead, p.facts = "The driver has created these RDMA ports.", portFacts(s.Ports())
+	if err := planPortMode(ctx, l, s, &p); err != nil || len(p.actions) > 0 || len(s.Links) == 0 {
+		return p, err
+	}
+	if erdma := l.subject().erdmaDevices(); len(erdma) > 0 && !l.isAnswered(keyInterface) {
+		return planERDMAPorts(ctx, l, s, p, erdma)
+	}
+	link, err := chooseLink(l, s.Links)
+	if err == nil {
+		p.actions, err = planSettings(ctx, l, s, link)
+	}
+	return p, err
+}
+
+func planSoftwareDevice(ctx context.Context, l *look, s subject) (p plan, err error) {
 	p.lead = s.software.Software + " runs on top of an Ethernet interface, which keeps working as before."
 	links := hw.EthernetInterfaces(l.View)
 	if len(links) == 0 {
@@ -72,7 +87,16 @@ func planSoftwareDevice(l *look, s subject) (p plan, err error) {
 	if !slices.Contains(names, chosen) {
 		return p, fmt.Errorf("%s names %s, but this machine's Ethernet interfaces are %s", keyInterface, chosen, strings.Join(names, ", "))
 	}
-	p.actions, err = fabric.PlanSoftwareDevice(l.View, s.software, chosen)
+	if p.actions, err = fabric.PlanSoftwareDevice(l.View, s.software, chosen); err != nil {
+		return p, err
+	}
+	// What the interface needs is known once the device is there.
+	survey := hw.NewSurvey(l.View)
+	if i := slices.IndexFunc(survey.Links, func(link hw.Link) bool { return link.Name == chosen }); i >= 0 && len(p.actions) == 0 {
+		p.actions, err = planSettings(ctx, l, survey, survey.Links[i])
+	} else if len(p.actions) > 0 {
+		p.actions[len(p.actions)-1].Replan = true
+	}
 	return p, err
 }
 
@@ -129,7 +153,7 @@ func (networkStep) prove(ctx context.Context, t *trial) (report, error) {
 	case slices.ContainsFunc(ports, func(p hw.Port) bool { return p.InfiniBand && p.Linked() }):
 		r.works = new(NewFact(Good, "the link is up"))
 	default:
-		r.lead, r.works = "The RDMA device is there, but no port has a link.", new(NewFact(Caution, "no port has a link"))
+		r.lead, r.works = "The RDMA device is there, but no port has a link.", new(NewFact(Caution, "waiting for the other end: no port has a link"))
 	}
 	r.facts = append(r.facts, pingFacts(ctx, t)...)
 	describeERDMA(ctx, t.look, &r, s.erdmaDevices())

@@ -13,20 +13,17 @@ import (
 // sshOwnFailure is the status with which ssh reports its own trouble, rather than the remote command's.
 const sshOwnFailure = 255
 
-// reach reads a peer's RDMA devices. If ssh has something to ask first, it gets the terminal.
-func reach(ctx context.Context, t *trial, peer *host.Peer) (bench.Node, error) {
-	t.walk.Front.Show(t.walk.working("Connecting to "+peer.Name+" over ssh", t.cancel))
-	view, address, err := peer.Capture(ctx, bench.Patterns())
-	if exit, ok := errors.AsType[*host.ExitError](err); ok && t.walk.Attended && wantsPrompt(exit) {
-		if t.walk.Front.Lend(ctx, peer.Login()) == nil {
-			view, address, err = peer.Capture(ctx, bench.Patterns())
-		}
+// Reach reads some of a peer's files. If ssh has something to ask first, lend gives it the terminal; lend may be nil.
+func Reach(ctx context.Context, peer *host.Peer, patterns []string, lend func(context.Context, *host.Interactive) error) (bench.Node, error) {
+	view, address, err := peer.Capture(ctx, patterns)
+	if exit, ok := errors.AsType[*host.ExitError](err); ok && lend != nil && wantsPrompt(exit) && lend(ctx, peer.Login()) == nil {
+		view, address, err = peer.Capture(ctx, patterns)
 	}
 	if err != nil {
 		return bench.Node{}, &check.Finding{
 			Code: "bench.peer-unreachable", Severity: check.Fail, Subject: peer.Name,
 			Observed: "Cannot reach " + peer.Name + ". " + err.Error(),
-			Why:      "The far end of the test is started over ssh, with your own keys and settings.",
+			Why:      "A peer is reached over ssh, with your own keys and settings.",
 			Fix:      "Check the name, and that \"ssh " + peer.Name + "\" works from this machine.",
 		}
 	}
@@ -36,4 +33,12 @@ func reach(ctx context.Context, t *trial, peer *host.Peer) (bench.Node, error) {
 func wantsPrompt(exit *host.ExitError) bool {
 	return exit.Status == sshOwnFailure &&
 		(strings.Contains(exit.Output, "Permission denied") || strings.Contains(exit.Output, "Host key verification failed"))
+}
+
+func (t *trial) reach(ctx context.Context, peer *host.Peer) (bench.Node, error) {
+	t.walk.Front.Show(t.walk.working("Connecting to "+peer.Name+" over ssh", t.cancel))
+	if !t.attended {
+		return Reach(ctx, peer, bench.Patterns(), nil)
+	}
+	return Reach(ctx, peer, bench.Patterns(), t.walk.Front.Lend)
 }

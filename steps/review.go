@@ -12,7 +12,7 @@ import (
 	"rdma-setup/internal/text"
 )
 
-var riskNames = []string{change.RiskRemovePackages, change.RiskNewKernel, riskReboot, fabric.RiskChangeNetwork, fabric.RiskStartManager}
+var riskNames = []string{change.RiskRemovePackages, change.RiskNewKernel, riskReboot, fabric.RiskChangeNetwork, riskUnconfirmed, fabric.RiskChangeFirmware, fabric.RiskStartManager}
 
 // The answers to the walk's own screens.
 const (
@@ -50,7 +50,7 @@ func (w *walk) review(ctx context.Context, actions []change.Action) ([]change.Ac
 		screen.Question = Offer("", Option{Value: string(NextSudo), Label: "Continue with sudo"}, Option{Value: answerSkip, Label: "Just keep looking"})
 	default:
 		if now[len(now)-1].Replan {
-			screen.Lead = "This comes first. You will see the rest of the step before any of it is done."
+			screen.Lead = "This makes " + text.Count(len(now), "change") + ". If more are needed afterwards, you will see them first."
 		}
 		screen.Question = Offer("", Option{Value: answerApply, Label: "Apply"}, Option{Value: answerSkip, Label: "Skip this step"})
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"rdma-setup/assets"
+	"rdma-setup/hw"
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/text"
 )
@@ -57,6 +58,9 @@ func (w *walk) finish(ctx context.Context) error {
 		if w.memory.Trial == w.View.KernelRelease() && len(w.outcome.Rows) > 0 {
 			w.memory.Trial = ""
 			delete(w.Answers, KeyImage) // it has done its job, and must not bring this kernel back after an upgrade
+		}
+		if survey := hw.NewSurvey(w.View); survey.Works() {
+			w.memory.Baseline = baseline(survey)
 		}
 		if err := w.remember(""); err != nil {
 			return err

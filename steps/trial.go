@@ -15,10 +15,14 @@ type trial struct {
 	cancel func()
 }
 
-// await shows that it is waiting until ready says yes, and reports whether it did so in time.
-func (t *trial) await(ctx context.Context, doing string, ready func() bool) bool {
-	for start := time.Now(); !ready(); {
-		screen := t.walk.working(doing, t.cancel)
+// await shows what watch sees until watch is content, and reports whether it was so in time.
+func (t *trial) await(ctx context.Context, watch func() (seen string, content bool)) bool {
+	for start := time.Now(); ; {
+		seen, content := watch()
+		if content {
+			return true
+		}
+		screen := t.walk.working(seen, t.cancel)
 		if screen.Work.Done = float64(time.Since(start)) / float64(settleTime); screen.Work.Done > 1 {
 			return false
 		}
@@ -27,7 +31,6 @@ func (t *trial) await(ctx context.Context, doing string, ready func() bool) bool
 			return false
 		}
 	}
-	return true
 }
 
 // pause reports whether the time passed without a cancellation.

@@ -141,7 +141,7 @@ func (userspaceStep) plan(ctx context.Context, l *look) (p plan, err error) {
 	if s.vendor == "" && !sources.supplies("rdma-core") {
 		p.actions = append(p.actions, userspace.PlanBootService(l.View, s.Platform)...)
 	}
-	p.actions = append(p.actions, userspace.PlanMemlock(l.View)...)
+	p.actions = slices.Concat(p.actions, userspace.PlanDeviceNodes(l.View), userspace.PlanMemlock(l.View))
 	return sources.plan(ctx, l, s.Platform, p)
 }
 

@@ -159,7 +159,7 @@ func (w *walk) run(ctx context.Context) error {
 var errAgain = errors.New("look again")
 
 func leaving(ctx context.Context, err error) bool {
-	return ctx.Err() != nil || errors.Is(err, ErrQuit) || errors.Is(err, ErrBack) || errors.Is(err, errAgain)
+	return ctx.Err() != nil || errors.Is(err, ErrQuit) || errors.Is(err, ErrBack) || errors.Is(err, errAgain) || errors.Is(err, errUnconfirmed)
 }
 
 // goBack reopens the step's last question, or else the step before.

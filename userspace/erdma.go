@@ -23,11 +23,6 @@ var erdma = assets.Table[struct {
 	Tools map[string][]string `toml:"tools"`
 }]("erdma.toml")
 
-// OnAlibabaCloud reports whether the machine is an instance there. It goes by the firmware, and asks no server.
-func OnAlibabaCloud(view *host.View) bool {
-	return strings.Contains(view.Text("/sys/class/dmi/id/sys_vendor")+view.Text("/sys/class/dmi/id/product_name"), "Alibaba Cloud")
-}
-
 // AttachCommands are what gives an instance an elastic RDMA interface. Words in capitals are the admin's to fill in.
 func AttachCommands() []string {
 	return []string{

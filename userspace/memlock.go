@@ -2,8 +2,10 @@ package userspace
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"rdma-setup/assets"
@@ -12,24 +14,61 @@ import (
 	"rdma-setup/internal/text"
 )
 
-const limitsFile = "/etc/security/limits.d/95-rdma-setup.conf"
+const limitsFile = "/etc/security/limits.d/zz-rdma-setup.conf" // the last file wins
 
-// MemlockUnlimited reports whether every user who logs in may lock any amount of memory.
-func MemlockUnlimited(view *host.View) bool {
-	unlimited := map[string]bool{}
+const (
+	unlimited = math.MaxInt64
+	// lowLimit is too little for any real job.
+	lowLimit = 64 << 20
+)
+
+var lockedMemory = regexp.MustCompile(`Max locked memory +(\d+)`)
+
+// processLimit is how many bytes a process may lock. What cannot be read is no limit.
+func processLimit(view *host.View, pid int) int64 {
+	match := lockedMemory.FindStringSubmatch(view.Text(fmt.Sprintf("/proc/%d/limits", pid)))
+	if match == nil {
+		return unlimited
+	}
+	limit, _ := strconv.ParseInt(match[1], 10, 64)
+	return limit
+}
+
+// loginLimit is how many bytes a user who logs in may lock, and whether a file says so. If none does, it is init's.
+func loginLimit(view *host.View) (limit int64, set bool) {
+	limits := map[string]int64{}
 	// pam_limits reads the files in this order, and the last line wins.
 	for _, file := range append([]string{"/etc/security/limits.conf"}, view.Glob("/etc/security/limits.d/*.conf")...) {
 		for line := range strings.Lines(view.Text(file)) {
-			if fields := strings.Fields(line); len(fields) >= 4 && fields[0] == "*" && fields[2] == "memlock" {
-				for _, kind := range []string{"soft", "hard"} {
-					if fields[1] == kind || fields[1] == "-" {
-						unlimited[kind] = slices.Contains([]string{"unlimited", "infinity", "-1"}, fields[3])
-					}
+			fields := strings.Fields(line)
+			if len(fields) < 4 || fields[0] != "*" || fields[2] != "memlock" {
+				continue
+			}
+			value := int64(unlimited)
+			if kibibytes, err := strconv.ParseInt(fields[3], 10, 48); err == nil && kibibytes >= 0 {
+				value = kibibytes << 10
+			}
+			for _, kind := range []string{"soft", "hard"} {
+				if fields[1] == kind || fields[1] == "-" {
+					limits[kind] = value
 				}
 			}
 		}
 	}
-	return unlimited["soft"] && unlimited["hard"]
+	for _, kind := range []string{"soft", "hard"} {
+		if _, isSet := limits[kind]; isSet {
+			set = true
+		} else {
+			limits[kind] = processLimit(view, 1)
+		}
+	}
+	return min(limits["soft"], limits["hard"]), set
+}
+
+// MemlockUnlimited reports whether the limits files let every user lock any amount of memory.
+func MemlockUnlimited(view *host.View) bool {
+	limit, set := loginLimit(view)
+	return set && limit == unlimited
 }
 
 // launchers start cluster jobs, which inherit their limits. Services never read limits.conf.
@@ -72,14 +111,12 @@ func PlanMemlock(view *host.View) []change.Action {
 	return actions
 }
 
-var lockedMemory = regexp.MustCompile(`Max locked memory +\d`)
-
-// LimitedLaunchers names the job launchers that are running with a limit on locked memory.
+// LimitedLaunchers names the job launchers that are running with a low limit on locked memory.
 func LimitedLaunchers(view *host.View) []string {
 	var limited []string
 	for _, launcher := range launchers {
 		if !slices.Contains(limited, launcher.process) && slices.ContainsFunc(view.Processes(launcher.process), func(pid int) bool {
-			return lockedMemory.MatchString(view.Text(fmt.Sprintf("/proc/%d/limits", pid)))
+			return processLimit(view, pid) <= lowLimit
 		}) {
 			limited = append(limited, launcher.process)
 		}

@@ -4,6 +4,7 @@ package change
 
 import (
 	"context"
+	"io/fs"
 	"slices"
 
 	"rdma-setup/internal/host"
@@ -57,6 +58,10 @@ type Action struct {
 	// NotWhileRunning is a kernel release under which this inverse must wait.
 	NotWhileRunning string `json:"not_while_running,omitempty"`
 
+	// Mode is that of a new file, where it is not the usual one.
+	Mode fs.FileMode `json:"mode,omitempty"`
+	// NeedsConfirming means that the change may cut the admin off, and is taken back unless they say that it has not.
+	NeedsConfirming bool `json:"-"`
 	// Terminal means that the command talks to the user.
 	Terminal bool `json:"-"`
 	// Check must pass just before the action runs, for what only earlier actions can bring about.

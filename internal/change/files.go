@@ -2,6 +2,7 @@ package change
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -66,7 +67,7 @@ func (fileWriter) inverse(_ context.Context, view *host.View, action Action) ([]
 }
 
 func (fileWriter) run(_ context.Context, job *job) error {
-	return job.machine.WriteFile(job.Path, []byte(job.Content), 0o644)
+	return job.machine.WriteFile(job.Path, []byte(job.Content), cmp.Or(job.Mode, 0o644))
 }
 
 // fileRestorer takes a write back. Its action's Content is what was written.

@@ -44,6 +44,15 @@ func (e *Executor) RollBack(ctx context.Context, step string, report func(Update
 	return err
 }
 
+// Mark is the journal's present end, for RollBackTo.
+func (e *Executor) Mark() int { return len(e.journal.Entries) }
+
+// RollBackTo takes back what has been done since a mark.
+func (e *Executor) RollBackTo(ctx context.Context, mark int, report func(Update)) error {
+	_, _, err := e.undo(ctx, (&journal{Entries: e.journal.Entries[mark:]}).standing(), report)
+	return err
+}
+
 func (e *Executor) undo(ctx context.Context, entries []*entry, report func(Update)) (ran int, notes []string, err error) {
 	count := 0
 	for _, record := range entries {

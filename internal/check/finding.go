@@ -20,6 +20,9 @@ type Finding struct {
 	Observed string   `json:"observed"`
 	Why      string   `json:"why"`
 	Fix      string   `json:"fix"`
+	// Step is the wizard's step that mends it, if one does, and Answers what that step should be told.
+	Step    string            `json:"step,omitempty"`
+	Answers map[string]string `json:"-"`
 }
 
 func (f *Finding) Error() string { return f.Observed }

@@ -33,7 +33,8 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := a.wizardCommand()
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	root.PersistentPreRun = func(*cobra.Command, []string) { a.started = true }
-	root.AddCommand(a.tourCommand(), a.practiceCommand(), a.detectCommand(), a.planCommand(), a.applyCommand(), a.kernelCommand(), a.userspaceCommand(), a.undoCommand())
+	root.AddCommand(a.tourCommand(), a.practiceCommand(), a.detectCommand(), a.planCommand(), a.applyCommand(), a.doctorCommand(),
+		a.snapshotCommand(), a.kernelCommand(), a.userspaceCommand(), a.undoCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -52,7 +53,7 @@ func version() string {
 }
 
 func (a *app) rootFlag(command *cobra.Command) {
-	command.Flags().StringVar(&a.root, "root", "", "read `DIR` as if it were /; run nothing and change nothing")
+	command.Flags().StringVar(&a.root, "root", "", "read `DIR`, or a snapshot, as if it were /; run nothing and change nothing")
 }
 
 func (a *app) jsonFlag(command *cobra.Command) {
@@ -68,7 +69,7 @@ func (a *app) view() (*host.View, error) {
 	if a.root == "" {
 		return host.Local().View, nil
 	}
-	view, err := host.Directory(a.root)
+	view, err := host.Root(a.root)
 	if err != nil {
 		return nil, usagef("--root: %w", err)
 	}

@@ -25,30 +25,39 @@ const (
 // Manager is the answer to "does a subnet manager serve this port?".
 type Manager struct {
 	Presence Presence
-	Detail   string
+	Detail   string // why not, when it is not present
+	GUID     uint64
+	Priority int
+	State    string // MASTER or STANDBY, once it has settled
 }
 
-var managerReply = regexp.MustCompile(`sm lid (\d+) sm guid (0x[0-9a-f]+).* priority (\d+) state \d+ SMINFO_`)
+var managerReply = regexp.MustCompile(`sm lid (\d+) sm guid (0x[0-9a-f]+).* priority (\d+) state \d+ SMINFO_(\w+)`)
 
 // AskManager asks the fabric with sminfo. A port's own state is no evidence: it stays ACTIVE after its manager dies.
 func AskManager(ctx context.Context, view *host.View, port hw.Port) Manager {
-	output, err := view.Query(ctx, "sminfo", "--Ca", port.Device, "--Port", strconv.Itoa(port.Number))
+	return AskManagerAt(ctx, view, port)
+}
+
+// AskManagerAt asks the manager at an address, if one is given, in place of the master.
+func AskManagerAt(ctx context.Context, view *host.View, port hw.Port, lid ...string) Manager {
+	output, err := view.Query(ctx, append([]string{"sminfo", "--Ca", port.Device, "--Port", strconv.Itoa(port.Number)}, lid...)...)
 	if match := managerReply.FindStringSubmatch(output); match != nil {
-		return Manager{Present, "a manager answers (GUID " + match[2] + ", priority " + match[3] + ")"}
+		priority, _ := strconv.Atoi(match[3])
+		return Manager{Presence: Present, GUID: ParseGUID(match[2]), Priority: priority, State: match[4]}
 	}
 	switch {
 	case errors.Is(err, host.ErrUnknown):
-		return Manager{Unknown, "unknown: only sminfo on the live machine can tell"}
+		return Manager{Presence: Unknown, Detail: "unknown: only sminfo on the live machine can tell"}
 	case errors.Is(err, fs.ErrNotExist):
-		return Manager{Unknown, "unknown: sminfo is not installed"}
+		return Manager{Presence: Unknown, Detail: "unknown: sminfo is not installed"}
 	case strings.Contains(output, "failed: query"):
-		return Manager{Absent, "no manager answers"}
+		return Manager{Presence: Absent, Detail: "no manager answers"}
 	case strings.Contains(output, "Failed to open"):
-		return Manager{Unknown, "unknown: sminfo may not open the port (it needs root and ib_umad)"}
+		return Manager{Presence: Unknown, Detail: "unknown: sminfo may not open the port (it needs root and ib_umad)"}
 	case err != nil:
-		return Manager{Unknown, "unknown: " + err.Error()}
+		return Manager{Presence: Unknown, Detail: "unknown: " + err.Error()}
 	}
-	return Manager{Unknown, "unknown: sminfo's answer was not understood"}
+	return Manager{Presence: Unknown, Detail: "unknown: sminfo's answer was not understood"}
 }
 
 // LocalManagerRuns reports whether opensm is running on this machine.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"rdma-setup/assets"
@@ -17,7 +18,7 @@ import (
 const RiskStartManager = "start-subnet-manager"
 
 // PlanManager plans opensm on the given ports, now and at every boot. install puts its package there, if that is needed.
-func PlanManager(view *host.View, platform pkgmgr.Platform, install []change.Action, ports []hw.Port) ([]change.Action, error) {
+func PlanManager(view *host.View, platform pkgmgr.Platform, install []change.Action, ports []hw.Port, priority int) ([]change.Action, error) {
 	var guids []string
 	for _, port := range ports {
 		if port.GUID() == "" {
@@ -25,43 +26,53 @@ func PlanManager(view *host.View, platform pkgmgr.Platform, install []change.Act
 		}
 		guids = append(guids, port.GUID())
 	}
-	const name = "Name the ports that opensm may manage"
-	program := view.Program("opensm")
+	const name, confFile = "Name opensm's ports and priority", "/etc/opensm/opensm.conf"
+	program, rank := view.Program("opensm"), strconv.Itoa(priority)
 	built := strings.HasPrefix(program, host.Prefix)
+	// The files that an install brings are looked at again once they are there.
+	if len(install) > 0 {
+		install[len(install)-1].Replan = true
+	}
 	var actions []change.Action
 	switch {
 	case !view.HasSystemd() && (built || !view.HasOpenRC() || len(guids) > 1):
 		return nil, fmt.Errorf("this machine's init system cannot be told to run opensm here; run \"opensm --daemon --guid GUID\" at boot for each of %s", strings.Join(guids, ", "))
 	case !view.HasSystemd():
-		actions = slices.Concat(install, setVariable(view, name, "/etc/conf.d/opensm", "OSM_OPTIONS", "--guid "+guids[0], install), startOpenRC(view))
+		actions = slices.Concat(install, setVariables(view, name, "/etc/conf.d/opensm", [2]string{"OSM_OPTIONS", "--guid " + guids[0] + " --priority " + rank}), startOpenRC(view))
 	case platform.Is("debian") && !built:
-		// Debian's package starts a manager on every port as it installs, unless this file is there first.
-		last := max(len(install)-1, 0)
-		actions = slices.Concat(install[:last], setVariable(view, name, "/etc/default/opensm", "PORTS", strings.Join(guids, " "), nil), install[last:], startUnit(view, "opensm.service"))
+		if last := len(install) - 1; last >= 0 {
+			hold := setVariables(view, "Keep the package from starting a manager on every port as it installs", "/etc/default/opensm", [2]string{"PORTS", "NONE"})
+			install = slices.Insert(install, last, hold...)
+		}
+		actions = slices.Concat(install, setVariables(view, "Name opensm's ports", "/etc/default/opensm", [2]string{"PORTS", strings.Join(guids, " ")}),
+			setOptions(view, "Set its priority", confFile, "sm_priority "+rank), startUnit(view, "opensm.service"))
 	case platform.Is("el") && !built:
-		actions = slices.Concat(install, setVariable(view, name, "/etc/sysconfig/opensm", "GUIDS", strings.Join(guids, " "), install), startUnit(view, "opensm.service"))
+		actions = slices.Concat(install, setVariables(view, name, "/etc/sysconfig/opensm", [2]string{"GUIDS", strings.Join(guids, " ")}, [2]string{"PRIORITY", rank}),
+			startUnit(view, "opensm.service"))
+	case platform.Is("suse") && !built && len(guids) == 1:
+		actions = slices.Concat(install, setOptions(view, name, confFile, "guid "+guids[0], "sm_priority "+rank), startUnit(view, "opensm.service"))
 	default:
 		actions = slices.Concat(install, change.EnsureFile(view, "Describe opensm to systemd", unitDir+"rdma-setup-opensm@.service",
-			assets.Render("opensm.service", cmp.Or(program, "/usr/sbin/opensm"))))
+			assets.Render("opensm.service", cmp.Or(program, "/usr/sbin/opensm")+" --priority "+rank)))
 		for _, guid := range guids {
 			actions = append(actions, startUnit(view, "rdma-setup-opensm@"+guid+".service")...)
 		}
 	}
-	// Declining must leave nothing behind, and some packages start a manager as they install.
+	// The risk comes first, so that declining leaves nothing behind.
 	risky := slices.IndexFunc(actions, func(a change.Action) bool { return a.Kind == change.RefreshPackages }) + 1
-	actions[risky].Risks = append(actions[risky].Risks, change.Risk{Name: RiskStartManager, Warning: "This node would take charge of the InfiniBand network, " +
-		"and give every port on it an address. If another manager is meant to do that, and is only down for now, the two can disturb running jobs."})
+	actions[risky].Risks = append(actions[risky].Risks, change.Risk{Name: RiskStartManager, Warning: "This node may take charge of the InfiniBand network, " +
+		"and give every port on it an address. It does so if no other manager answers, or none that outranks it. A change of manager can disturb running jobs."})
 	return actions, nil
 }
 
-// setVariable sets one line of a shell-style file, and keeps the rest. A file that an install is about to bring
-// is looked at again afterwards.
-func setVariable(view *host.View, summary, file, name, value string, install []change.Action) []change.Action {
-	if len(install) > 0 {
-		install[len(install)-1].Replan = true
+// setOptions sets some "name value" lines of opensm's own file, and keeps the rest.
+func setOptions(view *host.View, summary, file string, options ...string) []change.Action {
+	lines := strings.Split(view.Text(file), "\n")
+	for _, option := range options {
+		name, _, _ := strings.Cut(option, " ")
+		lines = append(slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, name+" ") }), option)
 	}
-	lines := slices.DeleteFunc(strings.Split(view.Text(file), "\n"), func(line string) bool { return strings.HasPrefix(line, name+"=") })
-	return change.EnsureFile(view, summary, file, strings.TrimSpace(strings.Join(lines, "\n")+"\n"+name+`="`+value+`"`)+"\n")
+	return change.EnsureFile(view, summary, file, strings.TrimSpace(strings.Join(lines, "\n"))+"\n")
 }
 
 func startUnit(view *host.View, unit string) []change.Action {

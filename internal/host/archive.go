@@ -31,16 +31,20 @@ func (v *View) ListArchive(name string) ([]string, error) {
 	return members, nil
 }
 
-func listTar(packed *bufio.Reader) (members []string, err error) {
-	var stream io.Reader = packed
+func decompress(packed *bufio.Reader) (io.Reader, error) {
 	switch magic, _ := packed.Peek(6); {
 	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
-		stream, err = gzip.NewReader(packed)
+		return gzip.NewReader(packed)
 	case bytes.HasPrefix(magic, []byte("BZh")):
-		stream = bzip2.NewReader(packed)
+		return bzip2.NewReader(packed), nil
 	case bytes.HasPrefix(magic, []byte("\xfd7zXZ")):
-		stream, err = xz.NewReader(packed)
+		return xz.NewReader(packed)
 	}
+	return packed, nil
+}
+
+func listTar(packed *bufio.Reader) (members []string, err error) {
+	stream, err := decompress(packed)
 	links := map[string]bool{}
 	for archive := tar.NewReader(stream); err == nil; {
 		var header *tar.Header

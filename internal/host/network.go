@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -19,6 +20,7 @@ type Address struct {
 type Route struct {
 	Interface string
 	To        netip.Prefix
+	Direct    bool // it needs no gateway
 }
 
 // Routes reads the main IPv4 routing table.
@@ -33,7 +35,7 @@ func (v *View) Routes() []Route {
 		mask, maskErr := strconv.ParseUint(fields[7], 16, 32)
 		if toErr == nil && maskErr == nil {
 			address := netip.AddrFrom4([4]byte(binary.NativeEndian.AppendUint32(nil, uint32(to))))
-			routes = append(routes, Route{fields[0], netip.PrefixFrom(address, bits.OnesCount64(mask))})
+			routes = append(routes, Route{fields[0], netip.PrefixFrom(address, bits.OnesCount64(mask)), strings.Trim(fields[2], "0") == ""})
 		}
 	}
 	return routes
@@ -42,7 +44,7 @@ func (v *View) Routes() []Route {
 // Addresses lists the machine's IP addresses. Files do not hold them, so a directory has none.
 func (v *View) Addresses() []Address {
 	if !v.live {
-		return v.addresses
+		return slices.Clone(v.addresses)
 	}
 	var addresses []Address
 	interfaces, _ := net.Interfaces()

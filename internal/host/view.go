@@ -149,6 +149,9 @@ func (v *View) LinkName(name string) string {
 	if err != nil {
 		return ""
 	}
+	if path.Base(target) == ".." {
+		target = v.Resolve(name)
+	}
 	return path.Base(target)
 }
 

@@ -93,10 +93,11 @@ func (n node) inBackground(script string) (wait func()) {
 
 // result is the JSON of plan, apply and practice.
 type result struct {
-	Actions []struct{ Step, Kind, Summary string }
-	Pending []struct{ Step, Reason string }
-	Changed int
-	Rows    []struct {
+	Actions  []struct{ Step, Kind, Summary string }
+	Pending  []struct{ Step, Reason string }
+	Changed  int
+	Findings []struct{ Code, Severity, Observed string }
+	Rows     []struct {
 		Gbps      float64
 		TypicalUS float64 `json:"typical_us"`
 	}

@@ -17,8 +17,9 @@ mkdir -p /etc/systemd/system/opensm@.service.d /root/sim; cd /root/sim
 printf '[Service]\nWorkingDirectory=/tmp\nEnvironment=SIM_HOST=node1 LD_PRELOAD=%s\n' "$preload" >/etc/systemd/system/opensm@.service.d/sim.conf
 printf '#!/bin/sh\ncd /tmp; SIM_HOST=node1 exec ibsim-run /usr/sbin/sminfo "$@"\n' >/usr/local/sbin/sminfo; chmod +x /usr/local/sbin/sminfo
 port=/root/sim/ibsim0/ports/1; mkdir -p $port/gids
+printf '#!/bin/sh\ncd /tmp; SIM_HOST=node1 exec ibsim-run /usr/sbin/ibstat "$@"\n' >/usr/local/sbin/ibstat; chmod +x /usr/local/sbin/ibstat
 echo InfiniBand >$port/link_layer; echo '2: INIT' >$port/state; echo '5: LinkUp' >$port/phys_state
-SIM_HOST=node1 ibsim-run ibstat -p | sed -E 's/0x(....)(....)(....)(....)/fe80:0000:0000:0000:\1:\2:\3:\4/' >$port/gids/0
+ibstat -p | sed -E 's/0x(....)(....)(....)(....)/fe80:0000:0000:0000:\1:\2:\3:\4/' >$port/gids/0
 rm -rf sys-*; mount --bind /root/sim /sys/class/infiniband`
 
 func TestSubnetManager(t *testing.T) {
@@ -31,7 +32,7 @@ func TestSubnetManager(t *testing.T) {
 	}
 	node1.wantInventory(before)
 	t.Log(node1.sh("rdma-setup apply --yes --only subnet --accept start-subnet-manager"))
-	node1.sh("sminfo | grep SMINFO_MASTER")
+	node1.sh("sminfo | grep 'priority 8 .*SMINFO_MASTER'")
 	if plan := node1.json("plan --only subnet"); len(plan.Actions) != 0 {
 		t.Errorf("a second manager is planned: %+v", plan)
 	}

@@ -1,0 +1,61 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+)
+
+// Check is one kind of fault, and the way to look for it.
+type Check struct {
+	Code     string
+	Severity Severity // unless a sign has its own
+	Why      string
+	// Step is the wizard's step that mends it; empty where only the admin can.
+	Step string
+	// Hides names the checks whose findings are only symptoms while this one fails.
+	Hides []string
+	Look  func(ctx context.Context, saw *Signs)
+}
+
+// Signs collects what one check saw.
+type Signs struct{ found []*Finding }
+
+// Saw notes a finding, and returns it so that its severity can be changed.
+func (s *Signs) Saw(subject, fix, observed string, args ...any) *Finding {
+	finding := &Finding{Subject: subject, Fix: fix, Observed: fmt.Sprintf(observed, args...)}
+	s.found = append(s.found, finding)
+	return finding
+}
+
+// When gives the finding another severity if the condition holds.
+func (f *Finding) When(condition bool, severity Severity) *Finding {
+	if condition {
+		f.Severity = severity
+	}
+	return f
+}
+
+// Run makes the checks, which are listed with causes before their effects. The worst findings come first,
+// in that order, and symptoms of a failure are left out.
+func Run(ctx context.Context, checks []Check) []Finding {
+	var findings []Finding
+	var hidden []string
+	for _, c := range checks {
+		if slices.Contains(hidden, c.Code) {
+			continue
+		}
+		var signs Signs
+		c.Look(ctx, &signs)
+		for _, f := range signs.found {
+			f.Code, f.Severity, f.Why, f.Step = c.Code, cmp.Or(f.Severity, c.Severity), cmp.Or(f.Why, c.Why), c.Step
+			if findings = append(findings, *f); f.Severity == Fail {
+				hidden = append(hidden, c.Hides...)
+			}
+		}
+	}
+	order := []Severity{Fail, Warn, Info}
+	slices.SortStableFunc(findings, func(a, b Finding) int { return slices.Index(order, a.Severity) - slices.Index(order, b.Severity) })
+	return findings
+}

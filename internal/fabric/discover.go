@@ -1,0 +1,70 @@
+package fabric
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"rdma-setup/hw"
+	"rdma-setup/internal/host"
+)
+
+// Topology is the subnet that one port is on. It is empty where that could not be found out.
+type Topology struct {
+	// Switches and Nodes hold names by GUID. A node with two ports on the subnet is there twice.
+	Switches, Nodes map[uint64]string
+	// Narrow links have lost lanes, and Slow ones run below the speed of most.
+	Narrow, Slow []string
+}
+
+var (
+	cabledPort = regexp.MustCompile(`(?m)^(CA|SW) +\d+ +(\d+) 0x([0-9a-f]+) (\d+)x (\w+) +- (?:CA|SW|RT) +\d+ +\d+ 0x([0-9a-f]+) \( '(.*)' - '(.*)' \)`)
+	speeds     = []string{"SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR", "XDR"}
+)
+
+// Discover walks the subnet with ibnetdiscover, which needs root but no manager.
+func Discover(ctx context.Context, view *host.View, port hw.Port) Topology {
+	output, _ := view.Query(ctx, "ibnetdiscover", "--ports", "--Ca", port.Device, "--Port", strconv.Itoa(port.Number))
+	t := Topology{Switches: map[uint64]string{}, Nodes: map[uint64]string{}}
+	ends := cabledPort.FindAllStringSubmatch(output, -1)
+	counts, usual := map[string]int{}, ""
+	for _, end := range ends {
+		if counts[end[5]]++; counts[end[5]] > counts[usual] {
+			usual = end[5]
+		}
+	}
+	for _, end := range ends {
+		kind, number, guid, width, speed, farGUID, name, farName := end[1], end[2], end[3], end[4], end[5], end[6], strings.TrimSpace(end[7]), strings.TrimSpace(end[8])
+		map[string]map[uint64]string{"SW": t.Switches, "CA": t.Nodes}[kind][ParseGUID(guid)] = name
+		link := fmt.Sprintf("%s port %s to %s (%sx %s)", name, number, farName, width, speed)
+		switch {
+		case guid < farGUID: // each link is listed from both ends
+		case degraded(width, speed):
+			t.Narrow = append(t.Narrow, link)
+		case slices.Index(speeds, speed) < slices.Index(speeds, usual):
+			t.Slow = append(t.Slow, link)
+		}
+	}
+	return t
+}
+
+// ParseGUID reads a GUID with or without its 0x and leading zeros. One that cannot be read is 0.
+func ParseGUID(guid string) uint64 {
+	value, _ := strconv.ParseUint(strings.TrimPrefix(guid, "0x"), 16, 64)
+	return value
+}
+
+var ibstatField = regexp.MustCompile(`(?m)^\s*(State|Base lid): (\w+)`)
+
+// PortState asks ibstat for a port's state and address, and falls back on what the kernel's files said.
+func PortState(ctx context.Context, view *host.View, port hw.Port) (state, lid string) {
+	output, _ := view.Query(ctx, "ibstat", port.Device, strconv.Itoa(port.Number))
+	fields := map[string]string{"State": port.State, "Base lid": view.Text(port.File("lid"))}
+	for _, match := range ibstatField.FindAllStringSubmatch(output, -1) {
+		fields[match[1]] = match[2]
+	}
+	return strings.Replace(strings.ToUpper(fields["State"]), "INITIALIZING", "INIT", 1), fields["Base lid"]
+}

@@ -1,0 +1,114 @@
+package fabric
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"rdma-setup/hw"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+)
+
+// Mode is what a dual-mode port speaks.
+type Mode string
+
+// The two modes.
+const (
+	InfiniBand Mode = "infiniband"
+	Ethernet   Mode = "ethernet"
+)
+
+// RiskChangeFirmware is the name of the risk of changing an adapter's firmware settings.
+const RiskChangeFirmware = "change-firmware"
+
+// ModeOf is the mode that a port is in.
+func ModeOf(port hw.Port) Mode {
+	if port.InfiniBand {
+		return InfiniBand
+	}
+	return Ethernet
+}
+
+// word is the mode as mlx4's files spell it, and number as its module option and mlx5's firmware do.
+func (m Mode) word() string   { return map[Mode]string{InfiniBand: "ib", Ethernet: "eth"}[m] }
+func (m Mode) number() string { return map[Mode]string{InfiniBand: "1", Ethernet: "2"}[m] }
+
+// MayBeDualMode reports whether an adapter's ports might be switched. Of mlx5 cards, only the firmware knows.
+func MayBeDualMode(adapter hw.Adapter) bool {
+	return adapter.Family != nil && !adapter.Virtual && slices.Contains([]string{"mlx4_ib", "mlx5_ib"}, adapter.Family.RDMAModule)
+}
+
+var portTypeOption = regexp.MustCompile(`(?m)^options +mlx4_core .*port_type_array=([\d,]+)`)
+
+// configuredMode is the mode that the machine's files want for an mlx4 port at boot, or "".
+func configuredMode(view *host.View, adapter hw.Adapter, port hw.Port) Mode {
+	if !MayBeDualMode(adapter) || adapter.Family.RDMAModule != "mlx4_ib" {
+		return ""
+	}
+	var settings []string
+	for _, file := range view.Glob("/etc/modprobe.d/*.conf") {
+		if match := portTypeOption.FindStringSubmatch(view.Text(file)); match != nil {
+			settings = strings.Split(match[1], ",")
+		}
+	}
+	for line := range strings.Lines(view.Text("/etc/rdma/mlx4.conf")) {
+		if fields := strings.Fields(line); len(fields) > 1 && strings.HasSuffix(adapter.Address, fields[0]) {
+			settings = fields[1:]
+		}
+	}
+	for _, mode := range []Mode{InfiniBand, Ethernet} {
+		if port.Number >= 1 && port.Number <= len(settings) && slices.Contains([]string{mode.word(), mode.number()}, settings[port.Number-1]) {
+			return mode
+		}
+	}
+	return ""
+}
+
+// writeSysfs plans a write to one of the kernel's files, which insist on the newline.
+func writeSysfs(summary, file, value string) change.Action {
+	return change.Run(summary, "sh", "-c", `echo "$1" >"$2"`, "sh", value, file)
+}
+
+// PlanPortMode plans every dual-mode port into one mode. It reports whether mlx5 firmware is changed,
+// which needs mstconfig and takes effect only after a reboot.
+func PlanPortMode(s *hw.Survey, mode Mode) (actions []change.Action, firmware bool) {
+	mlx4 := false
+	for _, adapter := range s.Adapters {
+		device, _ := s.DeviceOf(adapter)
+		ports := slices.Clone(device.Ports)
+		// mlx4 refuses port 1 as Ethernet while port 2 is InfiniBand.
+		if mode == Ethernet {
+			slices.Reverse(ports)
+		}
+		for _, port := range ports {
+			if !MayBeDualMode(adapter) || ModeOf(port) == mode {
+				continue
+			}
+			summary, back := fmt.Sprintf("Switch %s to %s", port, mode), fmt.Sprintf("Switch %s back to %s", port, ModeOf(port))
+			var action change.Action
+			if adapter.Family.RDMAModule == "mlx4_ib" {
+				file := fmt.Sprintf("%s/%s/mlx4_port%d", host.PCIDevices, adapter.Address, port.Number)
+				action, mlx4 = writeSysfs(summary, file, mode.word()).UndoneBy(writeSysfs(back, file, ModeOf(port).word())), true
+			} else {
+				// Each of an mlx5 card's ports is a PCI function of its own.
+				set := func(summary string, m Mode) change.Action {
+					return change.Run(summary, "mstconfig", "--dev", adapter.Address, "--yes", "set", fmt.Sprintf("LINK_TYPE_P%c=%s", adapter.Address[len(adapter.Address)-1]+1, m.number()))
+				}
+				action, firmware = set(summary, mode).UndoneBy(set(back+", from the next boot", ModeOf(port))), true
+				action.Risks = []change.Risk{{Name: RiskChangeFirmware, Warning: "This writes a setting into the adapter's firmware. It stays with the card, and needs a reboot."}}
+			}
+			if port.Active() {
+				action.Risks = append(action.Risks, change.Risk{Name: RiskChangeNetwork, Warning: port.String() + " is in use, and switching it cuts everything that runs over it."})
+			}
+			actions = append(actions, action)
+		}
+	}
+	if mlx4 {
+		actions = append(actions, change.EnsureFile(s.View, "Keep that mode after a reboot", "/etc/modprobe.d/rdma-setup-mlx4.conf",
+			fmt.Sprintf("# Written by rdma-setup: 1 is InfiniBand, 2 is Ethernet.\noptions mlx4_core port_type_array=%s,%[1]s\n", mode.number()))...)
+		actions[len(actions)-1].Details = []string{"If mlx4_core is in your initramfs, make that again too."}
+	}
+	return actions, firmware
+}

@@ -1,0 +1,293 @@
+package kernel
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"rdma-setup/hw"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/text"
+)
+
+// examination is what the kernel's checks share. The kernel is read on first use, so that listing them costs nothing.
+type examination struct {
+	*hw.Survey
+	running func() *Kernel
+}
+
+// need is a feature that the machine's adapters depend on.
+type need struct {
+	Feature
+	spare bool // only an unused adapter depends on it
+}
+
+func (e examination) needs() []need {
+	families, spare := e.Families()
+	if len(families) == 0 || !e.Whole() {
+		return nil
+	}
+	var needs []need
+	for _, feature := range Required(families) {
+		family := feature.family()
+		if feature.Driver != "" {
+			// A card that its driver has taken needs no further switch, whatever the config says.
+			i := slices.IndexFunc(e.Adapters, func(a hw.Adapter) bool { return a.Driver == "" && slices.Contains(a.Family.Features, feature.Name) })
+			if i < 0 {
+				continue
+			}
+			family = e.Adapters[i].Family
+		}
+		needs = append(needs, need{feature, spare[family]})
+	}
+	if slices.ContainsFunc(e.Ports(), func(p hw.Port) bool { return p.InfiniBand }) {
+		needs = append(needs, need{Feature: Optional()[slices.IndexFunc(Optional(), func(f Feature) bool { return f.Name == "mad" })]})
+	}
+	return needs
+}
+
+// inState gathers the needed modules whose feature is in a state, so that they make one finding.
+func (e examination) inState(state State) (modules, symbols []string, spare bool) {
+	var all []need
+	for _, n := range e.needs() {
+		if e.running().Feature(n.Feature) == state {
+			all = append(all, n)
+		}
+	}
+	spare = !slices.ContainsFunc(all, func(n need) bool { return !n.spare })
+	for _, n := range all {
+		if n.spare != spare {
+			continue
+		}
+		symbols = append(symbols, n.Options[0])
+		for _, module := range e.running().Modules(n.Feature) {
+			if e.running().Module(module) > Loaded && !slices.Contains(modules, module) {
+				modules = append(modules, module)
+			}
+		}
+	}
+	return modules, symbols, spare
+}
+
+func (e examination) neededModules() []string {
+	var modules []string
+	for _, n := range e.needs() {
+		if !n.spare {
+			modules = append(modules, e.running().Modules(n.Feature)...)
+		}
+	}
+	return modules
+}
+
+func (k *Kernel) addedLater(module string) bool {
+	return k.files[module] != "" && !strings.HasPrefix(k.files[module], "kernel/")
+}
+
+// noDriverSymptoms are what follows from a driver that is not running.
+var noDriverSymptoms = []string{"kernel.module-not-loaded", "hw.driver-unbound", "hw.no-device", "network.device-missing", "userspace.device-node-missing"}
+
+// Checks look for the reasons why a driver does not run, or will not after a reboot.
+func Checks(s *hw.Survey) []check.Check {
+	e := examination{s, sync.OnceValue(func() *Kernel { return Running(s.View) })}
+	worse := append([]string{"kernel.driver-not-built", "kernel.module-file-missing", "kernel.mixed-stacks", "kernel.next-boot-lacks-driver"}, noDriverSymptoms...)
+	return append([]check.Check{{
+		Code: "kernel.no-modules", Severity: check.Fail, Hides: worse,
+		Why: "Without its modules, a kernel cannot load any driver.",
+		Look: func(_ context.Context, saw *check.Signs) {
+			if f, ok := errors.AsType[*check.Finding](CheckUsable(s.View)); ok && f.Code == "kernel.no-modules" && s.Container() == "" {
+				saw.Saw(f.Subject, f.Fix, "%s", f.Observed)
+			}
+		},
+	}, {
+		Code: "kernel.vendor-stack-stale", Severity: check.Fail, Step: "kernel", Hides: worse,
+		Why:  "A driver from outside the kernel must be built again for each kernel. Its start script can print OK all the same.",
+		Look: e.staleStack,
+	}, {
+		Code: "kernel.mixed-stacks", Severity: check.Fail, Hides: noDriverSymptoms,
+		Why: "A module loads only on the core that it was built against.",
+		Look: func(_ context.Context, saw *check.Signs) {
+			families, spare := s.Families()
+			for _, f := range families {
+				if k := e.running(); k.addedLater("ib_core") && k.files[f.RDMAModule] != "" && !k.addedLater(f.RDMAModule) {
+					saw.Saw(f.RDMAModule, "Use one stack: remove the vendor's, or get a release of it that supports this card.",
+						"ib_core comes from %s, and %s from the kernel itself.", k.files["ib_core"], f.RDMAModule).When(k.loaded[f.RDMAModule], check.Warn).When(spare[f], check.Info)
+				}
+			}
+		},
+	}, {
+		Code: "kernel.driver-not-built", Severity: check.Fail, Step: "kernel", Hides: append([]string{"kernel.module-file-missing"}, noDriverSymptoms...),
+		Why: "The kernel was built without it, so there is nothing to load.",
+		Look: func(_ context.Context, saw *check.Signs) {
+			if _, symbols, spare := e.inState(NotBuilt); len(symbols) > 0 {
+				saw.Saw(symbols[0], "Run rdma-setup, which builds the driver or a kernel.", "Kernel %s lacks %s.", s.KernelRelease(), text.List(symbols, "and")).When(spare, check.Info)
+			}
+		},
+	}, {
+		Code: "kernel.module-file-missing", Severity: check.Fail, Step: "kernel", Hides: noDriverSymptoms,
+		Why: "Some distributions put such modules in a separate package. Nothing needs building.",
+		Look: func(_ context.Context, saw *check.Signs) {
+			if modules, _, spare := e.inState(FileMissing); len(modules) > 0 {
+				fix := "Install " + cmp.Or(packagingOf(s.View, s.KernelRelease()).ExtraModules, "the kernel's package again") + "."
+				saw.Saw(modules[0], fix, "The kernel's config has %s, but the file is not on disk.", text.List(modules, "and")).When(spare, check.Info)
+			}
+		},
+	}, {
+		Code: "kernel.secure-boot-unsigned", Severity: check.Fail, Step: "kernel", Hides: noDriverSymptoms,
+		Why:  "This kernel loads only modules that are signed with a key that it trusts.",
+		Look: e.untrustedModule,
+	}, {
+		Code: "kernel.module-not-loaded", Severity: check.Fail, Step: "kernel", Hides: noDriverSymptoms[1:],
+		Why: "The card may look fine, but programs cannot use RDMA until these are in the kernel.",
+		Look: func(_ context.Context, saw *check.Signs) {
+			if modules, _, spare := e.inState(Loadable); len(modules) > 0 {
+				saw.Saw(modules[0], "modprobe --all "+strings.Join(modules, " "), "Not loaded: %s.", text.List(modules, "and")).When(spare, check.Info)
+			}
+		},
+	}, {
+		Code: "kernel.next-boot-lacks-driver", Severity: check.Warn,
+		Why:  "RDMA works now, and will be gone after the next reboot.",
+		Look: e.nextBoot,
+	}}, e.adviceChecks()...)
+}
+
+func (e examination) staleStack(_ context.Context, saw *check.Signs) {
+	release := e.KernelRelease()
+	if stack := FindVendorStack(e.View); stack != nil && e.Whole() && !stack.Covers(e.View, e.running()) {
+		saw.Saw(stack.Name, "Run rdma-setup, which uses the stack's own rebuild.", "%s has no modules for kernel %s.", stack.Name, release).When(e.Works(), check.Warn)
+		return
+	}
+	modules, _, spare := e.inState(NotBuilt)
+	for _, module := range modules {
+		if len(e.Glob("/var/lib/dkms/*"+module))+len(e.Glob("/usr/src/*"+module+"-*/dkms.conf")) > 0 {
+			saw.Saw(module, "Install the kernel's headers, then: dkms autoinstall", "DKMS has %s, but has not built it for kernel %s.", module, release).When(spare, check.Info)
+		}
+	}
+}
+
+func (e examination) untrustedModule(ctx context.Context, saw *check.Signs) {
+	lock := ReadLockdown(e.View)
+	if lock.Reason == "" {
+		return
+	}
+	modules, _, spare := e.inState(Loadable)
+	for _, module := range modules {
+		if !e.running().addedLater(module) {
+			continue
+		}
+		file := e.ModulesDir(e.KernelRelease()) + "/" + e.running().files[module]
+		if content, err := e.Read(file); err == nil && strings.HasSuffix(file, ".ko") && !strings.HasSuffix(string(content), "~Module signature appended~\n") {
+			saw.Saw(module, "Install openssl and mokutil, build it again with DKMS, and enrol its key.", "%s is not signed, and %s.", module, lock.Reason).When(spare, check.Info)
+			return
+		}
+		if i := slices.IndexFunc(dkmsCertificates, e.Exists); i >= 0 {
+			if answer, _ := e.Query(ctx, "mokutil", "--test-key", dkmsCertificates[i]); strings.Contains(answer, "not enrolled") {
+				saw.Saw(module, "mokutil --import "+dkmsCertificates[i], "The key that signs %s is not enrolled, and %s.", module, lock.Reason).When(spare, check.Info)
+				return
+			}
+		}
+	}
+}
+
+func (e examination) nextBoot(_ context.Context, saw *check.Signs) {
+	running, release := e.KernelRelease(), nextRelease(e.View)
+	if release == running || len(e.Devices) == 0 {
+		return
+	}
+	next := read(e.View, release)
+	inUse := append(e.neededModules(), "mlx_compat")
+	lost := slices.DeleteFunc(inUse, func(module string) bool {
+		return e.running().Module(module) > Loaded || next.Module(module) != NotBuilt
+	})
+	switch {
+	case len(lost) > 0:
+		saw.Saw(release, "Before you reboot, install that kernel's headers and extra modules, then: dkms autoinstall -k "+release,
+			"Kernel %s boots next, and lacks %s.", release, text.List(lost, "and"))
+	case hasInitramfs(e.View, running) && !hasInitramfs(e.View, release):
+		saw.Saw(release, "Before you reboot, make one with update-initramfs or dracut.", "Kernel %s boots next, and has no initramfs.", release)
+	}
+}
+
+var loggedTrouble = regexp.MustCompile(`(?im)^.*(health compromised|internal error detected|catastrophic error|insufficient power|high temperature|disagrees about version of symbol (ib|rdma)_).*$`)
+
+func (e examination) adviceChecks() []check.Check {
+	// advice makes a check of a setting that matters only beside a real adapter.
+	advice := func(code, why, fix, observed string, applies func() bool) check.Check {
+		return check.Check{Code: code, Severity: check.Info, Why: why, Look: func(_ context.Context, saw *check.Signs) {
+			if len(e.Adapters) > 0 && e.Whole() && applies() {
+				saw.Saw(e.Hostname(), fix, "%s", observed)
+			}
+		}}
+	}
+	return []check.Check{{
+		Code: "kernel.log-errors", Severity: check.Warn,
+		Why: "The driver reports trouble with the card's power, heat or firmware, or with a module from elsewhere.",
+		Look: func(ctx context.Context, saw *check.Signs) {
+			if len(e.Adapters) == 0 {
+				return
+			}
+			log, _ := e.Query(ctx, "dmesg", "--notime")
+			for _, line := range loggedTrouble.FindAllString(log, -1) {
+				if slices.ContainsFunc(e.Adapters, func(a hw.Adapter) bool {
+					return strings.Contains(line, a.Address) || strings.HasPrefix(line, a.Family.RDMAModule)
+				}) {
+					saw.Saw("dmesg", "Read the lines around it in dmesg.", "The kernel's log says: %s", line)
+					return
+				}
+			}
+		},
+	}, {
+		Code: "kernel.module-blocked", Severity: check.Info,
+		Why: "A blocked module does not load by itself at boot.",
+		Look: func(_ context.Context, saw *check.Signs) {
+			for _, file := range e.Glob("/etc/modprobe.d/*.conf") {
+				for _, module := range e.neededModules() {
+					if regexp.MustCompile(`(?m)^(blacklist +` + module + ` *$|install +` + module + ` +\S*/(false|true))`).MatchString(strings.ReplaceAll(e.Text(file), "-", "_")) {
+						saw.Saw(module, "Take that line out of "+file+".", "%s blocks %s.", file, module)
+					}
+				}
+			}
+		},
+	}, {
+		Code: "kernel.module-outdated", Severity: check.Info,
+		Why: "A module that was replaced on disk takes effect only at the next boot.",
+		Look: func(ctx context.Context, saw *check.Signs) {
+			families, _ := e.Families()
+			for _, f := range families {
+				loaded := e.Text("/sys/module/" + f.RDMAModule + "/srcversion")
+				if loaded == "" {
+					continue
+				}
+				if onDisk, err := e.Query(ctx, "modinfo", "-F", "srcversion", f.RDMAModule); err == nil && strings.TrimSpace(onDisk) != loaded {
+					saw.Saw(f.RDMAModule, "Reboot when it suits, and run doctor again.", "The loaded %s is not the one on disk.", f.RDMAModule)
+				}
+			}
+		},
+	},
+		advice("kernel.newer-installed", "RDMA has not been seen working on the newer kernel.", "Reboot when it suits, and run doctor again.",
+			"A newer kernel is installed than the one that is running.", func() bool {
+				releases := installedReleases(e.View)
+				return len(releases) > 0 && slices.Compare(numbersIn(releases[len(releases)-1]), numbersIn(e.KernelRelease())) > 0
+			}),
+		advice("kernel.namespace-exclusive", "In this mode a container sees only the devices that were moved into it.", "If containers should share the adapter: rdma system set netns shared",
+			"RDMA devices belong to one network namespace each.", func() bool { return e.Text("/sys/module/ib_core/parameters/netns_mode") == "N" }),
+		advice("kernel.gpu-peer-memory", "Without it, or DMA-BUF support in your programs, GPU data is copied through main memory.", "modprobe nvidia_peermem",
+			"There is an NVIDIA GPU, and its peer-memory module is not loaded.", func() bool {
+				return e.HasGPU() && !e.Exists("/sys/module/nvidia_peermem") && !e.Exists("/sys/module/nv_peer_mem")
+			}),
+		advice("kernel.cpu-governor", "A processor that slows down between messages adds latency.", "cpupower frequency-set -g performance",
+			"The processors are set to save power.", func() bool {
+				governor := e.Text("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")
+				return governor != "" && governor != "performance"
+			}),
+		advice("kernel.numa-balancing", "It stalls programs to move memory, and cannot move what RDMA has locked.", "sysctl kernel.numa_balancing=0",
+			"Automatic NUMA balancing is on.", func() bool { return e.Int("/proc/sys/kernel/numa_balancing") == 1 }),
+		advice("kernel.irqbalance", "It may move the adapter's interrupts to a distant processor, which makes latency uneven.", "Pin the adapter's interrupts, and exclude them from irqbalance.",
+			"irqbalance is running on a machine with several processors.", func() bool {
+				return e.Exists("/sys/devices/system/node/node1") && len(e.Processes("irqbalance")) > 0
+			}),
+	}
+}

@@ -1,0 +1,94 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"slices"
+
+	"rdma-setup/hw"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/fabric"
+	"rdma-setup/internal/host"
+	"rdma-setup/kernel"
+	"rdma-setup/userspace"
+)
+
+// checks lists every check, causes before their effects. The peer may be nil.
+func checks(s, peer *hw.Survey) []check.Check {
+	return slices.Concat(hw.PresenceChecks(s), kernel.Checks(s), hw.DriverChecks(s), userspace.Checks(s),
+		fabric.PortChecks(s), fabric.AddressChecks(s, peer), hw.SlotChecks(s), []check.Check{driftCheck(s)})
+}
+
+// Checks lists the checks without making them.
+func Checks() []check.Check { return checks(&hw.Survey{}, nil) }
+
+// Diagnose says what is wrong with a machine, root cause first. With a peer, which may be nil, it also compares the two.
+func Diagnose(ctx context.Context, view, peer *host.View) []check.Finding {
+	var far *hw.Survey
+	if peer != nil {
+		far = hw.NewSurvey(peer)
+	}
+	return check.Run(ctx, checks(hw.NewSurvey(view), far))
+}
+
+// Snapshot packs what the checks and a preview read of a machine.
+func Snapshot(ctx context.Context, view *host.View, silent func(progress, result io.Writer) Front) ([]byte, error) {
+	recorder := host.Record(view)
+	Diagnose(ctx, recorder.View, nil)
+	// A preview that fails has still read what it would fail on.
+	_, _ = Walk(ctx, Setup{View: recorder.View, Front: silent(io.Discard, io.Discard)})
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return recorder.Archive()
+}
+
+// baseline is what is worth noticing a change in, of the ports that work.
+func baseline(s *hw.Survey) map[string]string {
+	facts := map[string]string{}
+	for _, device := range s.Devices {
+		for _, port := range device.Ports {
+			if port.Active() {
+				facts["the rate of "+port.String()], facts["the firmware of "+device.Name] = port.Rate, s.Text(device.File("fw_ver"))
+			}
+		}
+	}
+	for _, link := range s.Links {
+		if len(link.Networks) > 0 {
+			facts[addressOf(link.Name)] = link.Networks[0].String()
+		}
+	}
+	return facts
+}
+
+func addressOf(link string) string { return "the address of " + link }
+
+func driftCheck(s *hw.Survey) check.Check {
+	return check.Check{
+		Code: "setup.drift", Severity: check.Info,
+		Why: "What has changed since RDMA was last seen working is the first place to look.",
+		Look: func(_ context.Context, saw *check.Signs) {
+			then, _ := recall(s.View) // without it there is nothing to compare with
+			now := baseline(s)
+			for _, name := range slices.Sorted(maps.Keys(then.Baseline)) {
+				if was := then.Baseline[name]; was != now[name] && s.Works() {
+					saw.Saw(name, "If that is meant, run rdma-setup again to take note of it.", "Since set-up, %s has gone from %s to %s.", name, was, cmp.Or(now[name], "nothing"))
+				}
+			}
+		},
+	}
+}
+
+// Mending sets a walk up to open at the step that mends a finding. The peer may be empty.
+func Mending(finding check.Finding, peer string) Setup {
+	setup := Setup{ResumeAt: finding.Step, Answers: Answers{}}
+	for name, value := range finding.Answers {
+		setup.Answers[name] = []string{value}
+	}
+	if peer != "" {
+		setup.Answers[keyPeer] = []string{peer}
+	}
+	return setup
+}

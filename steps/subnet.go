@@ -150,7 +150,7 @@ func (subnetStep) plan(ctx context.Context, l *look) (p plan, err error) {
 
 // choosePorts recommends one port for each subnet. Two cables between two nodes are two subnets.
 func choosePorts(ctx context.Context, l *look, ports []hw.Port) []hw.Port {
-	if len(ports) == 1 {
+	if len(ports) == 1 && !l.isAnswered(keyPorts) {
 		return ports
 	}
 	var options []Option

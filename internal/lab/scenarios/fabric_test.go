@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -67,23 +68,30 @@ type simulatedNode struct {
 	managers []*os.Process
 }
 
-func (s simulation) node(name string) *simulatedNode {
+// node has one port for each name. ibsim lets a program use only an adapter's first port, so each is an adapter of its own there.
+func (s simulation) node(names ...string) *simulatedNode {
 	n := &simulatedNode{Machine: hosttest.New(s.t, hosttest.Debian+"/usr/sbin/opensm:")}
-	for i, guid := range strings.Fields(s.run(name, "ibstat", "-p")) {
-		port := fmt.Sprintf("/sys/class/infiniband/ibsim0/ports/%d/", i+1)
+	byGUID := map[string]string{}
+	for i, name := range names {
+		guid, port := strings.TrimSpace(s.run(name, "ibstat", "-p")), fmt.Sprintf("/sys/class/infiniband/ibsim0/ports/%d/", i+1)
+		byGUID[guid] = name
 		n.Add(port + "link_layer: InfiniBand\n" + port + "state: 2: INIT\n" + port + "phys_state: 5: LinkUp\n" +
 			port + fmt.Sprintf("gids/0: fe80::%s:%s:%s:%s", guid[2:6], guid[6:10], guid[10:14], guid[14:]))
 	}
-	for _, tool := range []string{"sminfo", "ibstat", "ibnetdiscover"} {
-		n.On(tool, func(args []string) (string, error) { return s.run(name, args...), nil })
+	for tool, portAt := range map[string]int{"sminfo": 4, "ibstat": 2, "ibnetdiscover": 5} {
+		n.On(tool, func(args []string) (string, error) {
+			number, err := strconv.Atoi(args[portAt])
+			args[portAt] = "1"
+			return s.run(names[number-1], args...), err
+		})
 	}
 	n.On("apt-cache", hosttest.Missing)
 	n.On("systemctl enable opensm.service", hosttest.Prints(""))
 	n.On("systemctl restart opensm.service", func([]string) (string, error) {
-		config := s.dir + "/" + name + ".conf"
+		config := s.dir + "/" + names[0] + ".conf"
 		err := os.WriteFile(config, []byte(n.Text("/etc/opensm/opensm.conf")+"\nsminfo_polling_timeout 1000\n"), 0o600)
 		for guid := range strings.FieldsSeq(host.Assignments([]byte(n.Text("/etc/default/opensm")))["PORTS"]) {
-			n.managers = append(n.managers, s.start(s.command(name, "opensm", "--config", config, "--guid", guid, "--log_file", s.dir+"/"+guid+".log")))
+			n.managers = append(n.managers, s.start(s.command(byGUID[guid], "opensm", "--config", config, "--guid", guid, "--log_file", s.dir+"/"+guid+".log")))
 		}
 		return "", err
 	})
@@ -147,10 +155,14 @@ func TestSimulatedFabricOfEightNodes(t *testing.T) {
 }
 
 func TestSimulatedFabricOfTwoCables(t *testing.T) {
-	fabric := simulate(t, "Hca 2 \"node1\"\n[1] \"node2\"[1]\n[2] \"node2\"[2]\n\nHca 2 \"node2\"\n[1] \"node1\"[1]\n[2] \"node1\"[2]\n")
-	node1 := fabric.node("node1")
+	topology := ""
+	for _, cable := range []string{"a", "b"} {
+		topology += fmt.Sprintf("Hca 1 \"node1%s\"\n[1] \"node2%[1]s\"[1]\n\nHca 1 \"node2%[1]s\"\n[1] \"node1%[1]s\"[1]\n\n", cable)
+	}
+	fabric := simulate(t, topology)
+	node1 := fabric.node("node1a", "node1b")
 	node1.subnetStep(t, "here")
-	if states := fabric.run("node2", "ibstat"); len(node1.managers) != 2 || strings.Count(states, "State: Active") != 2 {
+	if states := fabric.run("node2a", "ibstat") + fabric.run("node2b", "ibstat"); len(node1.managers) != 2 || strings.Count(states, "State: Active") != 2 {
 		t.Errorf("%d managers: %s", len(node1.managers), states)
 	}
 }

@@ -2,7 +2,6 @@ package hw
 
 import (
 	"fmt"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,18 +18,6 @@ type Survey struct {
 	Links                   []Link
 	// Software holds the software devices that the machine is set up to have, by interface.
 	Software map[string]*Family
-}
-
-// Link is the network interface of an RDMA port: its Ethernet interface, or its IPoIB one.
-type Link struct {
-	Name   string
-	Device Device
-	Port   Port
-	Up     bool // switched on, whatever the cable does
-	MTU    int
-	Mode   string // IPoIB's: datagram or connected
-	// Networks are its routable addresses. From files alone, one may be only the network that a route names.
-	Networks []netip.Prefix
 }
 
 var softwareUnit = regexp.MustCompile(`rdma-setup-(rxe|siw)-(.+)\.service$`)
@@ -56,7 +43,7 @@ func NewSurvey(view *host.View) *Survey {
 			s.Software[device.Parent] = family
 		}
 		for _, port := range device.Ports {
-			if link := ReadLink(view, device.interfaceOf(view, port), addresses, routes); link.Name != "" {
+			if link := readInterface(view, device.interfaceOf(view, port), addresses, routes); link.Name != "" {
 				link.Device, link.Port = device, port
 				link.addFromGIDs()
 				s.Links = append(s.Links, link)
@@ -64,66 +51,6 @@ func NewSurvey(view *host.View) *Survey {
 		}
 	}
 	return s
-}
-
-// ReadLink reads one network interface.
-func ReadLink(view *host.View, name string, addresses []host.Address, routes []host.Route) Link {
-	const flagUp = 1
-	dir := "/sys/class/net/" + name
-	link := Link{Name: name, Up: view.Text(dir+"/flags") == "" || view.Int(dir+"/flags")&flagUp != 0, MTU: view.Int(dir + "/mtu"), Mode: view.Text(dir + "/mode")}
-	// A VLAN, a bond or a bridge above the interface holds the address in its place.
-	carriers := []string{name, view.LinkName(dir + "/master")}
-	for _, entry := range view.List(dir) {
-		if upper, ok := strings.CutPrefix(entry, "upper_"); ok {
-			carriers = append(carriers, upper)
-		}
-	}
-	for _, address := range addresses {
-		if slices.Contains(carriers, address.Interface) && address.Prefix.Addr().IsGlobalUnicast() {
-			link.Networks = append(link.Networks, address.Prefix)
-		}
-	}
-	for _, route := range routes {
-		if len(addresses) == 0 && slices.Contains(carriers, route.Interface) && route.Direct && route.To.Addr().IsGlobalUnicast() {
-			link.Networks = append(link.Networks, route.To)
-		}
-	}
-	return link
-}
-
-func (l *Link) addFromGIDs() {
-	for _, gid := range l.RoutableGIDs() {
-		if i := slices.IndexFunc(l.Networks, func(n netip.Prefix) bool { return n.Contains(gid.Address) }); i < 0 {
-			l.Networks = append(l.Networks, netip.PrefixFrom(gid.Address, gid.Address.BitLen()))
-		} else if l.Networks[i] == l.Networks[i].Masked() {
-			l.Networks[i] = netip.PrefixFrom(gid.Address, l.Networks[i].Bits())
-		}
-	}
-}
-
-// IsRoCE reports whether the link's GIDs mirror its IP addresses.
-func (l Link) IsRoCE() bool { return !l.Port.InfiniBand && !l.Device.IWARP }
-
-// RoutableGIDs are those of a RoCE link that work beyond its own cable.
-func (l Link) RoutableGIDs() []GID {
-	return slices.DeleteFunc(slices.Clone(l.Port.GIDs), func(gid GID) bool { return !l.IsRoCE() || !gid.Address.IsGlobalUnicast() })
-}
-
-func (d Device) interfaceOf(view *host.View, port Port) string {
-	if len(port.GIDs) > 0 && port.GIDs[0].Interface != "" {
-		return port.GIDs[0].Interface
-	}
-	dir := deviceClass + "/" + d.Name + "/device/net/"
-	for _, name := range view.List(dir) {
-		// A partition's interface is a child of the port's own.
-		if d.Parent == "" && view.Int(dir+name+"/dev_port") == port.Number-1 && !view.Exists(dir+name+"/parent") {
-			return name
-		}
-	}
-	if port.InfiniBand {
-		return ""
-	}
-	return d.Interface(view)
 }
 
 // Ports lists every port.
@@ -187,19 +114,3 @@ func (p Port) File(name string) string {
 
 // File is the path of one of a device's files.
 func (d Device) File(name string) string { return deviceClass + "/" + d.Name + "/" + name }
-
-// Cloud names the cloud that the firmware says the machine is in, or returns "".
-func Cloud(view *host.View) string {
-	const azureTag = "7783-7084-3265-9085-8269-3286-77"
-	firmware := ""
-	for _, file := range []string{"sys_vendor", "product_name", "chassis_asset_tag"} {
-		firmware += view.Text("/sys/class/dmi/id/"+file) + "\n"
-	}
-	for _, cloud := range [][2]string{{"Alibaba Cloud", "Alibaba Cloud"}, {"Amazon EC2", "Amazon EC2"}, {azureTag, "Azure"}, {"Microsoft Corporation", "Azure or Hyper-V"},
-		{"Google", "Google Cloud"}, {"OracleCloud", "Oracle Cloud"}, {"Tencent Cloud", "Tencent Cloud"}, {"HUAWEICLOUD", "Huawei Cloud"}} {
-		if strings.Contains(firmware, cloud[0]) {
-			return cloud[1]
-		}
-	}
-	return ""
-}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -208,86 +207,5 @@ func (e examination) nextBoot(_ context.Context, saw *check.Signs) {
 			"Kernel %s boots next, and lacks %s.", release, text.List(lost, "and"))
 	case hasInitramfs(e.View, running) && !hasInitramfs(e.View, release):
 		saw.Saw(release, "Before you reboot, make one with update-initramfs or dracut.", "Kernel %s boots next, and has no initramfs.", release)
-	}
-}
-
-var loggedTrouble = regexp.MustCompile(`(?im)^.*(health compromised|internal error detected|catastrophic error|insufficient power|high temperature|disagrees about version of symbol (ib|rdma)_).*$`)
-
-func (e examination) adviceChecks() []check.Check {
-	// advice makes a check of a setting that matters only beside a real adapter.
-	advice := func(code, why, fix, observed string, applies func() bool) check.Check {
-		return check.Check{Code: code, Severity: check.Info, Why: why, Look: func(_ context.Context, saw *check.Signs) {
-			if len(e.Adapters) > 0 && e.Whole() && applies() {
-				saw.Saw(e.Hostname(), fix, "%s", observed)
-			}
-		}}
-	}
-	return []check.Check{{
-		Code: "kernel.log-errors", Severity: check.Warn,
-		Why: "The driver reports trouble with the card's power, heat or firmware, or with a module from elsewhere.",
-		Look: func(ctx context.Context, saw *check.Signs) {
-			if len(e.Adapters) == 0 {
-				return
-			}
-			log, _ := e.Query(ctx, "dmesg", "--notime")
-			for _, line := range loggedTrouble.FindAllString(log, -1) {
-				if slices.ContainsFunc(e.Adapters, func(a hw.Adapter) bool {
-					return strings.Contains(line, a.Address) || strings.HasPrefix(line, a.Family.RDMAModule)
-				}) {
-					saw.Saw("dmesg", "Read the lines around it in dmesg.", "The kernel's log says: %s", line)
-					return
-				}
-			}
-		},
-	}, {
-		Code: "kernel.module-blocked", Severity: check.Info,
-		Why: "A blocked module does not load by itself at boot.",
-		Look: func(_ context.Context, saw *check.Signs) {
-			for _, file := range e.Glob("/etc/modprobe.d/*.conf") {
-				for _, module := range e.neededModules() {
-					if regexp.MustCompile(`(?m)^(blacklist +` + module + ` *$|install +` + module + ` +\S*/(false|true))`).MatchString(strings.ReplaceAll(e.Text(file), "-", "_")) {
-						saw.Saw(module, "Take that line out of "+file+".", "%s blocks %s.", file, module)
-					}
-				}
-			}
-		},
-	}, {
-		Code: "kernel.module-outdated", Severity: check.Info,
-		Why: "A module that was replaced on disk takes effect only at the next boot.",
-		Look: func(ctx context.Context, saw *check.Signs) {
-			families, _ := e.Families()
-			for _, f := range families {
-				loaded := e.Text("/sys/module/" + f.RDMAModule + "/srcversion")
-				if loaded == "" {
-					continue
-				}
-				if onDisk, err := e.Query(ctx, "modinfo", "-F", "srcversion", f.RDMAModule); err == nil && strings.TrimSpace(onDisk) != loaded {
-					saw.Saw(f.RDMAModule, "Reboot when it suits, and run doctor again.", "The loaded %s is not the one on disk.", f.RDMAModule)
-				}
-			}
-		},
-	},
-		advice("kernel.newer-installed", "RDMA has not been seen working on the newer kernel.", "Reboot when it suits, and run doctor again.",
-			"A newer kernel is installed than the one that is running.", func() bool {
-				releases := installedReleases(e.View)
-				return len(releases) > 0 && slices.Compare(numbersIn(releases[len(releases)-1]), numbersIn(e.KernelRelease())) > 0
-			}),
-		advice("kernel.namespace-exclusive", "In this mode a container sees only the devices that were moved into it.", "If containers should share the adapter: rdma system set netns shared",
-			"RDMA devices belong to one network namespace each.", func() bool { return e.Text("/sys/module/ib_core/parameters/netns_mode") == "N" }),
-		advice("kernel.gpu-peer-memory", "Without it, or DMA-BUF support in your programs, GPU data is copied through main memory.", "modprobe nvidia_peermem",
-			"There is an NVIDIA GPU, and its peer-memory module is not loaded.", func() bool {
-				return e.HasGPU() && !e.Exists("/sys/module/nvidia_peermem") && !e.Exists("/sys/module/nv_peer_mem")
-			}),
-		advice("kernel.cpu-governor", "A processor that slows down between messages adds latency.", "cpupower frequency-set -g performance",
-			"The processors are set to save power.", func() bool {
-				governor := e.Text("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")
-				return governor != "" && governor != "performance"
-			}),
-		advice("kernel.numa-balancing", "It stalls programs to move memory, and cannot move what RDMA has locked.", "sysctl kernel.numa_balancing=0",
-			"Automatic NUMA balancing is on.", func() bool { return e.Int("/proc/sys/kernel/numa_balancing") == 1 }),
-		advice("kernel.irqbalance", "It may move the adapter's interrupts to a distant processor, which makes latency uneven.", "Pin the adapter's interrupts, and exclude them from irqbalance.",
-			"irqbalance is running on a machine with several processors.", func() bool {
-				return e.Exists("/sys/devices/system/node/node1") && len(e.Processes("irqbalance")) > 0
-			}),
 	}
 }

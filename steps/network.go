@@ -33,7 +33,7 @@ func (networkStep) plan(ctx context.Context, l *look) (plan, error) {
 		return planSoftwareDevice(ctx, l, s)
 	case len(s.devices) > 0:
 		return planAdapterPorts(ctx, l)
-	case l.awaits("kernel"):
+	case l.awaits("kernel") || !l.Whole():
 		p.lead, p.pending = "The adapter has no ports to show yet.", "The ports appear once the Kernel step has loaded the driver."
 	default:
 		return p, &check.Finding{

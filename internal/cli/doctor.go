@@ -96,7 +96,7 @@ func (a *app) printFindings(findings []check.Finding, wantedFix bool) error {
 	}
 	closing := steps.Screen{Mark: steps.Good, Lead: "No fault was found. Only measured traffic proves that RDMA works."}
 	if counts[check.Fail]+counts[check.Warn] > 0 {
-		closing = steps.Screen{Lead: "Found " + text.Count(counts[check.Fail], "fault") + " and " + text.Count(counts[check.Warn], "warning") + ". Start with the first."}
+		closing = steps.Screen{Lead: "Found " + text.Count(counts[check.Fail], "fault") + " and " + text.Count(counts[check.Warn], "warning") + "; the root cause is listed first."}
 		if findings[0].Step != "" {
 			closing.Notes = []string{"\"rdma-setup doctor --fix\" opens the wizard at the step that mends it."}
 		} else if wantedFix {

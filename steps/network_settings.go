@@ -164,7 +164,7 @@ func askAddress(ctx context.Context, l *look, link hw.Link) (address netip.Prefi
 	if value == "" {
 		return netip.Prefix{}, false, nil
 	}
-	if err = vet(value); err == nil && !slices.Contains(link.Networks, address) && l.isAnswered(keyAddress) {
+	if err = vet(value); err == nil && !slices.Contains(link.Networks, address) && (l.isAnswered(keyAddress) || !l.attended) {
 		err = fabric.CheckUnused(ctx, l.View, link.Name, address)
 	}
 	return address, false, err

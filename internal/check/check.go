@@ -22,20 +22,26 @@ type Check struct {
 // Signs collects what one check saw.
 type Signs struct{ found []*Finding }
 
-// Saw notes a finding, and returns it so that its severity can be changed.
-func (s *Signs) Saw(subject, fix, observed string, args ...any) *Finding {
+// Sign is a finding that its check may still adjust.
+type Sign struct{ finding *Finding }
+
+// Saw notes a finding.
+func (s *Signs) Saw(subject, fix, observed string, args ...any) Sign {
 	finding := &Finding{Subject: subject, Fix: fix, Observed: fmt.Sprintf(observed, args...)}
 	s.found = append(s.found, finding)
-	return finding
+	return Sign{finding}
 }
 
 // When gives the finding another severity if the condition holds.
-func (f *Finding) When(condition bool, severity Severity) *Finding {
+func (s Sign) When(condition bool, severity Severity) Sign {
 	if condition {
-		f.Severity = severity
+		s.finding.Severity = severity
 	}
-	return f
+	return s
 }
+
+// Suggest gives the answers with which the wizard mends the finding.
+func (s Sign) Suggest(answers map[string]string) { s.finding.Answers = answers }
 
 // Run makes the checks, which are listed with causes before their effects. The worst findings come first,
 // in that order, and symptoms of a failure are left out.

@@ -168,9 +168,9 @@ func compareMTU(ctx context.Context, saw *check.Signs, s, peer *hw.Survey) {
 		switch {
 		case link.MTU == 0 || len(link.Networks) == 0:
 		case hasFar && far.MTU > 0 && far.MTU != link.MTU:
-			finding := saw.Saw(link.Name, "Give both the same, for example: ip link set dev "+link.Name+" mtu "+strconv.Itoa(far.MTU),
+			sign := saw.Saw(link.Name, "Give both the same, for example: ip link set dev "+link.Name+" mtu "+strconv.Itoa(far.MTU),
 				"%s has an MTU of %d, and %s on %s has %d.", link.Name, link.MTU, far.Name, peer.Hostname(), far.MTU).When(link.Port.InfiniBand, check.Warn)
-			finding.Answers = map[string]string{"network.interface": link.Name, "network.mtu": strconv.Itoa(far.MTU)}
+			sign.Suggest(map[string]string{"network.interface": link.Name, "network.mtu": strconv.Itoa(far.MTU)})
 		case hasFar && len(far.Networks) > 0 && far.Networks[0].Addr().Is4():
 			passes := func(size int) bool {
 				_, err := s.Query(ctx, "ping", "-c", "2", "-w", "3", "-M", "do", "-s", strconv.Itoa(size-headers), far.Networks[0].Addr().String())

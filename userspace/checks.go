@@ -68,7 +68,8 @@ func Checks(s *hw.Survey) []check.Check {
 			}
 			if limit, set := loginLimit(s.View); limit <= lowLimit {
 				// The kernel's default of 8 MiB is enough for small programs.
-				saw.Saw("logins", "Run rdma-setup, then log in again.", "Users may lock only %s of memory.", text.Size(limit)).When(!set && limit >= 8<<20, check.Warn)
+				saw.Saw("logins", "Run rdma-setup, then log in again.", "Users may lock only %s of memory.", text.Size(limit)).
+					When(!set && limit >= 8<<20, check.Warn).When(someUsersUnlimited(s.View), check.Info)
 			}
 		}),
 	}, {

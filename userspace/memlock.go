@@ -34,11 +34,22 @@ func processLimit(view *host.View, pid int) int64 {
 	return limit
 }
 
+// limitsFiles are in the order in which pam_limits reads them. The last line wins.
+func limitsFiles(view *host.View) []string {
+	return append([]string{"/etc/security/limits.conf"}, view.Glob("/etc/security/limits.d/*.conf")...)
+}
+
+var liftedForSome = regexp.MustCompile(`(?m)^\s*@\S+\s+\S+\s+memlock\s+(unlimited|infinity|-1)`)
+
+// someUsersUnlimited reports whether the site has lifted the limit for a group, which may be all that it wants.
+func someUsersUnlimited(view *host.View) bool {
+	return slices.ContainsFunc(limitsFiles(view), func(file string) bool { return liftedForSome.MatchString(view.Text(file)) })
+}
+
 // loginLimit is how many bytes a user who logs in may lock, and whether a file says so. If none does, it is init's.
 func loginLimit(view *host.View) (limit int64, set bool) {
 	limits := map[string]int64{}
-	// pam_limits reads the files in this order, and the last line wins.
-	for _, file := range append([]string{"/etc/security/limits.conf"}, view.Glob("/etc/security/limits.d/*.conf")...) {
+	for _, file := range limitsFiles(view) {
 		for line := range strings.Lines(view.Text(file)) {
 			fields := strings.Fields(line)
 			if len(fields) < 4 || fields[0] != "*" || fields[2] != "memlock" {

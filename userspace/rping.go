@@ -1,7 +1,6 @@
 package userspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -12,34 +11,46 @@ import (
 )
 
 const (
-	pingAttempts = 10
-	pingDeadline = 30 * time.Second
+	pingAttempts = 3
+	pingDeadline = 10 * time.Second
 )
 
 // Ping connects to one of the machine's own addresses through the RDMA connection manager, as most programs do.
-func Ping(ctx context.Context, programs host.Programs, address netip.Addr) (err error) {
-	ctx, stop := context.WithTimeout(ctx, pingDeadline)
-	args := []string{"-a", address.String(), "-C", "1", "-v"}
-	served := make(chan struct{})
-	go func() {
-		defer close(served)
-		_, _ = host.Output(ctx, programs, host.Leash(append([]string{"rping", "-s"}, args...))) // the client tells how it went
-	}()
-	defer func() {
-		stop()
-		<-served
-	}()
-	// The server does not say when it listens, and a refused client does it no harm.
+func Ping(ctx context.Context, programs host.Programs, address netip.Addr) error {
 	for range pingAttempts {
-		var output string
-		if output, err = host.Output(ctx, programs, host.Command{Args: append([]string{"rping", "-c"}, args...)}); strings.Contains(output, "ping data") {
+		if pingOnce(ctx, programs, address) {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(200 * time.Millisecond):
-		}
 	}
-	return cmp.Or(err, errors.New("rping ended without an answer"))
+	return errors.New("no answer came")
+}
+
+// pingOnce goes by what the two ends print: on iWARP, rping may never exit, whether it has succeeded or not.
+func pingOnce(ctx context.Context, programs host.Programs, address netip.Addr) (answered bool) {
+	ctx, stop := context.WithTimeout(ctx, pingDeadline)
+	rping := func(role string, onLine func(string)) {
+		_ = programs.Run(ctx, host.Leash([]string{"stdbuf", "-oL", "rping", role, "-a", address.String(), "-C", "1", "-v", "-d"}), onLine)
+	}
+	listening, served := make(chan struct{}, 1), make(chan struct{})
+	go func() {
+		defer close(served)
+		rping("-s", func(line string) {
+			if line == "rdma_listen" && len(listening) == 0 {
+				listening <- struct{}{}
+			}
+		})
+	}()
+	select {
+	case <-listening:
+		rping("-c", func(line string) {
+			if strings.HasPrefix(line, "ping data") {
+				answered = true
+				stop()
+			}
+		})
+	case <-served:
+	}
+	stop()
+	<-served
+	return answered
 }

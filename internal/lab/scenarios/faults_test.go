@@ -43,7 +43,7 @@ func TestFaults(t *testing.T) {
 	const programsReady, networkReady = "Programs can open the RDMA device", "rping +connects"
 	for _, fault := range []struct{ name, cause, code, flags, cured string }{
 		{"module unloaded", "rdma link delete rxe0; modprobe -r rdma_rxe", "kernel.module-not-loaded", "", networkReady},
-		{"provider removed", "dpkg --remove ibverbs-providers", "userspace.provider-missing", "", programsReady},
+		{"provider removed", "apt-get remove -y ibverbs-providers", "userspace.provider-missing", "", programsReady},
 		{"address gone", "ip address flush dev ens5 scope global", "network.no-address", "", networkReady},
 		{"link down", "ip link set ens5 down", "network.no-link", "", networkReady},
 		{"MTU mismatch", "ip link set ens5 mtu 1400", "network.mtu-mismatch", " --peer node2", networkReady},

@@ -63,6 +63,10 @@ func Devices(view *host.View) []Device {
 		for _, number := range numbered(view, dir+"/ports") {
 			device.Ports = append(device.Ports, readPort(view, name, path.Join(dir, "ports", strconv.Itoa(number)), number))
 		}
+		// Unlike rxe, siw does not name its interface. It is on no bus or, before Linux 5.10, says what it is.
+		if device.IWARP && (device.PCIAddress == "" && view.Exists("/sys/module/siw") || strings.HasPrefix(view.Text(dir+"/node_desc"), "Software iWARP")) {
+			device.Parent, device.PCIAddress = device.Interface(view), ""
+		}
 		devices = append(devices, device)
 	}
 	return devices

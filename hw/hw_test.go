@@ -122,3 +122,14 @@ func TestTheCatalogueIsCheckedAgainstTheKernel(t *testing.T) {
 		}
 	}
 }
+
+func TestASoftIWARPDeviceIsFoundOnItsInterface(t *testing.T) {
+	devices := Devices(host.FromListing(`
+		/sys/module/siw/refcnt: 0
+		/sys/class/net/eth1/address: 52:54:00:00:02:01
+		/sys/class/infiniband/siw0/node_type: 4: RNIC
+		/sys/class/infiniband/siw0/ports/1/gids/0: 5254:0000:0201:0000:0000:0000:0000:0000`))
+	if devices[0].Parent != "eth1" || devices[0].SoftwareFamily() != FamilyNamed("siw") {
+		t.Errorf("%+v", devices)
+	}
+}

@@ -66,3 +66,17 @@ func TestDriverThatFailsToBuild(t *testing.T) {
 	}
 	node1.wantInventory(before)
 }
+
+// TestDriverBuiltElsewhere is the quick way to Soft-iWARP: the module is compiled on this machine.
+func TestDriverBuiltElsewhere(t *testing.T) {
+	module, node1 := oneDriver(t, "siw"), boot(t, 1)[0]
+	if err := node1.Copy(t.Context(), module.Path, "/lib/modules/"+module.Release+"/siw.ko"); err != nil {
+		t.Fatal(err)
+	}
+	node1.sh(`depmod --quick; printf 'hardware.software = "siw"\nuserspace.packages = ["rdmacm", "perftest"]\n' >/root/answers.toml`)
+	wantTraffic(t, node1.json("apply --yes --answers /root/answers.toml"))
+	node1.sh("grep 'rping *connects' /tmp/progress")
+	if plan, faults := node1.json("plan"), node1.faults("rdma-setup doctor"); len(plan.Actions)+len(faults) != 0 {
+		t.Errorf("still planned: %+v; found: %v", plan, faults)
+	}
+}

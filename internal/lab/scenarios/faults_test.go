@@ -116,6 +116,6 @@ func TestAddresses(t *testing.T) {
 	wizard.choose("Yes")
 	wizard.await("Keep the change")
 	node1.sh("grep 1400 /sys/class/net/ens4/mtu")
-	wizard.await("has been taken back")
+	wizard.await("was not confirmed")
 	node1.sh("grep 1500 /sys/class/net/ens4/mtu; ! grep -r 1400 /etc/systemd/network")
 }

@@ -1,40 +1,92 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"rdma-setup/assets"
 	"rdma-setup/internal/check"
 )
 
-// knownFailures are perftest's complaints, with what they usually mean. The first that matches wins.
-var knownFailures = []struct{ sign, code, why, fix string }{
-	{"failed to run command", "bench.perftest-missing", "perftest is not installed there.", "Run rdma-setup on that node, and keep perftest in its package list."},
-	{"Couldn't allocate MR", "userspace.memlock-low", "The user who runs the test may not lock enough memory.", "Log in again after the limit has been raised, or test as root."},
-	{"Did not detect devices", "userspace.provider-missing", "The kernel has a device, but programs there cannot open it.", "Run rdma-setup on that node, to install the provider library."},
-	{"Couldn't connect to", "network.firewall", "The test begins with a TCP connection, and that was refused or filtered.", "Let the two nodes reach each other on TCP port 18515 and the few above it."},
-	{"Correlation coefficient", "bench.clock-unsteady", "perftest could not time the processor's clock, which happens on a busy machine. It is no network fault.", "Try again when the machine is quieter."},
-	{"Completion with error", "bench.transfer-failed", "The ends connected, but RDMA packets did not get through.", "Compare the two ends' MTU, and on Ethernet let UDP port 4791 through."},
+const clockFailure = "correlation coefficient"
+
+// The codes that a run treats specially.
+const (
+	codeClock       = "bench.clock-unsteady"
+	codeOtherEnd    = "bench.other-end-stopped"
+	codeTransfer    = "bench.transfer-failed"
+	codeUnsupported = "bench.unsupported"
+	codeNoPerftest  = "bench.perftest-missing"
+	codeNoDevice    = "bench.no-device"
+	codeFirewall    = "network.firewall"
+)
+
+type knownFailure struct {
+	Signs []string `toml:"signs"`
+	Tries int      `toml:"tries"`
+	Code  string   `toml:"code"`
+	Why   string   `toml:"why"`
+	Fix   string   `toml:"fix"`
 }
 
-// explain reads the client first: a server says only that its client has gone.
-func explain(test Test, path Path, clientOutput, serverOutput string, cause error) error {
-	finding := &check.Finding{
-		Code: "bench.failed", Severity: check.Fail, Subject: test.Program,
-		Observed: fmt.Sprintf("%s did not finish: %s", test.Program, strings.Split(cause.Error(), "\n")[0]),
-		Why:      "The two ends could not complete a test.",
-		Fix:      "Check the link between them, and that RDMA is set up on both.",
-	}
-	for _, side := range []struct{ name, output string }{{path.Client.Name, clientOutput}, {path.Server.Name, serverOutput}} {
-		for _, known := range knownFailures {
-			for line := range strings.Lines(side.output) {
-				if strings.Contains(line, known.sign) {
-					finding.Code, finding.Why, finding.Fix = known.code, known.why, known.fix
-					finding.Observed = fmt.Sprintf("%s failed on %s: %s", test.Program, side.name, strings.TrimSpace(line))
-					return finding
-				}
+var knowledge = assets.Table[struct {
+	Failures []knownFailure `toml:"failure"`
+}]("perftest.toml")
+
+func match(output string) (failure knownFailure, line string) {
+	lower := strings.ToLower(output)
+	for _, known := range knowledge().Failures {
+		i := slices.IndexFunc(known.Signs, func(sign string) bool { return strings.Contains(lower, sign) })
+		if i < 0 {
+			continue
+		}
+		for line := range strings.Lines(output) {
+			if strings.Contains(strings.ToLower(line), known.Signs[i]) {
+				return known, strings.Join(strings.Fields(line), " ")
 			}
 		}
 	}
-	return finding
+	return knownFailure{}, ""
+}
+
+// recognise finds the cause in what a program printed, or returns nil.
+func recognise(who, output string) *check.Finding {
+	known, line := match(output)
+	if line == "" {
+		return nil
+	}
+	return &check.Finding{Code: known.Code, Severity: check.Fail, Subject: who, Observed: who + " failed: " + line, Why: known.Why, Fix: known.Fix}
+}
+
+// explain reads the client first, unless that says only that its server has gone.
+func explain(program string, path Path, clientOutput, serverOutput string, cause error) *check.Finding {
+	near, far := recognise(program+" on "+path.Client.Name, clientOutput), recognise(program+" on "+path.Server.Name, serverOutput)
+	switch {
+	case far != nil && far.Code != codeOtherEnd && (near == nil || near.Code == codeOtherEnd || near.Code == codeTransfer && far.Code != codeClock):
+		return far
+	case near != nil:
+		return near
+	}
+	return fault("bench.failed", program, fmt.Sprintf("%s did not finish: %s", program, strings.Split(cause.Error(), "\n")[0]),
+		"The two ends could not complete a test.", "Run \"rdma-setup doctor\" on both.")
+}
+
+func fault(code, subject, observed, why, fix string) *check.Finding {
+	return &check.Finding{Code: code, Severity: check.Fail, Subject: subject, Observed: observed, Why: why, Fix: fix}
+}
+
+func hasCode(err error, codes ...string) bool {
+	finding, ok := errors.AsType[*check.Finding](err)
+	return ok && slices.Contains(codes, finding.Code)
+}
+
+// Unsupported reports whether a test failed only because the device cannot do it.
+func Unsupported(err error) bool { return hasCode(err, codeUnsupported) }
+
+// Bare reports whether a node could not take part because RDMA has not been set up on it.
+func Bare(err error, node Node) bool {
+	finding, ok := errors.AsType[*check.Finding](err)
+	return ok && finding.Subject == node.Name && hasCode(err, codeNoDevice, codeNoPerftest)
 }

@@ -4,41 +4,16 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
-	"slices"
 	"strings"
 
-	"rdma-setup/hw"
-	"rdma-setup/internal/check"
 	"rdma-setup/internal/host"
 )
 
 const defaultTCPPort = 18515
 
-// Node is a machine that can take part in a test.
-type Node struct {
-	Name     string
-	View     *host.View
-	Programs host.Programs
-	Reached  netip.Addr // where ssh found it; unset for this machine
-}
-
-// Patterns names the files that FindPath reads on a peer.
-func Patterns() []string { return append(hw.DevicePatterns(), "/proc/net/tcp", "/proc/net/tcp6") }
-
-// End is one side of a test.
-type End struct {
-	Node
-	Port      hw.Port
-	iwarp     bool
-	transport hw.Transport
-	gid       int          // -1 where perftest needs none
-	network   netip.Prefix // unset on InfiniBand
-}
-
 // Path is two ends that should be able to talk.
 type Path struct {
 	Client, Server End
-	address        netip.Addr // where the client finds the server
 	tcpPort        int
 }
 
@@ -49,7 +24,7 @@ func FindPath(client, server Node) (Path, error) {
 	if err != nil {
 		return Path{}, err
 	}
-	far, err := ends(server)
+	far, err := farEnds(server, near)
 	if err != nil {
 		return Path{}, err
 	}
@@ -58,88 +33,81 @@ func FindPath(client, server Node) (Path, error) {
 	for _, a := range near {
 		for _, b := range far {
 			if score := affinity(a, b); score > bestScore {
-				best, bestScore = Path{Client: a, Server: b}, score
+				best, bestScore = Path{Client: a, Server: b, tcpPort: freePort(b.View)}, score
 			}
 		}
 	}
-	if bestScore == 0 {
-		return Path{}, &check.Finding{
-			Code: "bench.no-common-transport", Severity: check.Fail, Subject: server.Name,
-			Observed: fmt.Sprintf("%s speaks %s, and %s speaks %s.", client.Name, near[0].transport, server.Name, far[0].transport),
-			Why:      "Both ends must use the same kind of RDMA.",
-			Fix:      "Choose a peer with the same kind of adapter.",
-		}
+	switch {
+	case bestScore == 0:
+		return Path{}, fault("bench.no-common-transport", server.Name, fmt.Sprintf("%s speaks %s, and %s speaks %s.", client.Name, near[0].transport, server.Name, far[0].transport),
+			"Both ends must use the same kind of RDMA.", "Choose a peer with the same kind of adapter, in the same mode.")
+	case best.Loopback() && best.Client.family.NoLoopback:
+		return Path{}, fault("bench.no-loopback", client.Name, best.Client.device.Name+" cannot connect to its own node.",
+			"This iWARP adapter has no path from its sender to its receiver. MPI must therefore use shared memory within the node.", "Name a peer to test against.")
 	}
-	best.address = cmp.Or(best.Server.network.Addr(), server.Reached, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
-	best.tcpPort = freePort(server.View)
 	return best, nil
 }
 
-func affinity(a, b End) int {
-	switch {
-	case a.transport != b.transport:
+// farEnds takes a peer that cannot be looked at to be of our own kind, and leaves its device and GID to its perftest.
+func farEnds(server Node, near []End) ([]End, error) {
+	if server.Typist == nil {
+		return ends(server)
+	}
+	var far []End
+	server.View = host.FromListing("")
+	for _, end := range near {
+		far = append(far, End{Node: server, transport: end.transport, gid: -1, network: netip.PrefixFrom(server.Reached, 32)})
+		far[len(far)-1].Port.Device = server.Device
+	}
+	return far, nil
+}
+
+// affinity scores two ends by how likely they are to reach each other. Each sign outweighs all that follow it.
+func affinity(a, b End) (score int) {
+	if a.transport != b.transport {
 		return 0
-	case a.network.Contains(b.network.Addr()):
-		return 3
-	case a.Port.Device == b.Port.Device && a.Port.Number == b.Port.Number:
-		return 2 // like nodes are usually cabled alike
 	}
-	return 1
-}
-
-// ends lists the ways in which a node could take part.
-func ends(node Node) ([]End, error) {
-	var found []End
-	finding := &check.Finding{
-		Code: "bench.no-device", Severity: check.Fail, Subject: node.Name,
-		Observed: node.Name + " has no RDMA device.",
-		Why:      "A test needs working RDMA at both ends.",
-		Fix:      "Run rdma-setup on " + node.Name + " first.",
-	}
-	for _, device := range hw.Devices(node.View) {
-		for _, port := range device.Ports {
-			end := End{Node: node, Port: port, iwarp: device.IWARP, transport: device.Transport(port), gid: -1}
-			switch {
-			case port.Active() && port.InfiniBand:
-				found = append(found, end)
-			case port.Active():
-				found = append(found, end.addressed(device)...)
-				finding.Code, finding.Observed = "network.no-address", fmt.Sprintf("%s on %s has no IPv4 address.", port, node.Name)
-				finding.Why, finding.Fix = "RoCE and iWARP find the other end by its IP address.", "Give the port's network interface an address."
-			case finding.Code == "bench.no-device":
-				finding.Code, finding.Observed = "network.no-link", fmt.Sprintf("%s on %s is %s, not ACTIVE.", port, node.Name, port.State)
-				finding.Why = "perftest needs an active port, even to test a machine against itself."
-				finding.Fix = "Check the cable. On InfiniBand, a subnet manager must also be running."
-			}
+	routed := func(from, to End) bool { return from.link != "" && from.View.RouteTo(to.network.Addr()) == from.link }
+	score = 1
+	for _, sign := range []bool{
+		a.View == b.View && a.Port.String() == b.Port.String() && a.network == b.network,
+		a.network.Contains(b.network.Addr()),
+		routed(a, b),
+		routed(b, a),
+		b.Reached.IsValid() && b.Reached == b.network.Addr(),
+		a.Port.String() == b.Port.String(), // like nodes are usually cabled alike
+	} {
+		if score *= 2; sign {
+			score++
 		}
 	}
-	if len(found) == 0 {
-		return nil, finding
-	}
-	return found, nil
+	return score
 }
 
-// addressed gives one end for each IPv4 address of an Ethernet port, RoCE v2 first since it crosses routers.
-func (e End) addressed(device hw.Device) []End {
-	var v2, others []End
-	for _, gid := range e.Port.GIDs {
-		for _, address := range e.View.Addresses() {
-			end := e
-			end.network = address.Prefix
-			switch {
-			case !address.Prefix.Addr().Is4():
-			case e.iwarp && address.Interface == cmp.Or(gid.Interface, device.Interface(e.View)):
-				others = append(others, end)
-			case !e.iwarp && address.Prefix.Addr() == gid.Address:
-				if end.gid = gid.Index; gid.RoCEv2 {
-					v2 = append(v2, end)
-				} else {
-					others = append(others, end)
-				}
-			}
-		}
+// Loopback reports whether the path stays within one machine.
+func (p Path) Loopback() bool { return p.Client.View == p.Server.View }
+
+// Software reports whether either end only imitates an adapter.
+func (p Path) Software() bool {
+	return p.Client.family.Software != "" || p.Server.family.Software != ""
+}
+
+// Operation is the one to measure when none is named. Only send works on every EFA.
+func (p Path) Operation() string {
+	if p.Client.transport == srd {
+		return Send
 	}
-	return slices.Concat(v2, others)
+	return Write
+}
+
+// address is where the client finds the server. The connection manager picks its device by the address,
+// so it must get the device's own; otherwise any will do for the handshake, and ssh has proven one.
+func (p Path) address(byCM bool) netip.Addr {
+	own := p.Server.network.Addr()
+	if p.Server.Port.InfiniBand && !byCM {
+		own = netip.Addr{}
+	}
+	return cmp.Or(own, p.Server.Reached, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
 }
 
 func freePort(view *host.View) int {

@@ -1,9 +1,11 @@
-// Package bench runs perftest between two RDMA ports, and reads what it prints.
+// Package bench runs perftest between two RDMA ports, reads what it prints, and judges the result.
 package bench
 
 import (
+	"cmp"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -11,36 +13,122 @@ import (
 // gbpsPerMiB converts perftest's "MB/sec", which has always meant MiB/s, to decimal Gb/s.
 const gbpsPerMiB = (1 << 20) * 8 / 1e9
 
-// Row is one line of a perftest table: a bandwidth or a latency.
+// Row is one line of a perftest table: a bandwidth or a latency. A figure that the table lacks is nil.
 type Row struct {
+	Program    string   `json:"program,omitempty"`
 	Bytes      int      `json:"bytes"`
 	Iterations int      `json:"iterations"`
 	Gbps       *float64 `json:"gbps,omitempty"`
-	TypicalUS  *float64 `json:"typical_us,omitempty"`
-	P99US      *float64 `json:"p99_us,omitempty"`
+	// TypicalUS is the median. A test that runs for a duration prints none, and there it repeats the average.
+	TypicalUS *float64 `json:"typical_us,omitempty"`
+	AverageUS *float64 `json:"average_us,omitempty"`
+	P99US     *float64 `json:"p99_us,omitempty"`
+	P999US    *float64 `json:"p99_9_us,omitempty"`
+	// TypicalCycles takes the place of the times in a report of processor cycles.
+	TypicalCycles *float64 `json:"typical_cycles,omitempty"`
 }
 
-// table reads rows under the last heading that it saw, since columns and units differ between versions and flags.
-type table struct{ columns []string }
-
-var heading = regexp.MustCompile(`#\w+|[\w.%]+(?: [a-z]+)?\s?\[[^\]]*\]|tps average`)
-
-func (t *table) read(line string) (Row, bool) {
-	if line := strings.ToLower(strings.TrimSpace(line)); strings.HasPrefix(line, "#bytes") {
-		t.columns = heading.FindAllString(line, -1)
-		return Row{}, false
+// Figure is the row's main figure, with its unit.
+func (r Row) Figure() (value float64, unit string) {
+	switch {
+	case r.Gbps != nil:
+		return *r.Gbps, "Gb/s"
+	case r.TypicalCycles != nil:
+		return *r.TypicalCycles, "cycles"
 	}
-	fields := strings.Fields(line)
-	if len(fields) != len(t.columns) {
-		return Row{}, false
+	return *r.TypicalUS, "µs"
+}
+
+// Table is what has been read of perftest's output.
+type Table struct {
+	Rows []Row
+	// Times holds every message's latency in the last table, where perftest listed them.
+	Times []float64
+	// Untimed lists the sizes of the rows that were left out because perftest had failed to time its clock.
+	Untimed []int
+	// Unread lists the numbers of the lines that start like a row, and are none.
+	Unread []int
+	MTU    int
+
+	lines       int
+	program     string
+	columns     []string // of the last heading: they differ between versions and flags
+	labels      int      // words that pdsh, clush or a logger has put before each line
+	cycles      bool
+	clockFailed bool
+}
+
+var (
+	heading   = regexp.MustCompile(`#\w+|(?:bw |msgrate )?[\w.%]+(?: percentile)?\s?\[[^\]]*\]|tps average`)
+	title     = regexp.MustCompile(`(?:rdma_)?(write|read|send|atomic)\S*(?: \w+){0,3} (bw|latency) test`)
+	mtuLine   = regexp.MustCompile(`\bmtu ?: (\d+)`)
+	timeLine  = regexp.MustCompile(`(?:^| )\d+, ([\d.e+]+)$`)
+	looksLike = regexp.MustCompile(`^\d+ \d+\b`)
+)
+
+// read takes the next line, and reports whether it was a row.
+func (t *Table) read(line string) bool {
+	t.lines++
+	fields := strings.Fields(strings.ToLower(line))
+	line = strings.Join(fields, " ")
+	if before, _, isHeading := strings.Cut(line, "#bytes"); isHeading {
+		t.columns, t.labels = heading.FindAllString(line[len(before):], -1), len(strings.Fields(before))
+		return false
 	}
-	var row Row
+	if t.remark(line) || len(fields) <= t.labels {
+		return false
+	}
+	row, ok := t.row(fields[t.labels:])
+	switch {
+	case t.clockFailed && row.Bytes > 0:
+		// Told not to mind the clock, perftest goes on and prints zeros.
+		t.Untimed, t.clockFailed = append(t.Untimed, row.Bytes), false
+		return false
+	case ok:
+		t.Rows = append(t.Rows, row)
+	case looksLike.MatchString(strings.Join(fields[t.labels:], " ")):
+		t.Unread = append(t.Unread, t.lines)
+	}
+	return ok
+}
+
+// remark takes a line that says something about the rows to come.
+func (t *Table) remark(line string) bool {
+	switch {
+	case strings.Contains(line, ", "):
+		if strings.Contains(line, "#, ") {
+			t.Times, t.cycles = nil, t.cycles || strings.HasSuffix(line, "cycles")
+		} else if match := timeLine.FindStringSubmatch(line); match != nil {
+			if value, err := strconv.ParseFloat(match[1], 64); err == nil {
+				t.Times = append(t.Times, value)
+			}
+		}
+	case strings.Contains(line, clockFailure):
+		t.clockFailed = true
+	case strings.Contains(line, " test"):
+		if match := title.FindStringSubmatch(line); match != nil {
+			t.program, t.clockFailed, t.Times = Test{Operation: match[1], Latency: match[2] == "latency"}.Program(), false, nil
+		}
+	case strings.Contains(line, "mtu"):
+		if match := mtuLine.FindStringSubmatch(line); match != nil {
+			t.MTU, _ = strconv.Atoi(match[1])
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (t *Table) row(fields []string) (row Row, ok bool) {
+	if row.Program = t.program; len(fields) != len(t.columns) {
+		return row, false
+	}
 	for i, column := range t.columns {
 		value, err := strconv.ParseFloat(fields[i], 64)
-		if err != nil || math.IsNaN(value) || math.IsInf(value, 0) || value < 0 {
-			return Row{}, false
+		if err != nil || math.IsNaN(value) || value < 0 || value > 1e15 || column[0] == '#' && value != math.Trunc(value) {
+			return row, false
 		}
-		switch column {
+		switch strings.ReplaceAll(column, " [", "[") {
 		case "#bytes":
 			row.Bytes = int(value)
 		case "#iterations":
@@ -51,23 +139,31 @@ func (t *table) read(line string) (Row, bool) {
 			row.Gbps = new(value * gbpsPerMiB)
 		case "t_typical[usec]":
 			row.TypicalUS = new(value)
+		case "t_avg[usec]":
+			row.AverageUS = new(value)
 		case "99% percentile[usec]":
 			row.P99US = new(value)
+		case "99.9% percentile[usec]":
+			row.P999US = new(value)
 		}
 	}
-	return row, row.Gbps != nil || row.TypicalUS != nil
+	if row.TypicalUS == nil {
+		row.TypicalUS = row.AverageUS
+	}
+	ok = row.Gbps != nil || row.TypicalUS != nil
+	// The heading says usec even over cycles.
+	if t.cycles && row.TypicalUS != nil {
+		row = Row{Program: row.Program, Bytes: row.Bytes, Iterations: row.Iterations, TypicalCycles: row.TypicalUS}
+	}
+	return row, ok
 }
 
-// Rows reads every table in perftest's output.
-func Rows(output string) []Row {
-	var (
-		reader table
-		rows   []Row
-	)
-	for line := range strings.Lines(output) {
-		if row, ok := reader.read(line); ok {
-			rows = append(rows, row)
-		}
-	}
-	return rows
+// Median picks the middle one of a run's readings, so that the figure is one that perftest printed.
+func Median(rows []Row) Row {
+	sorted := slices.SortedFunc(slices.Values(rows), func(a, b Row) int {
+		x, _ := a.Figure()
+		y, _ := b.Figure()
+		return cmp.Compare(x, y)
+	})
+	return sorted[(len(sorted)-1)/2]
 }

@@ -31,6 +31,10 @@ type Family struct {
 	Quirks     []string    `toml:"quirks"`
 	release.Span
 
+	Cloud       bool `toml:"cloud"`
+	RawEthernet bool `toml:"raw_ethernet"`
+	NoLoopback  bool `toml:"no_loopback"`
+
 	Options  []string `toml:"options"`
 	Features []string `toml:"features"`
 	Source   string   `toml:"source"`

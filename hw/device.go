@@ -43,8 +43,8 @@ type GID struct {
 
 // DevicePatterns names every file that Devices reads, for a copy made over ssh.
 func DevicePatterns() []string {
-	patterns := []string{"/proc/sys/kernel/hostname", "/sys/class/net/*/address", "/sys/class/net/*/mtu"}
-	for _, file := range []string{"node_type", "parent", "device/net/*/dev_port", "ports/*/state", "ports/*/phys_state", "ports/*/link_layer",
+	patterns := []string{"/proc/sys/kernel/hostname", "/sys/class/net/*/address", "/sys/class/net/*/mtu", "/sys/class/net/*/speed", "/sys/module/siw/refcnt"}
+	for _, file := range []string{"node_type", "node_desc", "parent", "device/uevent", "device/vendor", "device/device", "device/*_link_*", "device/net/*/dev_port", "ports/*/state", "ports/*/phys_state", "ports/*/link_layer",
 		"ports/*/rate", "ports/*/gids/*", "ports/*/gid_attrs/*/*"} {
 		patterns = append(patterns, deviceClass+"/*/"+file)
 	}
@@ -58,7 +58,10 @@ func Devices(view *host.View) []Device {
 		dir := view.Resolve(deviceClass + "/" + name)
 		device := Device{Name: name, Parent: view.Text(dir + "/parent"), IWARP: label(view.Text(dir+"/node_type")) == "RNIC"}
 		if device.Parent == "" {
-			device.PCIAddress = view.LinkName(dir + "/device")
+			// A copy made over ssh has no links.
+			if device.PCIAddress = view.LinkName(dir + "/device"); device.PCIAddress == "" {
+				device.PCIAddress = host.Assignments([]byte(view.Text(dir + "/device/uevent")))["PCI_SLOT_NAME"]
+			}
 		}
 		for _, number := range numbered(view, dir+"/ports") {
 			device.Ports = append(device.Ports, readPort(view, name, path.Join(dir, "ports", strconv.Itoa(number)), number))
@@ -81,6 +84,15 @@ func (d Device) SoftwareFamily() *Family {
 		return FamilyNamed("siw")
 	}
 	return FamilyNamed("rxe")
+}
+
+// Family is the line of adapters or software devices that the device belongs to, or nil if it is unknown.
+func (d Device) Family(view *host.View) *Family {
+	id := func(file string) string { return strings.TrimPrefix(view.Text(d.File("device/"+file)), "0x") }
+	if e := entryFor(id("vendor"), id("device")); e != nil && d.Parent == "" {
+		return &e.Family
+	}
+	return d.SoftwareFamily()
 }
 
 // Transport is what a port of the device speaks.

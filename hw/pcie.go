@@ -42,6 +42,26 @@ func (l PCIeLink) String() string {
 	return link
 }
 
+// Gbps is the link's data rate after encoding, before the headers of its packets.
+func (l PCIeLink) Gbps() float64 {
+	if l.Speed <= 5 {
+		return l.Speed * float64(l.Width) * 8 / 10
+	}
+	return l.Speed * float64(l.Width) * 128 / 130
+}
+
+// Slot is the narrowest PCIe link between a device and the processor.
+func (d Device) Slot(view *host.View) PCIeLink {
+	dir := view.Resolve(d.File("device"))
+	slot := readLink(view, dir)
+	for _, bridge := range bridgesAbove(dir) {
+		if hop := readLink(view, bridge); hop.Known() && hop.Gbps() < slot.Gbps() {
+			slot.Speed, slot.Width = hop.Speed, hop.Width
+		}
+	}
+	return slot
+}
+
 var bridgeName = regexp.MustCompile(`^[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
 
 // bridgesAbove lists the folders of the bridges between a function and the root, nearest first.

@@ -110,6 +110,7 @@ func standInForOpenRC(m *hosttest.Machine) {
 	}))
 	m.On("sminfo", when(verbs, hosttest.Fails(noManager)))
 	m.On("ibv_devinfo", when(verbs, hosttest.Prints("hca_id: mlx4_0")))
+	m.On("ib_write_bw --version", hosttest.Fails("Version: 6.06"))
 	m.On("sh -c", when(perftest, func(args []string) (string, error) {
 		switch command := strings.Join(args, " "); {
 		case !strings.Contains(command, "-d mlx4_0") || !strings.Contains(m.Text(bladePort+"state"), "ACTIVE"):

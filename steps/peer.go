@@ -10,9 +10,6 @@ import (
 	"rdma-setup/internal/host"
 )
 
-// sshOwnFailure is the status with which ssh reports its own trouble, rather than the remote command's.
-const sshOwnFailure = 255
-
 // Reach reads some of a peer's files. If ssh has something to ask first, lend gives it the terminal; lend may be nil.
 func Reach(ctx context.Context, peer *host.Peer, patterns []string, lend func(context.Context, *host.Interactive) error) (bench.Node, error) {
 	view, address, err := peer.Capture(ctx, patterns)
@@ -31,14 +28,6 @@ func Reach(ctx context.Context, peer *host.Peer, patterns []string, lend func(co
 }
 
 func wantsPrompt(exit *host.ExitError) bool {
-	return exit.Status == sshOwnFailure &&
+	return host.Lost(exit) &&
 		(strings.Contains(exit.Output, "Permission denied") || strings.Contains(exit.Output, "Host key verification failed"))
-}
-
-func (t *trial) reach(ctx context.Context, peer *host.Peer) (bench.Node, error) {
-	t.walk.Front.Show(t.walk.working("Connecting to "+peer.Name+" over ssh", t.cancel))
-	if !t.attended {
-		return Reach(ctx, peer, bench.Patterns(), nil)
-	}
-	return Reach(ctx, peer, bench.Patterns(), t.walk.Front.Lend)
 }

@@ -47,10 +47,12 @@ type Screen struct {
 	Facts    []Fact
 	Notes    []string
 	Commands []string // for the admin to type
+	// Repeat holds the commands behind a result. A full screen leaves them to the explanation, and to the scrollback.
+	Repeat   []string
 	Explain  string
 	Changes  []change.Preview // the body of a Review, and on other screens what would follow
 	Question Question
-	Chart    *Chart
+	Charts   []Chart // side by side
 	Work     Work
 
 	CanGoBack bool
@@ -117,9 +119,24 @@ type Work struct {
 	Cancel func()  // nil when only quitting stops it
 }
 
+// Shape is a way of drawing measurements.
+type Shape int
+
+// The shapes.
+const (
+	Timeline  Shape = iota // one bar for each second
+	Histogram              // how many samples there are of each value
+	Curve                  // a line through one sample for each label
+)
+
 // Chart is a series of measurements.
 type Chart struct {
+	Shape   Shape
+	Title   string
 	Unit    string
 	Samples []float64
-	Slots   int // how many samples there will be
+	Slots   int      // how many samples there will be
+	Ceiling float64  // the most that a sample could be; 0 where that is unknown
+	Labels  []string // of a curve's slots, or of a histogram's Points
+	Points  []float64
 }

@@ -52,17 +52,28 @@ type plan struct {
 
 // report is something to tell the admin: one plain sentence, then the evidence.
 type report struct {
+	mark     Mark
 	lead     string
 	facts    []Fact
 	notes    []string
 	commands []string
-	chart    *Chart
+	charts   []Chart
+	repeat   []string
 	// explain adds to the step's explanation.
 	explain string
+	// shown means that the proof has put this on the screen itself.
+	shown bool
 	// earned is what may be changed now that the proof has succeeded.
 	earned []change.Action
 	// works is the step's line in the closing summary.
 	works *Fact
+}
+
+// onto fills a screen with the report.
+func (r report) onto(screen Screen) Screen {
+	screen.Mark, screen.Lead, screen.Facts, screen.Notes = r.mark, r.lead, r.facts, r.notes
+	screen.Commands, screen.Charts, screen.Repeat = r.commands, r.charts, r.repeat
+	return screen
 }
 
 // Names lists the steps in order.

@@ -21,15 +21,22 @@ func Tour(ctx context.Context, front Front, attended bool) (Outcome, error) {
 }
 
 func replay(ctx context.Context, t *trial) (report, error) {
-	bandwidth := bench.Rows(assets.Text("sample/ib_write_bw.txt"))
-	for shown := range bandwidth {
-		t.showChart("Replaying a recording of perftest. Nothing is being measured now.", bandwidth[:shown+1], []string{recordedWhere}, true)
+	results := []bench.Result{{Test: bench.Test{Operation: bench.Write}}, {Test: bench.Test{Operation: bench.Write, Latency: true}}}
+	for i, result := range results {
+		var err error
+		if results[i].Table, err = bench.ReadSaved([]byte(assets.Text("sample/" + result.Program() + ".txt"))); err != nil {
+			return report{}, err
+		}
+	}
+	for shown := range results[0].Rows {
+		live := liveReport(results[0].Test, results[0].Rows[:shown+1], 0)
+		live.lead, live.notes = "Replaying a recording of perftest. Nothing is being measured now.", []string{recordedWhere}
+		t.walk.Front.Show(withProgress(t.walk.screen(LiveChart, live), results[0].Test, results[0].Rows[:shown+1], t.cancel))
 		if !pause(ctx, replayPace) {
 			return report{}, ctx.Err()
 		}
 	}
-	r := measured("This is how a finished test looks. The figures are a recording.", bandwidth,
-		bench.Rows(assets.Text("sample/ib_write_lat.txt"))[0], "in a recording from the lab")
-	r.notes = []string{recordedWhere}
+	r := describeResults(results, bench.Path{}, "in a recording from the lab")
+	r.lead, r.notes = "This is how a finished test looks. The figures are a recording.", []string{recordedWhere}
 	return r, nil
 }

@@ -113,8 +113,13 @@ func (w *walk) conclude(ctx context.Context, p plan) error {
 	if w.at < w.quietUntil || len(here.answered) > 0 && told.lead == p.lead && p.pending == "" {
 		return nil
 	}
-	if _, err := w.Front.Ask(ctx, w.screen(Findings, told)); err != nil || len(told.earned) == 0 || !w.mayChange() {
-		return err
+	if !told.shown {
+		if _, err := w.Front.Ask(ctx, w.screen(Findings, told)); err != nil {
+			return err
+		}
+	}
+	if len(told.earned) == 0 || !w.mayChange() {
+		return nil
 	}
 	actions, err := w.review(ctx, told.earned)
 	if err != nil || len(actions) == 0 {
@@ -137,7 +142,7 @@ func (w *walk) prove(ctx context.Context) (report, error) {
 var errCancelled = errors.New("you stopped this step before it had finished")
 
 func (w *walk) screen(kind Kind, r report) Screen {
-	screen := Screen{Frame: w.frame, Kind: kind, Lead: r.lead, Facts: r.facts, Notes: r.notes, Commands: r.commands, Chart: r.chart}
+	screen := r.onto(Screen{Frame: w.frame, Kind: kind})
 	screen.Current = w.at
 	for i, s := range ordered {
 		screen.Trail = append(screen.Trail, Stop{s.describe().title, w.visits[i].mark})

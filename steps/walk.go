@@ -31,14 +31,18 @@ type Setup struct {
 	Attended bool
 
 	sample bool
+	// hurried means that the admin has agreed to the whole of a repair, and is shown only what needs a decision.
+	hurried bool
 }
 
 // Outcome is how a walk ended.
 type Outcome struct {
 	Actions []change.Action // those that were run or, in a preview, would be
-	Changed int
-	Pending []Pending
-	Rows    []bench.Row
+	// Previews shows each of the actions, in a preview.
+	Previews []change.Preview
+	Changed  int
+	Pending  []Pending
+	Rows     []bench.Row
 	// Failure is the first failure that was not mended.
 	Failure error
 	// Reboot means that the machine must restart before anything more can be done.
@@ -108,7 +112,11 @@ func Walk(ctx context.Context, setup Setup) (Outcome, error) {
 	if w.executor != nil {
 		err = errors.Join(err, w.executor.Close())
 	}
-	return w.result(), err
+	outcome := w.result()
+	if w.Machine == nil {
+		outcome.Previews = change.Previews(ctx, w.View, outcome.Actions)
+	}
+	return outcome, err
 }
 
 func newWalk(setup Setup) (*walk, error) {

@@ -7,53 +7,197 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"rdma-setup/internal/text"
 	"rdma-setup/steps"
 )
 
-const axisWidth = 7
+const (
+	axisWidth = 6 // of its figures
+	margin    = axisWidth + 2
+)
 
 var eighths = []rune(" ▁▂▃▄▅▆▇█")
 
-// chart draws one bar for each sample, over an axis that starts at zero.
-func (t theme) chart(chart steps.Chart, width, height int) []string {
-	rows := max(height-2, 1)
-	slots := max(chart.Slots, len(chart.Samples), 1)
-	slotWidth := max((width-axisWidth-2)/slots, 1)
-	top := 0.0
-	if len(chart.Samples) > 0 {
-		top = roundUp(slices.Max(chart.Samples))
-	}
-	var lines []string
-	for row := rows - 1; row >= 0; row-- {
-		axis := fmt.Sprintf("%*s │", axisWidth, "")
-		if row == rows-1 && top > 0 {
-			axis = fmt.Sprintf("%*s ┤", axisWidth, strconv.FormatFloat(top, 'g', 4, 64))
-		} else if row == (rows-1)/2 {
-			axis = fmt.Sprintf("%*s │", axisWidth, chart.Unit)
-		}
-		var bars strings.Builder
-		for _, sample := range chart.Samples {
-			cell := t.barCell(sample/max(top, math.SmallestNonzeroFloat64)*float64(rows) - float64(row))
-			bars.WriteString(pad(strings.Repeat(cell, max(slotWidth-1, 1)), slotWidth))
-		}
-		lines = append(lines, t.faint.Render(axis)+t.accent.Render(bars.String()))
-	}
-	labels := ""
-	if len(chart.Samples) > 0 {
-		latest := "latest " + text.Figure(chart.Samples[len(chart.Samples)-1]) + " " + chart.Unit
-		labels = strings.Repeat(" ", axisWidth+2) + spread(t.faint.Render("one bar a second"), latest, slots*slotWidth-1)
-	}
-	return append(lines, t.faint.Render(fmt.Sprintf("%*s └%s", axisWidth, "0", strings.Repeat("─", slots*slotWidth))), labels)
+// plot is a chart's drawing, before it gets its axes.
+type plot struct {
+	cells  [][]rune // the bottom row first
+	top    float64  // the value at its upper edge
+	aside  string   // beside the title
+	base   []rune   // the lower axis
+	labels []rune
 }
 
-// barCell draws one cell of a bar that fills the given part of it.
-func (t theme) barCell(fill float64) string {
-	fill = min(max(fill, 0), 1)
-	if !t.unicode {
-		fill = math.Round(fill)
+func newPlot(width, rows int, top float64) *plot {
+	p := &plot{top: top, base: []rune(strings.Repeat("─", width)), labels: []rune(strings.Repeat(" ", width))}
+	for range rows {
+		p.cells = append(p.cells, []rune(strings.Repeat(" ", width)))
 	}
-	return string(eighths[int(math.Round(fill*8))])
+	return p
+}
+
+// charts draws charts side by side.
+func (t theme) charts(charts []steps.Chart, width, height int) []string {
+	lines := make([]string, max(height, 4))
+	each := width / len(charts)
+	for i, chart := range charts {
+		for row, line := range t.chart(chart, each-min(len(charts)-1, 1), len(lines)) {
+			lines[row] = pad(lines[row], i*each) + line
+		}
+	}
+	return lines
+}
+
+func (t theme) chart(chart steps.Chart, width, height int) []string {
+	draw := map[steps.Shape]func(steps.Chart, int, int) *plot{steps.Timeline: t.timeline, steps.Histogram: t.histogram, steps.Curve: t.curve}
+	p := draw[chart.Shape](chart, max(width-margin, 4), height-3)
+	ceilingRow := -1
+	if chart.Ceiling > 0 {
+		ceilingRow = min(int(chart.Ceiling/p.top*float64(len(p.cells))), len(p.cells)-1)
+		p.aside = strings.TrimSpace(p.aside + "  ┄ ceiling " + text.Figure(chart.Ceiling))
+	}
+	title := clip(chart.Title+", "+chart.Unit, width)
+	if ansi.StringWidth(title+p.aside) < width {
+		title = spread(title, t.faint.Render(p.aside), min(max(margin+len(p.base), ansi.StringWidth(title+p.aside)+2), width))
+	}
+	lines := []string{title}
+	for row, cells := range slices.Backward(p.cells) {
+		axis, drawn := fmt.Sprintf("%*s │", axisWidth, ""), t.accent.Render(string(cells))
+		if row == len(p.cells)-1 && p.top > 0 {
+			axis = fmt.Sprintf("%*s ┤", axisWidth, axisFigure(p.top))
+		} else if row == len(p.cells)-2 && chart.Shape == steps.Histogram {
+			axis = fmt.Sprintf("%*s │", axisWidth, "msgs")
+		}
+		if row == ceilingRow {
+			pieces := strings.Split(string(cells), " ")
+			for i, piece := range pieces {
+				pieces[i] = t.accent.Render(piece)
+			}
+			drawn = strings.Join(pieces, t.caution.Render("┄"))
+		}
+		lines = append(lines, t.faint.Render(axis)+drawn)
+	}
+	return append(lines, t.faint.Render(fmt.Sprintf("%*s └%s", axisWidth, "0", string(p.base))), strings.Repeat(" ", margin)+t.faint.Render(string(p.labels)))
+}
+
+func axisFigure(value float64) string {
+	rounded, _ := strconv.ParseFloat(text.Figure(value), 64)
+	return strconv.FormatFloat(rounded, 'f', -1, 64)
+}
+
+// topOf is the ceiling itself, unless a sample is above it.
+func topOf(chart steps.Chart) float64 {
+	if highest := slices.Max(append([]float64{0}, chart.Samples...)); highest > chart.Ceiling {
+		return roundUp(highest)
+	}
+	return chart.Ceiling
+}
+
+// timeline draws one bar for each sample, and of a long run the latest that fit.
+func (t theme) timeline(chart steps.Chart, width, rows int) *plot {
+	slots := min(max(chart.Slots, len(chart.Samples), 1), width)
+	slotWidth := width / slots
+	p := newPlot(slots*slotWidth, rows, topOf(chart))
+	for i, sample := range chart.Samples[max(len(chart.Samples)-slots, 0):] {
+		for x := range max(slotWidth-1, 1) {
+			t.bar(p, i*slotWidth+x, sample)
+		}
+	}
+	if len(chart.Samples) > 0 && len(chart.Samples) < chart.Slots {
+		p.aside = "latest " + text.Figure(chart.Samples[len(chart.Samples)-1]) + " " + chart.Unit
+	}
+	p.label(0, "one bar for each reading")
+	return p
+}
+
+// histogram counts on a scale of ratios, since a few messages take many times as long as most.
+func (t theme) histogram(chart steps.Chart, width, rows int) *plot {
+	const least = 1e-3
+	low, high := max(slices.Min(chart.Samples), least), max(slices.Max(chart.Samples), least)
+	column := func(value float64) int {
+		share := math.Log(max(value, low)/low) / max(math.Log(high/low), least)
+		return min(int(share*float64(width)), width-1)
+	}
+	counts := make([]float64, width)
+	for _, sample := range chart.Samples {
+		counts[column(sample)]++
+	}
+	p := newPlot(width, rows, roundUp(slices.Max(counts)))
+	for x, count := range counts {
+		t.bar(p, x, count)
+	}
+	for i, point := range chart.Points {
+		p.base[column(point)] = '▲'
+		p.label(column(point)-len(chart.Labels[i])/2, chart.Labels[i])
+	}
+	p.aside = text.Figure(low) + " to " + text.Figure(high)
+	return p
+}
+
+// curve joins the samples with a line of Braille dots, of which a cell has two across and four up.
+func (t theme) curve(chart steps.Chart, width, rows int) *plot {
+	const blank = 0x2800
+	dots := [2][4]rune{{0x40, 0x04, 0x02, 0x01}, {0x80, 0x20, 0x10, 0x08}}
+	p := newPlot(width, rows, topOf(chart))
+	spacing := float64(2*width-1) / float64(max(chart.Slots-1, 1))
+	previous := -1
+	for x := range 2 * width {
+		place := float64(x) / spacing
+		if place > float64(len(chart.Samples)-1)+1e-9 {
+			break
+		}
+		before := int(place)
+		value := chart.Samples[before] + (place-float64(before))*(chart.Samples[min(before+1, len(chart.Samples)-1)]-chart.Samples[before])
+		y := min(int(value/max(p.top, math.SmallestNonzeroFloat64)*float64(4*rows)), 4*rows-1)
+		if previous < 0 {
+			previous = y
+		}
+		for dot := min(y, previous); dot <= max(y, previous); dot++ {
+			if cell := &p.cells[dot/4][x/2]; t.unicode {
+				*cell = max(*cell, blank) | dots[x%2][dot%4]
+			} else {
+				*cell = '•'
+			}
+		}
+		previous = y
+	}
+	for i, label := range slices.Backward(chart.Labels) {
+		if (len(chart.Labels)-1-i)%(len(chart.Labels)*6/width+1) == 0 {
+			p.label(int(float64(i)*spacing/2)-len(label)/2, label)
+		}
+	}
+	return p
+}
+
+// bar never leaves out a value that is above zero.
+func (t theme) bar(p *plot, x int, value float64) {
+	if value <= 0 {
+		return
+	}
+	height := value / p.top * float64(len(p.cells))
+	for row := range p.cells {
+		fill := min(max(height-float64(row), 0), 1)
+		if !t.unicode {
+			fill = math.Round(fill)
+		}
+		p.cells[row][x] = eighths[int(math.Round(fill*8))]
+	}
+	if p.cells[0][x] == ' ' {
+		p.cells[0][x] = map[bool]rune{true: eighths[1], false: '.'}[t.unicode]
+	}
+}
+
+// label writes under the axis, as near x as there is room without touching another label.
+func (p *plot) label(x int, label string) {
+	x = max(min(x, len(p.labels)-len(label)), 0)
+	for _, shift := range []int{0, 1, -1, 2, -2, 3, 4, 5} {
+		from, to := x+shift, x+shift+len(label)
+		if from >= 0 && to <= len(p.labels) && strings.TrimSpace(string(p.labels[max(from-1, 0):min(to+1, len(p.labels))])) == "" {
+			copy(p.labels[from:], []rune(label))
+			return
+		}
+	}
 }
 
 // roundUp gives the nearest round number that is at least value.
@@ -62,7 +206,7 @@ func roundUp(value float64) float64 {
 		return 0
 	}
 	magnitude := math.Pow(10, math.Floor(math.Log10(value)))
-	for _, factor := range []float64{1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8} {
+	for _, factor := range []float64{1, 1.1, 1.2, 1.5, 2, 2.2, 2.5, 3, 4, 4.5, 5, 6, 8} {
 		if factor*magnitude >= value {
 			return factor * magnitude
 		}

@@ -29,20 +29,28 @@ func (f findings) hints() []string {
 // page renders what any kind of screen says above its controls. The chart takes chartHeight lines.
 func (t theme) page(screen steps.Screen, width, chartHeight int) []string {
 	blocks := [][]string{t.lead(screen, width)}
-	if screen.Chart != nil && chartHeight > 0 {
-		blocks = append(blocks, t.chart(*screen.Chart, width, chartHeight))
+	if len(screen.Charts) > 0 && chartHeight > 0 {
+		blocks = append(blocks, t.charts(screen.Charts, width, chartHeight))
 	}
 	blocks = append(blocks, t.facts(screen.Facts, width))
 	var notes []string
 	for _, note := range screen.Notes {
-		if screen.Chart != nil {
+		if len(screen.Charts) > 0 {
 			notes = append(notes, hang("", note, width, t.faint)...)
 		} else {
 			notes = stack(notes, wrap(note, width))
 		}
 	}
+	blocks = append(blocks, notes, t.commands(screen.Commands, width))
+	if screen.Kind == steps.Review {
+		blocks = append(blocks, t.changes(screen.Changes, width))
+	}
+	return stack(blocks...)
+}
+
+func (t theme) commands(lines []string, width int) []string {
 	var commands []string
-	for _, command := range screen.Commands {
+	for _, command := range lines {
 		if strings.HasPrefix(command, "# ") {
 			commands = append(commands, hang("  ", command, width, t.faint)...)
 			continue
@@ -56,11 +64,7 @@ func (t theme) page(screen steps.Screen, width, chartHeight int) []string {
 			commands = append(commands, strings.Repeat("  ", min(i, 1)+1)+t.accent.Render(line))
 		}
 	}
-	blocks = append(blocks, notes, commands)
-	if screen.Kind == steps.Review {
-		blocks = append(blocks, t.changes(screen.Changes, width))
-	}
-	return stack(blocks...)
+	return commands
 }
 
 func (t theme) lead(screen steps.Screen, width int) []string {

@@ -55,7 +55,11 @@ func screens() map[string]steps.Screen {
 		}),
 		"progress": {Frame: frame, Kind: steps.Progress, Work: steps.Work{Doing: "Install perftest", Done: 0.4, Line: "Unpacking \x1b]0;x\aperftest", Cancel: func() {}}},
 		"chart": {Frame: frame, Kind: steps.LiveChart, Lead: "Measuring bandwidth.", Notes: []string{"node2: ib_write_bw"}, Work: steps.Work{Done: 0.4},
-			Chart: &steps.Chart{Unit: "Gb/s", Slots: 10, Samples: []float64{91.2, 97.5, 42, 96.1}}},
+			Charts: []steps.Chart{{Title: "Bandwidth", Unit: "Gb/s", Slots: 10, Ceiling: 100, Samples: []float64{91.2, 97.5, 42, 96.1}}}},
+		"result": {Frame: frame, Lead: "Data moved.", Repeat: []string{"ib_write_lat -H"}, Explain: "Latency is time.", Charts: []steps.Chart{
+			{Shape: steps.Curve, Title: "Bandwidth", Unit: "Gb/s", Slots: 5, Ceiling: 26.2, Samples: []float64{0.2, 3, 17, 24}, Labels: []string{"2", "64", "1K", "64K", "8M"}},
+			{Shape: steps.Histogram, Title: "Latency", Unit: "µs", Samples: []float64{1, 1.1, 1.1, 1.2, 1.2, 1.2, 1.3, 2.5, 9}, Labels: []string{"median", "p99", "p99.9"}, Points: []float64{1.2, 2.5, 9}},
+		}},
 	}
 }
 
@@ -100,7 +104,7 @@ func press(m *model, keys ...string) {
 
 func TestEveryScreenFitsAnyTerminalAfterAnyKeys(t *testing.T) {
 	seeded.Check(t, 200, func(t *rapid.T) {
-		name := rapid.SampledFrom(strings.Fields("findings choice checklist text review progress chart")).Draw(t, "screen")
+		name := rapid.SampledFrom(strings.Fields("findings choice checklist text review progress chart result")).Draw(t, "screen")
 		m, _ := showing(screens()[name], rapid.Bool().Draw(t, "unicode"))
 		width, height := rapid.IntRange(1, 220).Draw(t, "width"), rapid.IntRange(1, 60).Draw(t, "height")
 		m.Update(tea.WindowSizeMsg{Width: width, Height: height})

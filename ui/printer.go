@@ -64,7 +64,11 @@ func (p *printer) page(screen steps.Screen) {
 		p.lines("")
 	}
 	p.doing = ""
-	if page := p.theme.page(screen, p.width, 0); len(page) > 0 {
+	chartHeight := 0
+	if screen.Last {
+		chartHeight = printedChart
+	}
+	if page := stack(p.theme.page(screen, p.width, chartHeight), p.theme.commands(screen.Repeat, p.width)); len(page) > 0 {
 		p.lines(append(page, "")...)
 	}
 }

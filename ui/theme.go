@@ -40,7 +40,8 @@ func Unicode() bool {
 
 // toASCII keeps every width, so that it can be applied to a finished screen.
 var toASCII = strings.NewReplacer("✓", "+", "✗", "x", "●", "*", "○", "o", "▸", ">", "·", "-", "…", "~", "µ", "u", "↑↓", "^v", "←→", "<>",
-	"↑", "^", "↓", "v", "─", "-", "│", "|", "┤", "|", "└", "+", "█", "#", "░", ".", "–", "-", "×", "x")
+	"↑", "^", "↓", "v", "─", "-", "│", "|", "┤", "|", "└", "+", "█", "#", "░", ".", "–", "-", "×", "x",
+	"┄", "-", "▲", "^", "•", "*", "→", ">", "▒", ":", "▓", "%")
 
 // finish makes a rendered screen fit the terminal's character set.
 func (t theme) finish(s string) string {

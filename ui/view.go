@@ -13,7 +13,8 @@ import (
 const (
 	widestText   = 120 // longer lines are hard to read
 	tallestChart = 20
-	lowestChart  = 4
+	lowestChart  = 6
+	printedChart = 11
 )
 
 func (m *model) View() string {
@@ -33,7 +34,7 @@ func (m *model) View() string {
 func (m *model) body(width, room int) []string {
 	switch m.sheet {
 	case explanationSheet:
-		return m.window(wrap(m.screen.Explain, width), room, "↑↓")
+		return m.window(stack(m.theme.commands(m.screen.Repeat, width), wrap(m.screen.Explain, width)), room, "↑↓")
 	case previewSheet:
 		return m.window(m.theme.changes(m.screen.Changes, width), room, "↑↓")
 	case noSheet:
@@ -43,7 +44,7 @@ func (m *model) body(width, room int) []string {
 	if len(controls) > 0 {
 		room -= len(controls) + 1
 	}
-	if spare := room - len(page) - 1; m.screen.Chart != nil {
+	if spare := room - len(page) - 1; len(m.screen.Charts) > 0 {
 		page = m.theme.page(m.screen, width, min(max(spare, lowestChart), tallestChart))
 	}
 	keys := "↑↓"
@@ -73,7 +74,9 @@ func (m *model) hints() []string {
 		return []string{"esc close"}
 	}
 	hints := m.control.hints()
-	if m.screen.Explain != "" {
+	if len(m.screen.Repeat) > 0 {
+		hints = append(hints, "? commands")
+	} else if m.screen.Explain != "" {
 		hints = append(hints, "? explain")
 	}
 	switch {

@@ -5,6 +5,7 @@ package ui
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"time"
 
@@ -22,9 +23,7 @@ func init() { termquiet.Restore() }
 func RunWizard(ctx context.Context, walk func(context.Context, steps.Front) error) error {
 	ctx, interrupt := context.WithCancel(ctx)
 	defer interrupt()
-	// Signals cancel ctx, so that the walk can tidy up before the screen goes.
-	front := &wizard{program: tea.NewProgram(newModel(newTheme(os.Stdout, Unicode()), interrupt),
-		tea.WithAltScreen(), tea.WithoutSignalHandler(), tea.WithFPS(30))}
+	front := newWizard(os.Stdin, os.Stdout, interrupt)
 	walked := make(chan error, 1)
 	go func() {
 		walked <- walk(ctx, front)
@@ -43,6 +42,12 @@ func RunWizard(ctx context.Context, walk func(context.Context, steps.Front) erro
 type wizard struct {
 	program *tea.Program
 	closing *steps.Screen
+}
+
+func newWizard(in io.Reader, out io.Writer, interrupt func()) *wizard {
+	// Signals cancel the walk's context, so that it can tidy up before the screen goes.
+	return &wizard{program: tea.NewProgram(newModel(newTheme(out, Unicode()), interrupt),
+		tea.WithInput(in), tea.WithOutput(out), tea.WithAltScreen(), tea.WithoutSignalHandler(), tea.WithFPS(30))}
 }
 
 func (w *wizard) Ask(ctx context.Context, screen steps.Screen) ([]string, error) {

@@ -41,8 +41,8 @@ func Open(machine *host.Machine) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	run := time.Now().Format("20060102-150405.000")
-	e := &Executor{LogPath: "/var/log/rdma-setup/" + run + ".log", machine: machine, run: run, lock: lock}
+	run := time.Now().Format(RunFormat)
+	e := &Executor{LogPath: LogDir + "/" + run + ".log", machine: machine, run: run, lock: lock}
 	if e.journal, err = loadJournal(machine.View); err == nil {
 		e.log, err = machine.Append(e.LogPath)
 	}

@@ -13,6 +13,12 @@ import (
 // StateDir holds everything that rdma-setup remembers about a machine.
 const StateDir = "/var/lib/rdma-setup"
 
+// LogDir holds a log of every run.
+const LogDir = "/var/log/rdma-setup"
+
+// RunFormat makes a run's name of the time at which it began.
+const RunFormat = "20060102-150405.000"
+
 const (
 	journalPath    = StateDir + "/journal.json"
 	journalVersion = 1

@@ -147,6 +147,7 @@ type actionJSON struct {
 	Packages []string    `json:"packages,omitempty"`
 	Command  []string    `json:"command,omitempty"`
 	Path     string      `json:"path,omitempty"`
+	Diff     string      `json:"diff,omitempty"`
 	Risks    []string    `json:"risks,omitempty"`
 }
 
@@ -156,8 +157,11 @@ func (a *app) report(outcome steps.Outcome, result fields) error {
 		return statusOf(outcome)
 	}
 	actions := []actionJSON{}
-	for _, action := range outcome.Actions {
+	for i, action := range outcome.Actions {
 		item := actionJSON{Step: action.Step, Kind: action.Kind, Summary: action.Summary, Packages: action.Packages, Path: action.Path}
+		if i < len(outcome.Previews) {
+			item.Diff = outcome.Previews[i].Diff
+		}
 		if action.Command != nil {
 			item.Command = action.Command.Args
 		}

@@ -33,7 +33,7 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := a.wizardCommand()
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	root.PersistentPreRun = func(*cobra.Command, []string) { a.started = true }
-	root.AddCommand(a.tourCommand(), a.practiceCommand(), a.detectCommand(), a.planCommand(), a.applyCommand(), a.doctorCommand(),
+	root.AddCommand(a.tourCommand(), a.practiceCommand(), a.detectCommand(), a.planCommand(), a.applyCommand(), a.doctorCommand(), a.benchCommand(),
 		a.snapshotCommand(), a.kernelCommand(), a.userspaceCommand(), a.undoCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)

@@ -59,3 +59,9 @@ func Sudo(args ...string) Command {
 	}
 	return Command{Args: append(append(sudo, "--"), args...)}
 }
+
+// UserStateDir is where an ordinary user's results are kept.
+func UserStateDir() string {
+	home, _ := os.UserHomeDir() // without one, writing fails and says so
+	return cmp.Or(os.Getenv("XDG_STATE_HOME"), home+"/.local/state") + "/rdma-setup"
+}

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -19,6 +20,8 @@ type Command struct {
 	Steadfast bool `json:"steadfast,omitempty"`
 	// Leashed commands get an input that closes when they are cancelled or when we die. See Leash.
 	Leashed bool `json:"-"`
+	// Input is what the program reads; nil is nothing. It cannot go with a leash.
+	Input io.Reader `json:"-"`
 	// As is the account to run under; nil is our own.
 	As *Account `json:"-"`
 }

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"context"
 	"encoding/binary"
 	"math/bits"
 	"net"
@@ -39,6 +40,26 @@ func (v *View) Routes() []Route {
 		}
 	}
 	return routes
+}
+
+// RouteTo names the interface by which the main table sends to an IPv4 address, or returns "".
+func (v *View) RouteTo(address netip.Addr) string {
+	best := Route{}
+	for _, route := range v.Routes() {
+		if route.To.Contains(address) && route.To.Bits() > best.To.Bits() {
+			best = route
+		}
+	}
+	return best.Interface
+}
+
+// LookUp finds a host's IPv4 address.
+func LookUp(ctx context.Context, name string) (netip.Addr, error) {
+	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip4", name)
+	if err != nil {
+		return netip.Addr{}, err
+	}
+	return addresses[0].Unmap(), nil
 }
 
 // Addresses lists the machine's IP addresses. Files do not hold them, so a directory has none.

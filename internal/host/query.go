@@ -45,6 +45,8 @@ var queries = []struct {
 	{[]string{"rpm", "--query"}, time.Minute},
 	{[]string{"modinfo"}, 10 * time.Second},
 	{[]string{"mokutil", "--test-key"}, 10 * time.Second},
+	{[]string{"ib_write_bw", "--version"}, 20 * time.Second},
+	{[]string{"uname"}, 10 * time.Second},
 	{[]string{"ibv_devinfo"}, 20 * time.Second},
 	{[]string{"lspci"}, 10 * time.Second},
 	{[]string{"sminfo", "--Ca"}, 15 * time.Second},

@@ -61,7 +61,7 @@ func (c Command) prepare(ctx context.Context) (*exec.Cmd, error) {
 		return nil, err
 	}
 	cmd := exec.CommandContext(ctx, program, c.Args[1:]...)
-	cmd.Dir = c.Dir
+	cmd.Dir, cmd.Stdin = c.Dir, c.Input
 	cmd.Env = append(os.Environ(), "PATH="+strings.Join(searchPath(), ":"))
 	cmd.SysProcAttr = &syscall.SysProcAttr{}
 	if c.As != nil {

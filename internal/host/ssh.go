@@ -54,18 +54,29 @@ func NewPeer(local Programs, name string) (*Peer, error) {
 
 func (p *Peer) ssh(options []string, remote ...string) Command {
 	args := []string{"ssh", "-T", "-S", filepath.Join(p.sockets, "s"), "-o", "ControlMaster=auto", "-o", "ControlPersist=20",
-		"-o", "ConnectTimeout=10", "-o", "ServerAliveInterval=5", "-o", "ServerAliveCountMax=3"}
+		"-o", "ConnectTimeout=10", "-o", "ServerAliveInterval=1", "-o", "ServerAliveCountMax=6"}
 	return Command{Args: slices.Concat(args, options, []string{"--", p.Name}, remote), As: p.account}
 }
 
 // Login opens the connection on the terminal, where ssh can ask about a host key or for a password.
 func (p *Peer) Login() *Interactive { return OnTerminal(p.ssh(nil, "true")) }
 
+// OnTerminal runs a shell's command line on the peer, with the user's terminal.
+func (p *Peer) OnTerminal(script string) *Interactive {
+	return OnTerminal(p.ssh([]string{"-t"}, Quote([]string{"sh", "-c", script})))
+}
+
+// Lost reports whether an error is ssh's own, rather than the remote command's.
+func Lost(err error) bool {
+	exit, ok := errors.AsType[*ExitError](err)
+	return ok && exit.Program == "ssh" && exit.Status == 255
+}
+
 // Run runs a command on the peer, and never prompts.
 func (p *Peer) Run(ctx context.Context, command Command, onLine func(string)) error {
 	withPath := "PATH=" + strings.Join(builtPath, ":") + `:$PATH:/usr/sbin:/sbin LC_ALL=C exec env "$@"`
 	ssh := p.ssh([]string{"-o", "BatchMode=yes"}, Quote(slices.Concat([]string{"sh", "-c", withPath, "sh"}, command.Env, command.Args)))
-	ssh.Leashed = command.Leashed
+	ssh.Leashed, ssh.Input = command.Leashed, command.Input
 	return p.local.Run(ctx, ssh, onLine)
 }
 

@@ -97,9 +97,12 @@ type result struct {
 	Pending  []struct{ Step, Reason string }
 	Changed  int
 	Findings []struct{ Code, Severity, Observed string }
+	Output   string
 	Rows     []struct {
-		Gbps      float64
-		TypicalUS float64 `json:"typical_us"`
+		Program       string
+		TypicalCycles float64 `json:"typical_cycles"`
+		Gbps          float64
+		TypicalUS     float64 `json:"typical_us"`
 	}
 }
 
@@ -123,6 +126,13 @@ func wantTraffic(t *testing.T, r result) {
 		t.Fatalf("no traffic was measured: %+v", r)
 	}
 	t.Logf("measured %+v", r.Rows)
+}
+
+func (n node) copy(source, target string) {
+	n.t.Helper()
+	if err := n.Copy(n.t.Context(), source, target); err != nil {
+		n.t.Fatal(err)
+	}
 }
 
 func (n node) reboot() {

@@ -1,0 +1,200 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
+)
+
+const (
+	serverBanner = "Waiting for client"
+	silenceLimit = 60 * time.Second
+	// lastWords is how long one end may go on after the other has ended.
+	lastWords = 500 * time.Millisecond
+	// unansweredLimit is how many seconds a connection may wait for its first answer. TCP has tried three times by then.
+	unansweredLimit = 4
+	answerTime      = 3 * time.Second
+)
+
+var (
+	errEnough      = errors.New("enough readings")
+	errSilent      = errors.New("perftest has printed nothing for a minute")
+	errUnanswered  = errors.New("the connection got no answer")
+	errServerEnded = errors.New("the server ended early")
+)
+
+// attempt is one run of both ends.
+type attempt struct {
+	Test
+	path   Path
+	onRows func([]Row)
+
+	table                      Table
+	clientOutput, serverOutput strings.Builder
+	serverErr                  error
+	peerSilent                 bool
+}
+
+func (a *attempt) run(parent context.Context) error {
+	ctx, stop := context.WithCancelCause(parent)
+	defer stop(nil)
+	server, client := a.Commands(a.path)
+	var ends sync.WaitGroup
+	silence := time.AfterFunc(silenceLimit, func() { stop(errSilent) })
+	defer silence.Stop()
+	listening := make(chan struct{})
+	if a.path.Server.Typist != nil {
+		silence.Stop()
+		if err := a.path.Server.Typist(ctx, server); err != nil {
+			return err
+		}
+		close(listening)
+	} else {
+		ends.Go(func() { a.serve(ctx, server, sync.OnceFunc(func() { close(listening) }), stop) })
+	}
+	var err error
+	select {
+	case <-ctx.Done():
+	case <-listening:
+		go a.watchConnection(ctx, stop)
+		err = a.measure(ctx, client, silence, stop)
+	}
+	if a.Operation == Raw && err == nil {
+		silence.Reset(answerTime)
+		ends.Wait()
+	}
+	cause := context.Cause(ctx)
+	if stop(nil); err != nil && cause == nil {
+		a.peerSilent = !answers(parent, a.path.Server)
+	}
+	ends.Wait()
+	return a.outcome(cmp.Or(cause, err))
+}
+
+// serve runs the server. It takes one connection only, so it cannot be probed: its banner is the sign that it is ready.
+func (a *attempt) serve(ctx context.Context, args []string, ready func(), stop context.CancelCauseFunc) {
+	announced := false
+	err := a.path.Server.Programs.Run(ctx, lineBuffered(args), func(line string) {
+		a.serverOutput.WriteString(line + "\n")
+		if strings.Contains(line, serverBanner) || a.Operation == Raw && strings.Contains(line, "#bytes") {
+			announced = true
+			ready()
+		}
+	})
+	if ctx.Err() == nil && (err != nil || !announced) {
+		a.serverErr = cmp.Or(err, errServerEnded)
+		// The client may spin for ever on a server that has gone, but what it has to say comes at once.
+		time.AfterFunc(lastWords, func() { stop(errServerEnded) })
+	}
+}
+
+func (a *attempt) measure(ctx context.Context, args []string, silence *time.Timer, stop context.CancelCauseFunc) error {
+	// A test of the admin's own length may rightly be silent for long.
+	heard := func() { silence.Reset(silenceLimit) }
+	if a.Readings() == 0 && a.Iterations+a.Seconds+a.Size > 0 {
+		heard = func() { silence.Stop() }
+	}
+	heard()
+	return a.path.Client.Programs.Run(ctx, lineBuffered(args), func(line string) {
+		if errors.Is(context.Cause(ctx), errEnough) {
+			return
+		}
+		heard()
+		if a.clientOutput.WriteString(line + "\n"); a.table.read(line) {
+			a.onRows(a.table.Rows)
+		}
+		if a.Readings() > 0 && (len(a.table.Rows) == a.Readings() || len(a.table.Untimed) > 2*a.Readings()+10) {
+			stop(errEnough)
+		}
+	})
+}
+
+// watchConnection notices a filtered port, on which the client would wait for minutes.
+func (a *attempt) watchConnection(ctx context.Context, stop context.CancelCauseFunc) {
+	const synSent, watched = "02", 30
+	waiting := regexp.MustCompile(fmt.Sprintf(`:%04X %s `, a.path.tcpPort, synSent))
+	for second, unanswered := 0, 0; second < watched; second++ {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+		if !waiting.MatchString(a.path.Client.View.Text("/proc/net/tcp")) {
+			unanswered = 0
+		} else if unanswered++; unanswered == unansweredLimit {
+			stop(errUnanswered)
+		}
+	}
+}
+
+// answers reports whether a node still runs programs.
+func answers(ctx context.Context, node End) bool {
+	if node.Typist != nil {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	answered := make(chan error, 1)
+	go func() { answered <- node.Programs.Run(ctx, host.Command{Args: []string{"true"}}, func(string) {}) }()
+	select {
+	case err := <-answered:
+		return err == nil
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (a *attempt) outcome(err error) error {
+	if err != nil && !errors.Is(err, errEnough) {
+		return err
+	}
+	// Raw frames are not acknowledged, so only their receiver knows how many arrived.
+	if a.Operation == Raw && !a.Latency {
+		a.table = Table{}
+		for line := range strings.Lines(a.serverOutput.String()) {
+			a.table.read(line)
+		}
+	}
+	// The server's figure is half of a bidirectional one.
+	untimed := a.Bidirectional && a.Readings() == 0 && strings.Contains(strings.ToLower(a.serverOutput.String()), clockFailure)
+	if untimed || !slices.ContainsFunc(a.table.Rows, func(row Row) bool { return row.Iterations > 0 }) {
+		return errors.New("perftest ended without moving any data")
+	}
+	return nil
+}
+
+func (a *attempt) diagnose(cause error) *check.Finding {
+	peer := a.path.Server.Name
+	finding := explain(a.Program(), a.path, a.clientOutput.String(), a.serverOutput.String(), cmp.Or(a.serverErr, cause))
+	switch known, _ := match(a.serverOutput.String()); {
+	case a.peerSilent || host.Lost(a.serverErr):
+		return fault("bench.peer-lost", peer, peer+" stopped answering during the test.", "It went down, or the network to it did.", "Check that it is up, and that \"ssh "+peer+"\" works.")
+	case errors.Is(cause, errUnanswered):
+		return fault(codeFirewall, peer, fmt.Sprintf("%s does not answer on TCP port %d.", peer, a.path.tcpPort),
+			"The test begins with a connection to that port, and a firewall drops it.", "Run rdma-setup on "+peer+": its Network step offers a narrow firewall rule.")
+	case killed(a.serverErr) && (known.Code == "" || known.Code == codeClock):
+		return fault("bench.server-died", peer, a.Program()+" on "+peer+" was killed during the test.",
+			"Somebody stopped it, or it crashed or ran out of memory.", "See \"dmesg\" there, and try again.")
+	}
+	return finding
+}
+
+// killed goes by the status with which a shell reports a signal.
+func killed(err error) bool {
+	exit, ok := errors.AsType[*host.ExitError](err)
+	return ok && exit.Status > 128
+}
+
+// lineBuffered keeps perftest from holding its output back until it exits, as it does on a pipe.
+func lineBuffered(args []string) host.Command {
+	return host.Leash(append([]string{"stdbuf", "-oL"}, args...))
+}

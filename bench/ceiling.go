@@ -1,0 +1,81 @@
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"rdma-setup/internal/text"
+)
+
+// slotEfficiency is the share of a PCIe link that is left after its packets' headers and acknowledgements.
+const slotEfficiency = 0.82
+
+// laneGbps is the data rate of one InfiniBand lane, after encoding. Later generations are named by their data rate.
+var laneGbps = map[string]float64{"": 2, "SDR": 2, "DDR": 4, "QDR": 8, "FDR10": 10, "FDR": 13.64}
+
+var rateText = regexp.MustCompile(`^([\d.]+) Gb/sec \((\d+)X ?(\w*)\)`)
+
+// limit is one thing that bounds the bandwidth.
+type limit struct {
+	gbps float64
+	kind string // "link" or "slot"
+	what string
+	// mendable means that it is below what the hardware could do.
+	mendable bool
+}
+
+func (e End) linkLimit() limit {
+	l := limit{kind: "link"}
+	if megabits := e.View.Int("/sys/class/net/" + e.link + "/speed"); !e.Port.InfiniBand {
+		// On Ethernet the port's own rate is only the nearest InfiniBand one.
+		l.gbps = float64(max(megabits, 0)) / 1000
+		l.what = fmt.Sprintf("the %g Gb/s link of %s", l.gbps, e.Name)
+	} else if match := rateText.FindStringSubmatch(e.Port.Rate); match != nil {
+		lanes, _ := strconv.ParseFloat(match[2], 64)
+		if l.gbps = lanes * laneGbps[match[3]]; l.gbps == 0 {
+			l.gbps, _ = strconv.ParseFloat(match[1], 64)
+		}
+		l.what, l.mendable = fmt.Sprintf("the %sX %s link of %s", match[2], cmp.Or(match[3], "SDR"), e.Name), lanes == 1
+	}
+	return l
+}
+
+func (e End) slotLimit() limit {
+	slot := e.device.Slot(e.View)
+	return limit{gbps: slot.Gbps() * slotEfficiency, kind: "slot", mendable: slot.Downgraded(),
+		what: fmt.Sprintf("the PCIe slot of %s (%g GT/s x%d)", e.Name, slot.Speed, slot.Width)}
+}
+
+// limits lists what bounds the path, tightest first. It is empty where the hardware promises nothing.
+func (p Path) limits() []limit {
+	var limits []limit
+	for _, end := range []End{p.Client, p.Server} {
+		// Nothing is known of a peer whose server is typed by hand.
+		link := end.linkLimit()
+		if end.family.Software != "" || end.family.Cloud || link.gbps == 0 {
+			return nil
+		}
+		if limits = append(limits, link); end.slotLimit().gbps > 0 {
+			limits = append(limits, end.slotLimit())
+		}
+	}
+	slices.SortStableFunc(limits, func(a, b limit) int { return cmp.Compare(a.gbps, b.gbps) })
+	return limits
+}
+
+// Ceiling is the most that a test could measure on the path, in Gb/s, or 0 where there is no telling.
+func (t Test) Ceiling(path Path) float64 {
+	limits := path.limits()
+	switch {
+	case len(limits) == 0 || t.Latency || t.Operation == Atomic:
+		return 0
+	case t.Bidirectional:
+		return 2 * limits[0].gbps
+	}
+	return limits[0].gbps
+}
+
+func (l limit) String() string { return l.what + ", which carries " + text.Figure(l.gbps) + " Gb/s" }

@@ -1,7 +1,7 @@
 GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 LAB = go test -tags lab -count=1 -timeout 120m -v ./internal/lab/scenarios -run
 
-.PHONY: build test lint lab lab-core lab-everyday lab-drivers lab-kernel bench-build lab-managers lab-source lab-fabric lab-faults lab-bench
+.PHONY: build test lint lab lab-core lab-everyday lab-drivers lab-kernel bench-build lab-managers lab-source lab-fabric lab-faults lab-bench lab-reinstall lab-interruptions
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/rdma-setup .
@@ -64,3 +64,9 @@ lab-faults:
 lab-bench:
 	.ci/install $(KERNEL_TOOLS) $(SOURCE_TOOLS)
 	$(LAB) 'TestBench'
+
+lab-reinstall:
+	$(LAB) 'TestReinstall'
+
+lab-interruptions:
+	$(LAB) 'TestInterruptions'

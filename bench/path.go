@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
-	"strings"
+	"regexp"
 
 	"rdma-setup/internal/host"
 )
@@ -113,7 +113,8 @@ func (p Path) address(byCM bool) netip.Addr {
 func freePort(view *host.View) int {
 	sockets := view.Text("/proc/net/tcp") + view.Text("/proc/net/tcp6")
 	port := defaultTCPPort
-	for strings.Contains(sockets, fmt.Sprintf(":%04X ", port)) {
+	// Only a listener is in the way. The last test's connections linger, and must not push us out of the firewall's range.
+	for regexp.MustCompile(fmt.Sprintf(`:%04X 0+:0000 0A`, port)).MatchString(sockets) {
 		port++
 	}
 	return port

@@ -124,6 +124,9 @@ func (t *Table) row(fields []string) (row Row, ok bool) {
 		return row, false
 	}
 	for i, column := range t.columns {
+		if strings.HasPrefix(column, "t_stdev") {
+			continue // perftest's sum of squares overflows on large times, and it prints "-nan"
+		}
 		value, err := strconv.ParseFloat(fields[i], 64)
 		if err != nil || math.IsNaN(value) || value < 0 || value > 1e15 || column[0] == '#' && value != math.Trunc(value) {
 			return row, false

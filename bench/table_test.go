@@ -47,7 +47,7 @@ func TestEveryKindOfTable(t *testing.T) {
 	for output, want := range map[string]string{
 		"#bytes #iterations t_min[usec] t_max[usec] t_typical[usec]\n2 1000 1.1 9.0 1.5":                                                                                    "1.5 µs",
 		latencyHeading + "2 1000 1 9 1.5 1.7 0.2 3 8":                                                                                                                       "1.5 µs",
-		latencyHeading + "#, cycles\n1, 900\n" + latencyHeading + "2 1000 900 5000 1000 1100 2 3000 4000":                                                                   "1000 cycles",
+		latencyHeading + "#, cycles\n1, 900\n" + latencyHeading + "2 1000 900 5000 1000 1100 -nan 3000 4000":                                                                "1000 cycles",
 		"#bytes #iterations t_avg[usec] tps average\n2 80000 1.25 400000.1":                                                                                                 "1.25 µs",
 		"#bytes #sl #iterations BW peak[Gb/sec] BW average[Gb/sec] MsgRate[Mpps]\n64 3 1000 9 8 0.1":                                                                        "8 Gb/s",
 		"#bytes #iterations BW peak[Gb/sec] BW average[Gb/sec] MsgRate[Mpps] CPU_Util[%]\n64 1000 9 8 0.1 5":                                                                "8 Gb/s",

@@ -153,12 +153,12 @@ func (b BootLoader) PlanOnce(view *host.View, release string) []change.Action {
 
 var grubDefault = regexp.MustCompile(`(?m)^GRUB_DEFAULT=.*\n?`)
 
-// pinRunning keeps the running kernel the default. A loader otherwise starts the highest version, tried or not.
-func (b BootLoader) pinRunning(view *host.View) []change.Action {
+// PlanKeep makes a kernel the default for good. A loader otherwise starts the highest version, tried or not.
+func (b BootLoader) PlanKeep(view *host.View, release string) []change.Action {
 	if !b.Instructable() {
 		return nil
 	}
-	pin := b.PlanDefault(view, b.running)
+	pin := b.PlanDefault(view, release)
 	pin.Details = []string{"From now on, a kernel upgrade does not change the default by itself."}
 	if b.grubDir == "" || strings.Contains(view.Text(b.grubDir+"/grub.cfg"), `set default="${saved_entry}"`) {
 		return []change.Action{pin}

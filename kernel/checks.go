@@ -89,11 +89,23 @@ func (k *Kernel) addedLater(module string) bool {
 // noDriverSymptoms are what follows from a driver that is not running.
 var noDriverSymptoms = []string{"kernel.module-not-loaded", "hw.driver-unbound", "hw.no-device", "network.device-missing", "userspace.device-node-missing"}
 
-// Checks look for the reasons why a driver does not run, or will not after a reboot.
+func examine(s *hw.Survey) examination {
+	return examination{s, sync.OnceValue(func() *Kernel { return Running(s.View) })}
+}
+
+// Checks look for all that is wrong with the kernel, or could be better.
 func Checks(s *hw.Survey) []check.Check {
-	e := examination{s, sync.OnceValue(func() *Kernel { return Running(s.View) })}
+	e := examine(s)
+	return append(e.lossChecks(), e.adviceChecks()...)
+}
+
+// LossChecks look for the reasons why a driver does not run, or will not after a reboot.
+func LossChecks(s *hw.Survey) []check.Check { return examine(s).lossChecks() }
+
+func (e examination) lossChecks() []check.Check {
+	s := e.Survey
 	worse := append([]string{"kernel.driver-not-built", "kernel.module-file-missing", "kernel.mixed-stacks", "kernel.next-boot-lacks-driver"}, noDriverSymptoms...)
-	return append([]check.Check{{
+	return []check.Check{{
 		Code: "kernel.no-modules", Severity: check.Fail, Hides: worse,
 		Why: "Without its modules, a kernel cannot load any driver.",
 		Look: func(_ context.Context, saw *check.Signs) {
@@ -150,20 +162,27 @@ func Checks(s *hw.Survey) []check.Check {
 		Code: "kernel.next-boot-lacks-driver", Severity: check.Warn,
 		Why:  "RDMA works now, and will be gone after the next reboot.",
 		Look: e.nextBoot,
-	}}, e.adviceChecks()...)
+	}}
 }
 
 func (e examination) staleStack(_ context.Context, saw *check.Signs) {
 	release := e.KernelRelease()
 	if stack := FindVendorStack(e.View); stack != nil && e.Whole() && !stack.Covers(e.View, e.running()) {
-		saw.Saw(stack.Name, "Run rdma-setup, which uses the stack's own rebuild.", "%s has no modules for kernel %s.", stack.Name, release).When(e.Works(), check.Warn)
+		saw.Saw(stack.Name, "Run \"rdma-setup reinstall\", which uses the stack's own rebuild.", "%s has no modules for kernel %s.", stack.Name, release).When(e.Works(), check.Warn)
 		return
 	}
 	modules, _, spare := e.inState(NotBuilt)
-	for _, module := range modules {
-		if len(e.Glob("/var/lib/dkms/*"+module))+len(e.Glob("/usr/src/*"+module+"-*/dkms.conf")) > 0 {
-			saw.Saw(module, "Install the kernel's headers, then: dkms autoinstall", "DKMS has %s, but has not built it for kernel %s.", module, release).When(spare, check.Info)
+	modules = slices.DeleteFunc(modules, func(module string) bool {
+		return len(e.Glob("/var/lib/dkms/*"+module))+len(e.Glob("/usr/src/*"+module+"-*/dkms.conf")) == 0
+	})
+	if len(modules) == 0 {
+		spare = e.Works()
+		for _, p := range e.running().staleDKMS(e.View) {
+			modules = append(modules, p.name)
 		}
+	}
+	for _, module := range modules {
+		saw.Saw(module, "Run \"rdma-setup reinstall\", which installs the kernel's headers and builds it.", "DKMS has %s, but has not built it for kernel %s.", module, release).When(spare, check.Info)
 	}
 }
 
@@ -193,19 +212,20 @@ func (e examination) untrustedModule(ctx context.Context, saw *check.Signs) {
 
 func (e examination) nextBoot(_ context.Context, saw *check.Signs) {
 	running, release := e.KernelRelease(), nextRelease(e.View)
-	if release == running || len(e.Devices) == 0 {
+	if release == running || len(e.Devices)+len(e.running().Added()) == 0 {
 		return
 	}
 	next := read(e.View, release)
-	inUse := append(e.neededModules(), "mlx_compat")
-	lost := slices.DeleteFunc(inUse, func(module string) bool {
+	inUse := slices.Concat(e.neededModules(), e.running().Added(), bootModules(e.View), []string{"mlx_compat"})
+	slices.Sort(inUse)
+	lost := slices.DeleteFunc(slices.Compact(inUse), func(module string) bool {
 		return e.running().Module(module) > Loaded || next.Module(module) != NotBuilt
 	})
 	switch {
 	case len(lost) > 0:
-		saw.Saw(release, "Before you reboot, install that kernel's headers and extra modules, then: dkms autoinstall -k "+release,
+		saw.Saw(release, "Before you reboot, run \"rdma-setup reinstall\", which prepares that kernel.",
 			"Kernel %s boots next, and lacks %s.", release, text.List(lost, "and"))
 	case hasInitramfs(e.View, running) && !hasInitramfs(e.View, release):
-		saw.Saw(release, "Before you reboot, make one with update-initramfs or dracut.", "Kernel %s boots next, and has no initramfs.", release)
+		saw.Saw(release, "Before you reboot, run \"rdma-setup reinstall\", which makes one.", "Kernel %s boots next, and has no initramfs.", release)
 	}
 }

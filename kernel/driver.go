@@ -72,6 +72,10 @@ func (k *Kernel) planDKMS(view *host.View, family *hw.Family, source workshop.So
 	unpack := change.Action{Kind: change.RunCommand, Summary: "Take the driver's folder out of the kernel's source", Command: new(source.CopyTo(dir, driverFolders(family)...))}
 	build := change.Run("Build "+family.RDMAModule+" for "+k.Release, "dkms", "install", "-m", name, "-v", series, "-k", k.Release)
 	build.Kind, build.OwnLog, build.Watch = change.Compile, building+"/make.log", watchDriver(building, family)
+	// After an upgrade within the series the source is there, and the builds for other kernels must stay.
+	if view.Exists(dir+"/"+family.Source) && view.Exists("/var/lib/dkms/"+name+"/"+series) {
+		return append(actions, build.UndoneBy(change.Run("Remove that build of "+family.RDMAModule, "dkms", "unbuild", "-m", name, "-v", series, "-k", k.Release)))
+	}
 	return append(actions,
 		unpack.UndoneBy(change.Run("Delete the driver's source", "rm", "-rf", dir+"/drivers")),
 		build.UndoneBy(change.Run("Remove "+family.RDMAModule+" from DKMS and from every kernel", "dkms", "remove", "-m", name, "-v", series, "--all")))

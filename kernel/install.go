@@ -77,7 +77,7 @@ func (i Image) PlanInstall(ctx context.Context, view *host.View, supply change.S
 	}
 	install[0].Summary, install[0].NotWhileRunning = "Install kernel "+i.Release+" beside the running one", i.Release
 	install[0].Risks = append(slices.DeleteFunc(install[0].Risks, func(r change.Risk) bool { return r.Name == change.RiskNewKernel }), loader.Risk())
-	actions = slices.Concat(actions, loader.pinRunning(view), install)
+	actions = slices.Concat(actions, loader.PlanKeep(view, view.KernelRelease()), install)
 	if loader.selfPromoting {
 		actions = append(actions, loader.PlanDefault(view, view.KernelRelease()))
 	}
@@ -88,7 +88,7 @@ func (i Image) PlanInstall(ctx context.Context, view *host.View, supply change.S
 }
 
 func (i Image) installTree(view *host.View, loader BootLoader) change.Action {
-	image, initramfs := "/boot/vmlinuz-"+i.Release, "/boot/initramfs-"+i.Release+".img"
+	image := "/boot/vmlinuz-" + i.Release
 	install := change.Run("", "make", "-C", i.Path, "LOCALVERSION=", "INSTALL_MOD_STRIP=1", "modules_install")
 	if view.HasProgram("installkernel") {
 		install = install.AndThen("make", "-C", i.Path, "LOCALVERSION=", "install")
@@ -96,15 +96,10 @@ func (i Image) installTree(view *host.View, loader BootLoader) change.Action {
 	// Some installkernel scripts leave the image under another name. With none, "make install" would overwrite /boot/vmlinuz.
 	built := slices.Concat(view.Glob(i.Path+"/arch/x86/boot/bzImage"), view.Glob(i.Path+"/arch/arm64/boot/Image"), []string{i.Path + "/vmlinux"})
 	install = install.AndThen("install", "-m", "644", built[0], image).AndThen("install", "-m", "644", i.Path+"/.config", "/boot/config-"+i.Release)
-	switch {
-	case view.HasProgram("update-initramfs"):
-		initramfs = "/boot/initrd.img-" + i.Release
-		install = install.AndThen("update-initramfs", "-c", "-k", i.Release)
-	case view.HasProgram("dracut"):
-		install = install.AndThen("dracut", "--force", initramfs, i.Release)
-	case view.HasProgram("mkinitcpio"):
-		install = install.AndThen("mkinitcpio", "-k", i.Release, "-g", initramfs)
-	default:
+	command, initramfs := initramfsCommand(view, i.Release)
+	if command != nil {
+		install = install.AndThen(command...)
+	} else {
 		install.Details = []string{"No tool here makes an initramfs, so the kernel must have its disk's drivers built in."}
 	}
 	remove := change.Run("Remove kernel "+i.Release, "rm", "-rf", image, image+".old", initramfs, "/boot/config-"+i.Release,

@@ -47,7 +47,8 @@ func nextRelease(view *host.View) string {
 	if len(releases) == 0 {
 		return view.KernelRelease()
 	}
-	named := ""
+	// An ordinary user may read GRUB's choice, though not its menu.
+	named := BootLoader{grubDir: "/boot/grub"}.saved(view, false)
 	if loader.Instructable() {
 		named = loader.saved(view, false)
 		// A generated menu says last what it falls back on.

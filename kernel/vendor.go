@@ -1,12 +1,9 @@
 package kernel
 
 import (
-	"context"
-	"path"
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/change"
 	"rdma-setup/internal/check"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/text"
@@ -34,28 +31,18 @@ func (*VendorStack) Covers(view *host.View, k *Kernel) bool {
 	})
 }
 
-// PlanRebuild plans the stack's own rebuild for a kernel. Where that needs the vendor's installer, it says how.
-func (s *VendorStack) PlanRebuild(ctx context.Context, view *host.View, k *Kernel, supply change.Supply) ([]change.Action, error) {
-	sources := view.Glob("/var/lib/dkms/mlnx-of*/*/source")
-	if len(sources) == 0 {
-		fix := "In the folder of the MLNX_OFED installer, run \"./mlnxofedinstall --add-kernel-support\", then reboot."
-		if s.Name == "DOCA-OFED" {
-			fix = "Run /opt/mellanox/doca/tools/doca-kernel-support (package doca-extra), install the package that it makes, then reboot."
-		}
-		return nil, &check.Finding{
-			Code: "kernel.vendor-stack-stale", Severity: check.Fail, Subject: s.Name,
-			Observed: s.Name + " is installed, but has no modules for kernel " + k.Release + ".",
-			Why:      "It replaces the kernel's RDMA modules, and must be built again for each kernel by its own tools.",
-			Fix:      fix,
-		}
+// NeedsInstaller says how to rebuild a stack that is not under DKMS.
+func (s *VendorStack) NeedsInstaller(k *Kernel) error {
+	fix := "In the folder of the MLNX_OFED installer, run \"./mlnxofedinstall --add-kernel-support\" under that kernel, then reboot."
+	if s.Name == "DOCA-OFED" {
+		fix = "Run /opt/mellanox/doca/tools/doca-kernel-support (package doca-extra), install the package that it makes, then reboot."
 	}
-	actions, err := supply.Ensure(ctx, view, withoutEmpty(packagingOf(view, k.Release).headerPackages(ctx, view, k.Release)))
-	dir := path.Dir(sources[len(sources)-1])
-	module := []string{"-m", path.Base(path.Dir(dir)), "-v", path.Base(dir), "-k", k.Release}
-	build := change.Run("Build "+s.Name+" for "+k.Release, append([]string{"dkms", "install"}, module...)...)
-	build.Kind, build.OwnLog = change.Compile, dir+"/build/make.log"
-	// "unbuild" keeps the stack registered, even where this was its only kernel.
-	return append(actions, build.UndoneBy(change.Run("Remove that build of "+s.Name, append([]string{"dkms", "unbuild"}, module...)...))), err
+	return &check.Finding{
+		Code: "kernel.vendor-stack-stale", Severity: check.Fail, Subject: s.Name,
+		Observed: s.Name + " is installed, but has no modules for kernel " + k.Release + ".",
+		Why:      "It replaces the kernel's RDMA modules, and must be built again for each kernel by its own tools.",
+		Fix:      fix,
+	}
 }
 
 // Lacks explains features that cannot be added beside the stack.

@@ -53,7 +53,9 @@ func (w *walk) change(ctx context.Context, p plan) error {
 	case p.reboot != "":
 		return w.askReboot(ctx, p.reboot)
 	}
-	w.quietUntil = min(w.quietUntil, w.at)
+	if !w.Repair {
+		w.quietUntil = min(w.quietUntil, w.at)
+	}
 	return w.conclude(ctx, plan{})
 }
 
@@ -101,15 +103,24 @@ func progressTo(front Front, screen Screen) func(change.Update) {
 	}
 }
 
-// remember takes the machine's lock if this run has not yet, and stores the answers and the step that is under way.
-func (w *walk) remember(unfinished string) (err error) {
-	if w.executor == nil {
-		if w.executor, err = change.Open(w.Machine); err != nil {
-			return err
-		}
-		w.executor.Lend = w.Front.Lend
+// open takes the machine's lock, if this run has not yet.
+func (w *walk) open() error {
+	if w.executor != nil {
+		return nil
 	}
-	w.memory.Unfinished = unfinished
+	executor, err := change.Open(w.Machine)
+	if err == nil {
+		w.executor, executor.Lend = executor, w.Front.Lend
+	}
+	return err
+}
+
+// remember stores the answers and the step that is under way.
+func (w *walk) remember(unfinished string) error {
+	if err := w.open(); err != nil {
+		return err
+	}
+	w.memory.Unfinished, w.memory.Foreign = unfinished, w.foreign && w.Repair
 	if err := w.memory.store(w.Machine); err != nil {
 		return fmt.Errorf("save the answers: %w", err)
 	}

@@ -16,6 +16,7 @@ import (
 const (
 	baselinesFile    = "/baselines.json"
 	baselinesVersion = 1
+	timeOfDay        = "2 Jan 15:04"
 	// noticeable is the change, in per cent, beyond what two runs on one machine differ by.
 	noticeable = 10
 )
@@ -94,7 +95,7 @@ func (now pastResult) against(then pastResult, software bool) Fact {
 	if worse := (percent < 0) == (now.Row.Gbps != nil); worse && math.Abs(percent) > noticeable && !software {
 		mark = Caution
 	}
-	when := then.Time.Format("2 Jan 15:04")
+	when := then.Time.Format(timeOfDay)
 	if then.Kernel != now.Kernel {
 		when = "on " + text.Safe(then.Kernel)
 	}

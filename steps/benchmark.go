@@ -55,7 +55,7 @@ func (benchmarkStep) prove(ctx context.Context, t *trial) (report, error) {
 	if r.earned, note = afterTrial(t.look); note != "" {
 		r.notes = append(r.notes, note)
 	}
-	if r.shown = t.attended && !t.walk.hurried; r.shown {
+	if r.shown = t.attended && !t.repairing; r.shown {
 		err = s.explore(ctx, r)
 	}
 	return r, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"syscall"
 
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/check"
@@ -55,6 +56,9 @@ func Describe(err error) (lead string, facts []Fact) {
 			}
 		}
 	}
+	if errors.Is(err, syscall.ENOSPC) {
+		facts = append(facts, NewFact(Neutral, "Fix", likelyCauses[0].advice))
+	}
 	if isAction {
 		facts = append(facts, NewFact(Neutral, "Log", failure.log))
 	}
@@ -73,6 +77,9 @@ func (w *walk) recoverFrom(ctx context.Context, failure error) error {
 	screen.Mark = Bad
 	screen.Lead, screen.Facts = Describe(failure)
 	screen.Question = w.nextMoves(failure)
+	if old := w.oldKernel(); w.Repair && !w.Attended && w.name() == "kernel" && old != "" {
+		screen.Notes = []string{"To keep " + old + " as the default in the meantime, run \"rdma-setup reinstall --old-kernel --yes\"."}
+	}
 	answer, err := w.Front.Ask(ctx, screen)
 	if err != nil {
 		return err
@@ -86,6 +93,8 @@ func (w *walk) recoverFrom(ctx context.Context, failure error) error {
 			w.supply = change.Supply{}
 		}
 		return errAgain
+	case answerOldKernel:
+		return w.keepOldKernel(ctx)
 	case answerSkip:
 		return nil
 	case answerBack:
@@ -113,6 +122,9 @@ func (w *walk) nextMoves(failure error) Question {
 	moves := []Option{{Value: answerRetry, Label: "Try again"}, skip}
 	if len(w.supply.Unreachable) > 0 || first(w.Answers[keyOffline]) != "" {
 		moves = slices.Insert(moves, 1, Option{Value: answerOffline, Label: "Use a folder of packages", Hint: "or a mounted ISO"})
+	}
+	if w.Repair && w.name() == "kernel" {
+		moves = slices.Insert(moves, 1, w.oldKernelOption()...)
 	}
 	if w.previous() >= 0 || len(w.visits[w.at].answered) > 0 {
 		moves = append(moves, Option{Value: answerBack, Label: "Go back", Hint: "and answer differently"})

@@ -143,7 +143,7 @@ func TestAGentooBladeIsWalkedThroughEveryStep(t *testing.T) {
 	if again := mustWalk(t, Setup{View: m.View}); len(again.Actions) > 0 {
 		t.Errorf("still planned: %s", spell(again.Actions))
 	}
-	if _, err := Undo(t.Context(), Setup{Machine: m.Machine, Front: front}); err != nil || !maps.Equal(etc, m.Files("/etc")) || len(m.Files("/var/db/pkg")) != 1 {
+	if _, err := Undo(t.Context(), Setup{Machine: m.Machine, Front: front}, ""); err != nil || !maps.Equal(etc, m.Files("/etc")) || len(m.Files("/var/db/pkg")) != 1 {
 		t.Error(err, m.Files("/etc"), m.Files("/var/db/pkg"))
 	}
 }

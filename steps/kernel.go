@@ -37,6 +37,7 @@ func (kernelStep) describe() description {
 		{name: keyInstaller, about: "the version of Alibaba's eRDMA installer, or a tarball with its checksum", check: checkInstaller},
 		{name: keySource, about: "the kernel's source; empty for the distribution's", check: optional(workshop.CheckSource)},
 		{name: keyMenuconfig, about: "whether to open menuconfig before a build", allowed: []string{answerYes, answerNo}, perNode: true},
+		{name: keyWatch, about: "whether to warn when a kernel upgrade would lose RDMA", allowed: []string{answerYes, answerNo}},
 		{name: KeyImage, about: "a kernel package to install and try", check: optional(kernel.CheckImagePath)},
 	}}
 }
@@ -115,9 +116,13 @@ func (kernelStep) plan(ctx context.Context, l *look) (p plan, err error) {
 	features, required := chooseFeatures(l, running)
 	lacking := slices.DeleteFunc(slices.Clone(features), func(f kernel.Feature) bool { return !running.Feature(f).Lacking() })
 	p.report = describeKernel(running, features[:required], lacking)
-	switch stack := kernel.FindVendorStack(l.View); {
-	case stack != nil && !stack.Covers(l.View, running):
-		return planVendorStack(ctx, l, p, stack, running)
+	stack := kernel.FindVendorStack(l.View)
+	if stack != nil || len(lacking) > 0 || l.repairing {
+		if rebuilds, err := planRebuilds(ctx, l, p, running); err != nil || len(rebuilds.actions) > 0 {
+			return rebuilds, err
+		}
+	}
+	switch {
 	case stack != nil && len(lacking) > 0:
 		return p, stack.Lacks(titles(lacking))
 	case stack != nil && running.Module("ib_core") == kernel.Loaded && running.Module("mlx_compat") == kernel.Loadable:
@@ -127,10 +132,19 @@ func (kernelStep) plan(ctx context.Context, l *look) (p plan, err error) {
 		return planMissing(ctx, l, p, running, features, lacking)
 	}
 	enrolment, err := running.ModuleEnrolment(ctx, l.View, features)
-	if enrolment == nil {
-		p.actions = running.PlanLoad(l.View, features)
+	if enrolment != nil || err != nil {
+		return withEnrolment(l, p, enrolment), err
 	}
-	return withEnrolment(l, p, enrolment), err
+	watch, err := planWatch(ctx, l, running)
+	if p.actions = append(running.PlanLoad(l.View, features), watch...); l.repairing && err == nil {
+		next, err := planNext(ctx, l, running, features)
+		if len(p.actions) == 0 && (len(next.actions) > 0 || err != nil) {
+			return next, err
+		} else if len(next.actions) > 0 || err != nil {
+			p.actions[len(p.actions)-1].Replan = true
+		}
+	}
+	return p, err
 }
 
 func titles(features []kernel.Feature) []string {

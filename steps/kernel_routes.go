@@ -80,13 +80,6 @@ func askSource(l *look, running *kernel.Kernel, always bool) workshop.Source {
 	return workshop.Source(l.write(keySource, prompt+":", optional(workshop.CheckSource)))
 }
 
-func planVendorStack(ctx context.Context, l *look, p plan, stack *kernel.VendorStack, running *kernel.Kernel) (_ plan, err error) {
-	p.lead = stack.Name + " replaces this machine's RDMA modules, and has not been built for this kernel. Only its own rebuild is safe."
-	p.facts = nil
-	p.actions, err = stack.PlanRebuild(ctx, l.View, running, l.supply)
-	return p.thenAgain("The modules are loaded once they are there."), err
-}
-
 func planWholeKernel(ctx context.Context, l *look, p plan, running *kernel.Kernel, wanted []kernel.Feature) (plan, error) {
 	if running.Config == nil {
 		return p, &check.Finding{

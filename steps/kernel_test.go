@@ -119,7 +119,7 @@ func TestUndoDoesNotCutStorageOffUnasked(t *testing.T) {
 	m := sampleNode(t)
 	walkOn(t, m, Setup{Only: []string{"kernel"}})
 	m.Add("/proc/mounts: server:/data /data nfs4 rw,proto=rdma,port=20049 0 0")
-	if _, err := Undo(t.Context(), Setup{Machine: m.Machine, Front: &user{}}); codeOf(err) != "setup.risk-not-accepted" || ran(m, "--remove") {
+	if _, err := Undo(t.Context(), Setup{Machine: m.Machine, Front: &user{}}, ""); codeOf(err) != "setup.risk-not-accepted" || ran(m, "--remove") {
 		t.Error(err, m.Ran)
 	}
 }

@@ -17,6 +17,7 @@ type look struct {
 	supply    change.Supply
 	sample    bool
 	attended  bool
+	repairing bool
 	trial     string // the kernel that is on trial, if any
 	baseline  map[string]string
 	changed   bool // this step has already changed something

@@ -24,6 +24,8 @@ func sampleNode(t *testing.T) *hosttest.Machine {
 	for _, program := range []string{"lspci", "ibstat", "ibnetdiscover"} {
 		m.On(program, hosttest.Missing)
 	}
+	m.On("dpkg --configure --pending", hosttest.Prints(""))
+	m.Add("/usr/bin/rdma-setup:")
 	m.On("ibv_devinfo", hosttest.Prints("hca_id:\tmlx5_0"))
 	m.On("sminfo", hosttest.Fails(noManager))
 	m.On("modprobe --remove", hosttest.Prints(""))

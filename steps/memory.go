@@ -21,6 +21,10 @@ type memory struct {
 	Trial string `json:"trial,omitempty"`
 	// Baseline is how the ports were when set-up last finished with one of them active.
 	Baseline map[string]string `json:"baseline,omitempty"`
+	// Foreign means that only repairs have been made here, so a repair must not set up the rest.
+	Foreign bool `json:"foreign,omitempty"`
+	// Worked is how RDMA stood then.
+	Worked *condition `json:"worked,omitempty"`
 }
 
 func recall(view *host.View) (memory, error) {

@@ -39,6 +39,9 @@ func (w *walk) review(ctx context.Context, actions []change.Action) ([]change.Ac
 	if i := slices.IndexFunc(now, func(a change.Action) bool { return a.Replan }); i >= 0 && w.mayChange() {
 		now = now[:i+1]
 	}
+	if w.Repair && w.mayChange() && len(now) == 1 && isRefresh(now[0]) {
+		return now, nil // the repair's first screen has announced it
+	}
 	screen := w.screen(Review, report{lead: "This step makes " + text.Count(len(now), "change") + "."})
 	screen.Changes, screen.Explain = change.Previews(ctx, w.View, now), assets.Explanation("review")
 	switch {

@@ -1,39 +1,16 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/text"
 )
-
-// resume offers to pick up a run that stopped halfway.
-func (w *walk) resume(ctx context.Context) error {
-	at := slices.Index(Names(), w.memory.Unfinished)
-	if at < 0 || !w.Attended || w.Machine == nil || w.ResumeAt != "" {
-		return nil
-	}
-	screen := Screen{Frame: w.frame, Kind: Choice, Lead: "The last run stopped before the end, after it had reached the " + ordered[at].describe().title + " step."}
-	moves := []Option{
-		{Value: answerYes, Label: "Continue from there", Hint: "with the answers that you gave", Recommended: true},
-		{Value: answerNo, Label: "Go through every step again"},
-	}
-	if w.mayChange() {
-		moves = append(moves, Option{Value: string(NextUndo), Label: "Undo", Hint: "shows first what it would take back"})
-	}
-	screen.Question = Offer("What now?", moves...)
-	answer, err := w.Front.Ask(ctx, screen)
-	switch first(answer) {
-	case answerYes:
-		w.quietUntil = at
-	case string(NextUndo):
-		return w.leave(NextUndo)
-	}
-	return err
-}
 
 // finish saves the answers and shows the closing summary.
 func (w *walk) finish(ctx context.Context) error {
@@ -61,6 +38,7 @@ func (w *walk) finish(ctx context.Context) error {
 		}
 		if survey := hw.NewSurvey(w.View); survey.Works() {
 			w.memory.Baseline = baseline(survey)
+			w.noteCondition()
 		}
 		if err := w.remember(""); err != nil {
 			return err
@@ -68,7 +46,9 @@ func (w *walk) finish(ctx context.Context) error {
 		if err := w.Machine.WriteFile(answersPath, []byte(w.Answers.portable()), 0o644); err != nil {
 			return err
 		}
-		w.summarise(&screen)
+		if w.summarise(&screen); w.Repair {
+			w.summariseRepair(&screen)
+		}
 	}
 	_, err := w.Front.Ask(ctx, screen)
 	return err
@@ -91,6 +71,31 @@ func (w *walk) summarise(screen *Screen) {
 	screen.Changes = done(w.outcome.Actions)
 	screen.Notes = []string{changed, "To set up the next node the same way, copy the answers from " + answersPath + " to it, and run:"}
 	screen.Commands = []string{"rdma-setup apply --answers answers.toml --yes"}
+}
+
+// noteCondition records how RDMA stands, for after the next kernel upgrade. A run that left the kernel broken must not.
+func (w *walk) noteCondition() {
+	if v := w.visits[slices.Index(Names(), "kernel")]; v.mark == Bad || v.mark == Caution {
+		return
+	}
+	now := presentCondition(w.newLook(), w.outcome.Rows)
+	if then := w.memory.Worked; then != nil && then.Kernel == now.Kernel {
+		now.Gbps = cmp.Or(now.Gbps, then.Gbps)
+	}
+	w.memory.Worked = &now
+}
+
+func (w *walk) summariseRepair(screen *Screen) {
+	screen.Notes, screen.Commands = []string{strings.Replace(screen.Notes[0], "undo\"", "undo --run last\"", 1)}, nil
+	if now := presentCondition(w.newLook(), w.outcome.Rows); w.then != nil && w.then.Kernel != now.Kernel {
+		table, _ := thenAndNow(*w.then, now)
+		for _, fact := range screen.Facts {
+			if fact.Mark != Good {
+				screen.Notes = append(screen.Notes, strings.Join(fact.Cells, ": "))
+			}
+		}
+		screen.Facts = table
+	}
 }
 
 // tally counts the actions in words, such as "2 files".

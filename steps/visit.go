@@ -28,7 +28,7 @@ func (w *walk) visit(ctx context.Context) error {
 		p.actions[i].Step = w.name()
 	}
 	for _, q := range l.asked {
-		if _, given := w.Answers[q.key]; w.Attended && !slices.Contains(here.answered, q.key) && (!given || !w.quiet()) {
+		if _, given := w.Answers[q.key]; w.Attended && !slices.Contains(here.answered, q.key) && (!w.quiet() || !given && (!w.Repair || q.key == keyRoute || q.key == keySource)) {
 			return w.put(ctx, q, p)
 		}
 		if (len(q.Default) > 0 || q.kind == Checklist) && first(q.Default) != answerLookAgain {
@@ -53,7 +53,7 @@ func (w *walk) visit(ctx context.Context) error {
 func (w *walk) quiet() bool { return w.at <= w.quietUntil }
 
 func (w *walk) newLook() *look {
-	l := &look{View: w.View, answers: w.Answers, sample: w.sample, attended: w.Attended, trial: w.memory.Trial, baseline: w.memory.Baseline, changed: w.hasChanged()}
+	l := &look{View: w.View, answers: w.Answers, sample: w.sample, attended: w.Attended, repairing: w.Repair, trial: w.memory.Trial, baseline: w.memory.Baseline, changed: w.hasChanged()}
 	// A refresh holds only for the source that it tested.
 	if l.supply.Offline = first(w.Answers[keyOffline]); w.supply.Offline == l.supply.Offline {
 		l.supply = w.supply
@@ -109,11 +109,9 @@ func (w *walk) conclude(ctx context.Context, p plan) error {
 	if here.works = told.works; told.works != nil && told.works.Mark != Good {
 		here.mark = told.works.Mark
 	}
-	// A question has shown all of this a moment ago.
-	if w.at < w.quietUntil || len(here.answered) > 0 && told.lead == p.lead && p.pending == "" {
-		return nil
-	}
-	if !told.shown {
+	// A question may have shown all of this a moment ago.
+	repeated := len(here.answered) > 0 && told.lead == p.lead && p.pending == ""
+	if !told.shown && !repeated && w.at >= w.quietUntil {
 		if _, err := w.Front.Ask(ctx, w.screen(Findings, told)); err != nil {
 			return err
 		}

@@ -1,11 +1,13 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"rdma-setup/bench"
 	"rdma-setup/internal/change"
@@ -29,10 +31,12 @@ type Setup struct {
 	ResumeAt string
 	// Attended means that somebody answers the front, and can be offered sudo or the tour.
 	Attended bool
+	// Repair redoes only what a change of kernel has broken, and shows only what needs a decision.
+	Repair bool
+	// OldKernel has a repair fall back on the kernel that worked.
+	OldKernel bool
 
 	sample bool
-	// hurried means that the admin has agreed to the whole of a repair, and is shown only what needs a decision.
-	hurried bool
 }
 
 // Outcome is how a walk ended.
@@ -50,6 +54,8 @@ type Outcome struct {
 	Next    Next
 	Answers Answers
 	Step    string // where the walk stopped
+	// Repair and OldKernel say what kind of walk it had become.
+	Repair, OldKernel bool
 }
 
 // Pending is a step that could not be planned or finished.
@@ -77,10 +83,13 @@ type walk struct {
 	frame    Frame
 	visits   []visit
 	at       int
+	foreign  bool // somebody else set the machine up
 	// quietUntil is the step at which a resumed walk starts to speak.
 	quietUntil int
 	supply     change.Supply
-	agreed     []change.Risk
+	// then is what a repair compares with.
+	then   *condition
+	agreed []change.Risk
 	// replannedAfter is the last action that led to a new plan. Meeting it again means that it had no effect.
 	replannedAfter string
 }
@@ -103,13 +112,14 @@ func Walk(ctx context.Context, setup Setup) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	if err = w.resume(ctx); err == nil {
+	if err = w.begin(ctx); err == nil {
 		err = w.run(ctx)
 	}
 	if errors.Is(err, ErrQuit) {
 		err = nil
 	}
 	if w.executor != nil {
+		w.executor.Log("\n" + time.Now().Format(time.DateTime) + " ended: " + cmp.Or(err, w.result().Failure, errors.New("no error")).Error())
 		err = errors.Join(err, w.executor.Close())
 	}
 	outcome := w.result()
@@ -124,8 +134,9 @@ func newWalk(setup Setup) (*walk, error) {
 	if err != nil {
 		return nil, err
 	}
+	foreign := len(remembered.Answers) == 0
 	maps.Copy(remembered.Answers, setup.Answers)
-	w := &walk{Setup: setup, memory: remembered, frame: FrameOf(setup.View), quietUntil: slices.Index(Names(), setup.ResumeAt)}
+	w := &walk{Setup: setup, foreign: foreign || remembered.Foreign, memory: remembered, frame: FrameOf(setup.View), quietUntil: slices.Index(Names(), setup.ResumeAt)}
 	w.Answers = remembered.Answers
 	for _, name := range Names() {
 		selected := (len(setup.Only) == 0 || slices.Contains(setup.Only, name)) && !slices.Contains(setup.Skip, name)
@@ -190,7 +201,8 @@ func (w *walk) previous() int {
 	return i
 }
 
-func (w *walk) name() string { return ordered[w.at].describe().name }
+// name is the current step's, or "" on the summary.
+func (w *walk) name() string { return append(Names(), "")[w.at] }
 
 func (w *walk) mayChange() bool { return w.Machine != nil && w.Machine.Privileged() }
 
@@ -202,7 +214,7 @@ func (w *walk) leave(next Next) error {
 
 func (w *walk) result() Outcome {
 	outcome := w.outcome
-	outcome.Answers = w.Answers
+	outcome.Answers, outcome.Repair, outcome.OldKernel = w.Answers, w.Repair, w.OldKernel
 	for i, v := range w.visits {
 		if w.Machine == nil {
 			outcome.Actions = append(outcome.Actions, v.unapplied...)

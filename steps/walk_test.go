@@ -43,7 +43,7 @@ func TestPreviewThenApplyThenNothingLeftThenUndo(t *testing.T) {
 		if again := mustWalk(t, Setup{View: m.View}); len(again.Actions) != 0 {
 			rt.Fatalf("still planned: %+v", again.Actions)
 		}
-		if _, err := Undo(t.Context(), Setup{Machine: m.Machine, Front: &user{}}); err != nil || !maps.Equal(etc, m.Files("/etc")) || m.Text("/var/lib/dpkg/status") != "" {
+		if _, err := Undo(t.Context(), Setup{Machine: m.Machine, Front: &user{}}, ""); err != nil || !maps.Equal(etc, m.Files("/etc")) || m.Text("/var/lib/dpkg/status") != "" {
 			rt.Fatal(err, m.Files("/etc"))
 		}
 	})

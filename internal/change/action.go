@@ -38,6 +38,8 @@ type Action struct {
 	Risks   []Risk   `json:"risks,omitempty"`
 	// Replan means that the actions after this one may turn out otherwise, and are previewed again.
 	Replan bool `json:"replan,omitempty"`
+	// Resumable means that what the action has done so far is worth keeping if it is cut off, as a build's is.
+	Resumable bool `json:"resumable,omitempty"`
 
 	Command  *host.Command  `json:"command,omitempty"`
 	Then     []host.Command `json:"then,omitempty"` // further commands that belong to the same change

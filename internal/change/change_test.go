@@ -1,7 +1,9 @@
 package change
 
 import (
+	"errors"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -33,7 +35,7 @@ func undo(t testing.TB, m *hosttest.Machine) string {
 		t.Fatal(err)
 	}
 	defer executor.Close()
-	_, notes, err := executor.Undo(t.Context(), ignore)
+	_, notes, err := executor.Undo(t.Context(), "", ignore)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -154,5 +156,46 @@ func TestASecondExecutorIsRefused(t *testing.T) {
 	defer holder.Close()
 	if _, err := Open(m.Machine); err == nil || !strings.Contains(err.Error(), "another rdma-setup (process ") {
 		t.Error(err)
+	}
+}
+
+func TestStateThatAnotherUserCouldHaveWrittenIsRefused(t *testing.T) {
+	for _, name := range []string{StateDir, journalPath, LogDir} {
+		m := hosttest.New(t, "")
+		if err := errors.Join(apply(t, m, EnsureFile(m.View, "write", "/etc/new", "x")...), os.Chmod(m.Dir+name, 0o777)); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Open(m.Machine); err == nil || !strings.Contains(err.Error(), name+", so it is not trusted") {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestAJournalThatParsesButIsIncompleteIsKept(t *testing.T) {
+	for _, content := range []string{"null", "{}", `{"version":1,"entries":[null]}`, `{"version":1,"entries":[{"state":"done","inverse":[{"kind":"restore-file"}]}]}`} {
+		m := hosttest.New(t, journalPath+": "+content)
+		if _, err := Open(m.Machine); err == nil || !strings.Contains(err.Error(), "damaged") || m.Text(journalPath) != content {
+			t.Errorf("%s: %v", content, err)
+		}
+	}
+}
+
+func TestAnInstallThatFilledTheDiskIsFinishedFirst(t *testing.T) {
+	m := hosttest.New(t, hosttest.Debian)
+	m.Apt(map[string][]string{"perftest": nil})
+	action := install(t, m, "perftest")
+	m.On("apt-get install -y", func(args []string) (string, error) {
+		m.Add("/var/lib/dpkg/status: Package: perftest\n/var/lib/dpkg/status: Status: install reinstreq half-installed")
+		return hosttest.Fails("No space left on device")(args)
+	})
+	if apply(t, m, action) == nil {
+		t.Fatal("it did not fail")
+	}
+	m.Apt(map[string][]string{"perftest": nil})
+	m.On("dpkg --configure", hosttest.Fails("perftest is in a very bad inconsistent state"))
+	executor, _ := Open(m.Machine)
+	defer executor.Close()
+	if err := executor.Recover(t.Context(), executor.Interrupted(), ignore); err != nil || executor.Interrupted() != nil || !strings.Contains(m.Text("/var/lib/dpkg/status"), "ok installed") {
+		t.Error(err, m.Ran)
 	}
 }

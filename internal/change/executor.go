@@ -1,10 +1,12 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"rdma-setup/internal/host"
@@ -37,20 +39,26 @@ type Executor struct {
 
 // Open takes the machine's lock and reads its journal.
 func Open(machine *host.Machine) (*Executor, error) {
+	if err := cmp.Or(machine.CheckTrusted(StateDir), machine.CheckTrusted(StateDir+"/lock"), machine.CheckTrusted(LogDir)); err != nil {
+		return nil, err
+	}
 	lock, err := machine.Lock(StateDir + "/lock")
 	if err != nil {
 		return nil, err
 	}
 	run := time.Now().Format(RunFormat)
-	e := &Executor{LogPath: LogDir + "/" + run + ".log", machine: machine, run: run, lock: lock}
+	e := &Executor{LogPath: logOf(run), machine: machine, run: run, lock: lock}
 	if e.journal, err = loadJournal(machine.View); err == nil {
 		e.log, err = machine.Append(e.LogPath)
 	}
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
+	e.Log(time.Now().Format(time.DateTime) + " " + host.Quote(os.Args) + "\non " + machine.Hostname() + ", kernel " + machine.KernelRelease())
 	return e, nil
 }
+
+func logOf(run string) string { return LogDir + "/" + run + ".log" }
 
 // OpenScratch makes an executor for actions that write only under dir. It needs no root, and keeps no journal.
 func OpenScratch(machine *host.Machine, dir string) (*Executor, error) {
@@ -73,18 +81,19 @@ func (e *Executor) Log(line string) { _, _ = fmt.Fprintln(e.log, line) }
 
 // Apply runs the actions in order, and returns how many it completed. It stops at the first that fails.
 func (e *Executor) Apply(ctx context.Context, actions []Action, report func(Update)) (int, error) {
+	batch := e.Mark()
 	for i, action := range actions {
 		if err := ctx.Err(); err != nil {
 			return i, err
 		}
-		if err := e.apply(ctx, e.newJob(action, i, len(actions), report)); err != nil {
+		if err := e.apply(ctx, batch, e.newJob(action, i, len(actions), report)); err != nil {
 			return i, err
 		}
 	}
 	return len(actions), nil
 }
 
-func (e *Executor) apply(ctx context.Context, job *job) (err error) {
+func (e *Executor) apply(ctx context.Context, batch int, job *job) (err error) {
 	if job.Check != nil {
 		if err := job.Check(e.machine.View); err != nil {
 			return err
@@ -94,16 +103,20 @@ func (e *Executor) apply(ctx context.Context, job *job) (err error) {
 	if job.inverse, err = handler.inverse(ctx, e.machine.View, job.Action); err != nil {
 		return err
 	}
-	record := &entry{Run: e.run, Time: time.Now(), State: started, Action: job.Action, Inverse: job.inverse}
+	record := &entry{Run: e.run, Time: time.Now(), State: started, Batch: batch, Left: job.count - job.index - 1, Action: job.Action, Inverse: job.inverse}
 	record.Action.Undo = nil
 	e.journal.Entries = append(e.journal.Entries, record)
 	if err := e.journal.save(e.machine); err != nil {
+		e.journal.Entries = e.journal.Entries[:e.Mark()-1]
 		return err
 	}
+	job.tell(0, "")
 	record.State = done
 	if err = handler.run(ctx, job); err != nil {
 		record.State = failed
 		e.Log("failed: " + err.Error())
+	} else {
+		job.tell(1, "")
 	}
 	if job.Kind == Compile {
 		e.Compiling += time.Since(record.Time)

@@ -76,8 +76,11 @@ type fileRestorer struct{ final }
 // editedSince reports whether the file is neither what we wrote nor what we found.
 func editedSince(view *host.View, action Action) (current []byte, edited bool) {
 	current, err := view.Read(action.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, action.Before.Existed
+	}
 	asFound := action.Before.Existed && bytes.Equal(current, action.Before.Content)
-	return current, !errors.Is(err, fs.ErrNotExist) && string(current) != action.Content && !asFound
+	return current, string(current) != action.Content && !asFound
 }
 
 func (fileRestorer) preview(_ context.Context, view *host.View, action Action, into *Preview) {

@@ -1,10 +1,13 @@
 package change
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
+	"slices"
 	"time"
 
 	"rdma-setup/internal/host"
@@ -30,6 +33,7 @@ const (
 	started entryState = "started" // if it still says so later, the run was cut off
 	done    entryState = "done"
 	failed  entryState = "failed"
+	undoing entryState = "undoing"
 	undone  entryState = "undone"
 )
 
@@ -41,16 +45,22 @@ type journal struct {
 }
 
 type entry struct {
-	Run     string     `json:"run"`
-	Time    time.Time  `json:"time"`
-	State   entryState `json:"state"`
-	Action  Action     `json:"action"`
-	Inverse []Action   `json:"inverse"`
+	Run   string     `json:"run"`
+	Time  time.Time  `json:"time"`
+	State entryState `json:"state"`
+	// Batch is the index of the first entry of those that were applied together, and Left how many follow this one.
+	Batch   int      `json:"batch"`
+	Left    int      `json:"left,omitempty"`
+	Action  Action   `json:"action"`
+	Inverse []Action `json:"inverse"`
 }
 
 // LoadStored reads one of our JSON files into target. A missing file leaves target as it is.
 // A damaged or newer one is an error, so that it is never overwritten.
 func LoadStored(view *host.View, name string, version int, target any) error {
+	if err := cmp.Or(view.CheckTrusted(path.Dir(name)), view.CheckTrusted(name)); err != nil {
+		return err
+	}
 	data, err := view.Read(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -62,7 +72,9 @@ func LoadStored(view *host.View, name string, version int, target any) error {
 	if err = json.Unmarshal(data, &header); err == nil && header.Version > version {
 		return fmt.Errorf("%s was written by a newer rdma-setup (format %d); it is kept as it is, so use that release", name, header.Version)
 	}
-	if err == nil {
+	if err == nil && header.Version < 1 {
+		err = errors.New("it names no version")
+	} else if err == nil {
 		err = json.Unmarshal(data, target)
 	}
 	if err != nil {
@@ -82,7 +94,22 @@ func Store(machine *host.Machine, name string, mode fs.FileMode, value any) erro
 
 func loadJournal(view *host.View) (*journal, error) {
 	j := &journal{Version: journalVersion}
-	return j, LoadStored(view, journalPath, journalVersion, j)
+	if err := LoadStored(view, journalPath, journalVersion, j); err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(j.Entries, func(record *entry) bool { return !record.whole() }); i >= 0 {
+		return nil, fmt.Errorf("%s is damaged (entry %d is incomplete); it is kept as it is, so mend it or move it away", journalPath, i+1)
+	}
+	return j, nil
+}
+
+// whole reports whether an entry has all that undo relies on.
+func (record *entry) whole() bool {
+	return record != nil && slices.Contains([]entryState{started, done, failed, undoing, undone}, record.State) &&
+		(!record.changesPackages() || len(record.Inverse) > 0 && record.Inverse[0].Kind == RemovePackages) &&
+		!slices.ContainsFunc(record.Inverse, func(a Action) bool {
+			return a.Kind == RestoreFile && a.Before == nil || a.Kind == RemovePackages && a.Added == nil
+		})
 }
 
 // save keeps the journal private: it holds copies of the files that were replaced.

@@ -68,13 +68,17 @@ func (j *job) recordAdded(ctx context.Context, manager pkgmgr.Manager, install f
 	if len(before) > 0 && len(after) > 0 {
 		removal.Packages = slices.DeleteFunc(slices.Sorted(maps.Keys(after)), func(name string) bool { return before[name].Present() || !after[name].Present() })
 	}
+	recordSettings(j.machine.View, after, removal)
+	return j.withOwnLog(err)
+}
+
+func recordSettings(view *host.View, installed pkgmgr.Packages, removal *Action) {
 	removal.Added.Settings = map[string]string{}
 	for _, name := range removal.Packages {
-		for _, file := range after[name].Settings {
-			removal.Added.Settings[file] = checksum(j.machine.View, file)
+		for _, file := range installed[name].Settings {
+			removal.Added.Settings[file] = checksum(view, file)
 		}
 	}
-	return err
 }
 
 // awaitRivals waits, where the user can see it and can cancel, for another package manager to finish.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"io"
 	"slices"
@@ -83,14 +84,7 @@ func (a *app) planCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if setup.Front = ui.Unattended(a.stdout, a.stdout); a.json {
-				setup.Front = ui.Unattended(io.Discard, io.Discard)
-			}
-			outcome, err := steps.Walk(command.Context(), setup)
-			if err != nil {
-				return err
-			}
-			return a.report(outcome, fields{})
+			return a.preview(command.Context(), setup)
 		},
 	}
 	flags.register(command)
@@ -111,22 +105,13 @@ func (a *app) applyCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			setup, err := a.setup(flags)
-			switch setup.Machine = host.Local(); {
+			switch {
 			case err != nil:
 				return err
-			case a.root != "":
-				return usagef("--root only reads; use \"rdma-setup plan --root\"")
-			case !yes:
+			case !yes && a.root == "":
 				return usagef("apply changes this machine without asking, so it needs --yes; \"rdma-setup plan\" shows what it would do")
-			case !setup.Machine.Privileged():
-				return errNeedsRoot
 			}
-			setup.Front = a.unattended()
-			outcome, err := steps.Walk(command.Context(), setup)
-			if err != nil {
-				return err
-			}
-			return a.report(outcome, fields{"changed": outcome.Changed, "rows": list(outcome.Rows), "reboot_needed": outcome.Reboot})
+			return a.applyUnattended(command.Context(), setup)
 		},
 	}
 	flags.register(command)
@@ -135,6 +120,31 @@ func (a *app) applyCommand() *cobra.Command {
 	command.Flag("root").Hidden = true
 	a.jsonFlag(command)
 	return command
+}
+
+func (a *app) preview(ctx context.Context, setup steps.Setup) error {
+	if setup.Front = ui.Unattended(a.stdout, a.stdout); a.json {
+		setup.Front = ui.Unattended(io.Discard, io.Discard)
+	}
+	outcome, err := steps.Walk(ctx, setup)
+	if err != nil {
+		return err
+	}
+	return a.report(outcome, fields{})
+}
+
+func (a *app) applyUnattended(ctx context.Context, setup steps.Setup) error {
+	switch setup.Machine, setup.Front = host.Local(), a.unattended(); {
+	case a.root != "":
+		return usagef("--root only reads; use \"rdma-setup plan --root\"")
+	case !setup.Machine.Privileged():
+		return errNeedsRoot
+	}
+	outcome, err := steps.Walk(ctx, setup)
+	if err != nil {
+		return err
+	}
+	return a.report(outcome, fields{"changed": outcome.Changed, "rows": list(outcome.Rows), "reboot_needed": outcome.Reboot})
 }
 
 var errNeedsRoot = errors.New("only root can change this machine; run the same command with sudo")

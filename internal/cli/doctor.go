@@ -89,11 +89,7 @@ func (a *app) printFindings(findings []check.Finding, wantedFix bool) error {
 	if a.json {
 		return cmp.Or(printJSON(a.stdout, fields{"findings": list(findings)}), status)
 	}
-	marks := map[check.Severity]steps.Mark{check.Fail: steps.Bad, check.Warn: steps.Caution, check.Info: steps.Waiting}
-	for _, f := range findings {
-		ui.Print(a.stdout, steps.Screen{Mark: marks[f.Severity], Lead: f.Observed, Facts: []steps.Fact{steps.NewFact(steps.Neutral, "Why", f.Why),
-			steps.NewFact(steps.Neutral, "Fix", f.Fix), steps.NewFact(steps.Neutral, "Code", f.Code+" ("+string(f.Severity)+")")}})
-	}
+	a.printEach(findings)
 	closing := steps.Screen{Mark: steps.Good, Lead: "No fault was found. Only measured traffic proves that RDMA works."}
 	if counts[check.Fail]+counts[check.Warn] > 0 {
 		closing = steps.Screen{Lead: "Found " + text.Count(counts[check.Fail], "fault") + " and " + text.Count(counts[check.Warn], "warning") + "; the root cause is listed first."}
@@ -108,6 +104,14 @@ func (a *app) printFindings(findings []check.Finding, wantedFix bool) error {
 	}
 	ui.Print(a.stdout, closing)
 	return status
+}
+
+func (a *app) printEach(findings []check.Finding) {
+	marks := map[check.Severity]steps.Mark{check.Fail: steps.Bad, check.Warn: steps.Caution, check.Info: steps.Waiting}
+	for _, f := range findings {
+		ui.Print(a.stdout, steps.Screen{Mark: marks[f.Severity], Lead: f.Observed, Facts: []steps.Fact{steps.NewFact(steps.Neutral, "Why", f.Why),
+			steps.NewFact(steps.Neutral, "Fix", f.Fix), steps.NewFact(steps.Neutral, "Code", f.Code+" ("+string(f.Severity)+")")}})
+	}
 }
 
 func (a *app) listChecks() error {

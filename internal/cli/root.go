@@ -29,12 +29,14 @@ type app struct {
 func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	// A dropped ssh connection breaks our output, and that must not kill a change halfway.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
 	root := a.wizardCommand()
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	root.PersistentPreRun = func(*cobra.Command, []string) { a.started = true }
 	root.AddCommand(a.tourCommand(), a.practiceCommand(), a.detectCommand(), a.planCommand(), a.applyCommand(), a.doctorCommand(), a.benchCommand(),
-		a.snapshotCommand(), a.kernelCommand(), a.userspaceCommand(), a.undoCommand())
+		a.snapshotCommand(), a.kernelCommand(), a.userspaceCommand(), a.reinstallCommand(), a.undoCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)

@@ -17,8 +17,9 @@ import (
 // handover is what a wizard passes to its own copy under sudo. It travels as an argument, since a root run
 // should not trust a file that another user wrote.
 type handover struct {
-	Answers steps.Answers
-	Step    string
+	Answers           steps.Answers
+	Step              string
+	Repair, OldKernel bool
 }
 
 func (a *app) wizardCommand() *cobra.Command {
@@ -40,7 +41,7 @@ func (a *app) wizardCommand() *cobra.Command {
 					return usagef("--handover: %w", err)
 				}
 			}
-			return a.wizard(command.Context(), steps.Setup{Answers: state.Answers, ResumeAt: state.Step})
+			return a.wizard(command.Context(), steps.Setup{Answers: state.Answers, ResumeAt: state.Step, Repair: state.Repair, OldKernel: state.OldKernel})
 		},
 	}
 	answersFlag(command, &answersFile)
@@ -73,9 +74,9 @@ func (a *app) wizard(ctx context.Context, setup steps.Setup) (err error) {
 	case steps.NextPractice:
 		return a.practice(ctx)
 	case steps.NextUndo:
-		return a.undo(ctx, false, nil)
+		return a.undo(ctx, undoFlags{})
 	case steps.NextSudo:
-		state, err := json.Marshal(handover{outcome.Answers, outcome.Step})
+		state, err := json.Marshal(handover{outcome.Answers, outcome.Step, outcome.Repair, outcome.OldKernel})
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
@@ -41,7 +43,7 @@ func (m *Machine) Run(ctx context.Context, command Command, onLine func(string))
 
 func (m *Machine) onDisk(name string) string { return filepath.Join(m.root, m.Resolve(name)) }
 
-// WriteFile replaces a file in one step, durably, and makes its folders. A file that exists keeps its owner and mode.
+// WriteFile replaces a file in one step, durably, and makes its folders. A file that exists keeps its owner, mode and label.
 func (m *Machine) WriteFile(name string, data []byte, mode fs.FileMode) error {
 	if err := m.MakeDir(path.Dir(name)); err != nil {
 		return err
@@ -58,8 +60,7 @@ func (m *Machine) WriteFile(name string, data []byte, mode fs.FileMode) error {
 	defer func() { _ = pending.Cleanup() }()
 	_, err = pending.Write(data)
 	if err == nil && statErr == nil {
-		owner := old.Sys().(*syscall.Stat_t)
-		err = pending.Chown(int(owner.Uid), int(owner.Gid))
+		err = inherit(pending.File, target, old)
 	}
 	if err == nil {
 		err = pending.CloseAtomicallyReplace()
@@ -106,7 +107,7 @@ func (m *Machine) Append(name string) (io.WriteCloser, error) {
 	if err := m.MakeDir(path.Dir(name)); err != nil {
 		return nil, err
 	}
-	return os.OpenFile(m.onDisk(name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
+	return os.OpenFile(m.onDisk(name), os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NOFOLLOW, 0o640)
 }
 
 // Lock takes a lock that ends with our process, and names its holder when it is taken.
@@ -120,9 +121,10 @@ func (m *Machine) Lock(name string) (io.Closer, error) {
 		return nil, fmt.Errorf("lock %s: %w", name, err)
 	}
 	if !locked {
-		return nil, fmt.Errorf("another rdma-setup (process %s) is changing this machine; let it finish first", m.Text(name))
+		return nil, fmt.Errorf("another rdma-setup (%s) is changing this machine; let it finish first", m.Text(name))
 	}
-	if err := os.WriteFile(m.onDisk(name), fmt.Appendln(nil, os.Getpid()), 0o600); err != nil {
+	holder := fmt.Sprintf("process %d, started by %s at %s\n", os.Getpid(), cmp.Or(os.Getenv("SUDO_USER"), os.Getenv("USER"), "root"), time.Now().Format(time.DateTime))
+	if err := os.WriteFile(m.onDisk(name), []byte(holder), 0o600); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
 	return lock, nil

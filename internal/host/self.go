@@ -34,3 +34,9 @@ func Processor() string {
 	}
 	return runtime.GOARCH
 }
+
+// SelfPath is the file that this program was started from.
+func SelfPath() string {
+	name, _ := os.Executable() // on Linux it fails only without /proc, where nothing else works either
+	return name
+}

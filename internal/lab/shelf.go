@@ -34,7 +34,7 @@ func buildShelf(ctx context.Context, image string, extra []string, progress Prog
 	}
 	commands := [][]string{
 		{"apt-get", "update", "--error-on=any"},
-		append([]string{"apt-get", "install", "--yes", "--download-only", "--no-install-recommends"}, packages...),
+		append([]string{"apt-get", "install", "--yes", "--reinstall", "--download-only", "--no-install-recommends"}, packages...),
 		{"sh", "-c", "apt-ftparchive packages . >Packages && apt-ftparchive release . >../Release && mv ../Release ."},
 		{"mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", debs, disk, "4G"},
 	}

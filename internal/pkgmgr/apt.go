@@ -134,6 +134,18 @@ func aptGet(verb string, rest []string) host.Command {
 	}
 }
 
+var halfDone = regexp.MustCompile(`(?m)^Status: \S+ (reinstreq|\S+ (half-|unpacked|triggers-))`)
+
+func (apt) CutOff(view *host.View) bool {
+	return len(view.Glob("/var/lib/dpkg/updates/[0-9]*")) > 0 || halfDone.MatchString(view.Text("/var/lib/dpkg/status"))
+}
+
+// Finish may remove nothing: that is apt's other way of mending a broken dependency.
+func (a apt) Finish(names []string) []host.Command {
+	mend := aptGet("install", slices.Concat(a.options, []string{"--fix-broken", "--no-remove", "--no-install-recommends", "--"}, names))
+	return []host.Command{{Args: []string{"dpkg", "--configure", "--pending", "--force-confold"}, Env: mend.Env, Steadfast: true}, mend}
+}
+
 func (apt) Fetch(names []string) string {
 	return "apt-get install --download-only --no-install-recommends -o Dir::Cache::archives=$PWD " + host.Quote(names)
 }

@@ -88,3 +88,5 @@ func (emerge) Fetch(names []string) string {
 }
 
 func (emerge) Rivals() []string { return []string{"emerge"} }
+
+func (e emerge) Finish(names []string) []host.Command { return again(e, names) }

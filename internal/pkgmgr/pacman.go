@@ -116,3 +116,14 @@ func (pacman) Fetch(names []string) string {
 }
 
 func (pacman) Rivals() []string { return []string{"pacman"} }
+
+const pacmanLock = "/var/lib/pacman/db.lck"
+
+func (pacman) CutOff(view *host.View) bool {
+	return view.Exists(pacmanLock) && len(view.Processes("pacman")) == 0
+}
+
+// Finish deletes the lock, which unlike other managers' outlasts its holder.
+func (p pacman) Finish(names []string) []host.Command {
+	return append([]host.Command{{Args: []string{"rm", "-f", pacmanLock}}}, again(p, names)...)
+}

@@ -34,6 +34,11 @@ type Manager interface {
 	// Fetch is the command that downloads packages into the current folder, to type on a connected machine.
 	Fetch(names []string) string
 
+	// CutOff reports whether the manager's database shows work that it did not finish.
+	CutOff(view *host.View) bool
+	// Finish completes such work, and with it the install of the named packages. Only its last command must succeed.
+	Finish(names []string) []host.Command
+
 	// Rivals names the processes that would hold the manager's lock.
 	Rivals() []string
 	// Progress follows the output of a command that changes so many packages, and says how far it is from 0 to 1.
@@ -117,6 +122,16 @@ func isFile(name string) bool { return strings.HasPrefix(name, "/") }
 type simple struct{}
 
 func (simple) Settings() map[string]string { return nil }
+
+func (simple) CutOff(*host.View) bool { return false }
+
+// again is how a manager with whole transactions finishes an install.
+func again(manager Manager, names []string) []host.Command {
+	if len(names) == 0 {
+		return nil
+	}
+	return []host.Command{manager.Install(names)}
+}
 
 func (simple) Unreachable(output string, failed bool) ([]string, bool) {
 	if !failed {

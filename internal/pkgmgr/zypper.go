@@ -128,3 +128,5 @@ func (zypper) Fetch(names []string) string {
 }
 
 func (zypper) Rivals() []string { return []string{"zypper", "Zypp-main", "y2base"} }
+
+func (z zypper) Finish(names []string) []host.Command { return again(z, names) }

@@ -59,6 +59,7 @@ func (w Workshop) Reached(view *host.View, stage string) bool {
 
 // Completes returns the action with a last command that records a stage.
 func (w Workshop) Completes(stage string, action change.Action) change.Action {
+	action.Resumable = true
 	action.Then = append(action.Then, host.Command{Args: []string{"touch", w.Dir + "/" + stage}})
 	return action
 }
@@ -108,6 +109,7 @@ func (w Workshop) Fetch(view *host.View, source Source, parts ...string) []chang
 // Run plans a command in the source tree, as the builder.
 func (w Workshop) Run(summary string, args ...string) change.Action {
 	action := change.Run(summary, args...)
+	action.Resumable = true
 	action.Command.Dir, action.Command.As, action.Command.Env = w.Tree(), w.builder, []string{"HOME=" + w.Home()}
 	if w.builder != nil {
 		action.Details = []string{"Runs as " + w.builder.Name + ", in " + w.Tree() + "."}

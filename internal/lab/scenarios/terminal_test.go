@@ -17,13 +17,14 @@ const patience = 30 * time.Minute
 
 // terminal is a program on an 80×24 pseudo-terminal, which tmux keeps for us to read.
 type terminal struct {
-	t      *testing.T
-	socket string
+	t       *testing.T
+	socket  string
+	presses int
 }
 
 func open(t *testing.T, args ...string) *terminal {
 	t.Helper()
-	term := &terminal{t, filepath.Join(t.TempDir(), "tmux")}
+	term := &terminal{t: t, socket: filepath.Join(t.TempDir(), "tmux")}
 	term.tmux("-u", "-f", "/dev/null", "new-session", "-d", "-x", "80", "-y", "24", host.Quote(args)+`; echo "exit status $?"; exec sleep 3600`)
 	t.Cleanup(term.hangUp)
 	return term
@@ -47,7 +48,10 @@ func (term *terminal) hangUp() { _ = exec.Command("tmux", "-S", term.socket, "ki
 
 func (term *terminal) screen() string { return term.tmux("capture-pane", "-p") }
 
-func (term *terminal) press(keys ...string) { term.tmux(append([]string{"send-keys"}, keys...)...) }
+func (term *terminal) press(keys ...string) {
+	term.presses += len(keys)
+	term.tmux(append([]string{"send-keys"}, keys...)...)
+}
 
 // await returns the first screen that matches. It gives up when the program ends.
 func (term *terminal) await(pattern string) string {

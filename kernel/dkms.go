@@ -1,0 +1,82 @@
+package kernel
+
+import (
+	"context"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"rdma-setup/hw"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+)
+
+// dkmsPackage is somebody else's RDMA driver that DKMS builds: a vendor stack, or what the eRDMA installer left.
+type dkmsPackage struct {
+	name, version string
+	modules       []string // the RDMA modules that its settings name
+}
+
+func (p dkmsPackage) dir() string { return "/var/lib/dkms/" + p.name + "/" + p.version }
+
+// rdmaModules lists the modules that mark a package as one of RDMA.
+func rdmaModules() []string {
+	modules := []string{"ib_core", "mlx_compat"}
+	for _, family := range hw.Families() {
+		if !slices.Contains(modules, family.RDMAModule) {
+			modules = append(modules, family.RDMAModule)
+		}
+	}
+	return modules
+}
+
+var word = regexp.MustCompile(`\w+`)
+
+// staleDKMS lists the packages that should have been built for the kernel, and have not.
+func (k *Kernel) staleDKMS(view *host.View) []dkmsPackage {
+	var stale []dkmsPackage
+	for _, name := range view.List("/var/lib/dkms") {
+		sources := view.Glob("/var/lib/dkms/" + name + "/*/source")
+		if len(sources) == 0 || strings.HasPrefix(name, dkmsPrefix) || len(view.Glob("/var/lib/dkms/"+name+"/kernel-"+k.Release+"-*")) > 0 {
+			continue
+		}
+		newest := slices.MaxFunc(sources, func(a, b string) int {
+			return slices.Compare(numbersIn(path.Base(path.Dir(a))), numbersIn(path.Base(path.Dir(b))))
+		})
+		settings, _ := view.Read(newest + "/dkms.conf")
+		if only, err := regexp.Compile(host.Assignments(settings)["BUILD_EXCLUSIVE_KERNEL"]); err == nil && !only.MatchString(k.Release) {
+			continue
+		}
+		words := word.FindAllString(name+" "+string(settings), -1)
+		p := dkmsPackage{name: name, version: path.Base(path.Dir(newest))}
+		p.modules = slices.DeleteFunc(rdmaModules(), func(module string) bool { return !slices.Contains(words, module) })
+		if len(p.modules) > 0 && !slices.ContainsFunc(p.modules, k.addedLater) || strings.HasPrefix(name, "mlnx-of") && !k.addedLater("mlx_compat") {
+			stale = append(stale, p)
+		}
+	}
+	return stale
+}
+
+// PlanStaleDKMS plans the builds that a kernel upgrade has left out, usually for want of headers.
+// It also names the packages.
+func (k *Kernel) PlanStaleDKMS(ctx context.Context, view *host.View, supply change.Supply) (actions []change.Action, names []string, err error) {
+	stale := k.staleDKMS(view)
+	if len(stale) == 0 {
+		return nil, nil, nil
+	}
+	actions, err = supply.Ensure(ctx, view, withoutEmpty(packagingOf(view, k.Release).headerPackages(ctx, view, k.Release)))
+	// Installing the headers sets DKMS off, so that is where a build may fail.
+	for i := range actions {
+		actions[i].OwnLog = stale[0].dir() + "/build/make.log"
+	}
+	for _, p := range stale {
+		module := []string{"-m", p.name, "-v", p.version, "-k", k.Release}
+		build := change.Run("Build "+p.name+" "+p.version+" for "+k.Release, append([]string{"dkms", "install"}, module...)...)
+		build.Kind, build.OwnLog = change.Compile, p.dir()+"/build/make.log"
+		// "unbuild" keeps the package registered, even where this was its only kernel.
+		actions = append(actions, build.UndoneBy(change.Run("Remove that build of "+p.name, append([]string{"dkms", "unbuild"}, module...)...)))
+		names = append(names, p.name)
+	}
+	return actions, names, err
+}

@@ -1,0 +1,41 @@
+package kernel
+
+import (
+	"context"
+	"slices"
+
+	"rdma-setup/assets"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+)
+
+// installedCopy is where the program is put for the hooks, if no package has installed it. "go run" deletes its own.
+const installedCopy = "/usr/local/sbin/rdma-setup"
+
+// Fragile reports whether RDMA here depends on something that a kernel upgrade does not bring along by itself.
+func (k *Kernel) Fragile(ctx context.Context, view *host.View) bool {
+	extra := packagingOf(view, k.Release).ExtraModules
+	return len(k.Added()) > 0 || extra != "" && installedPackages(ctx, view).Has(extra)
+}
+
+// PlanWatch plans the hooks that warn of a kernel without RDMA: as it is installed, and at every login.
+func PlanWatch(view *host.View) (actions []change.Action, err error) {
+	places := []string{"/usr/bin/rdma-setup", "/usr/local/bin/rdma-setup", installedCopy}
+	program := installedCopy
+	if i := slices.IndexFunc(places, view.Exists); i >= 0 {
+		program, err = places[i], view.CheckTrusted(places[i])
+	} else {
+		actions = append(actions, change.Run("Install this program as "+installedCopy+", for the warnings to run", "install", "-D", "-m", "755", host.SelfPath(), installedCopy).
+			UndoneBy(change.Run("Delete "+installedCopy, "rm", "-f", installedCopy)))
+	}
+	// The names sort after the hooks of DKMS, the initramfs and the boot loader.
+	hook, when := "/etc/kernel/install.d/99-zz-rdma-setup.install", `[ "$1" = add ] && `
+	if view.Distribution().Is("debian") || !view.HasProgram("kernel-install") || view.HasProgram("new-kernel-pkg") {
+		hook, when = "/etc/kernel/postinst.d/zzz-rdma-setup", ""
+	}
+	for _, action := range change.EnsureFile(view, "Warn while a kernel without RDMA is being installed", hook, assets.Render("kernel-hook.sh", map[string]string{"Program": program, "When": when})) {
+		action.Mode = 0o755
+		actions = append(actions, action)
+	}
+	return append(actions, change.EnsureFile(view, "Repeat the warning at login until it is mended", "/etc/profile.d/rdma-setup.sh", assets.Render("login-hook.sh", program))...), err
+}

@@ -1,7 +1,7 @@
 GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 LAB = go test -tags lab -count=1 -timeout 120m -v ./internal/lab/scenarios -run
 
-.PHONY: build test lint lab lab-core lab-everyday lab-drivers lab-kernel bench-build lab-managers lab-source lab-fabric lab-faults lab-bench lab-reinstall lab-interruptions
+.PHONY: build test lint lab lab-core lab-everyday lab-drivers lab-kernel bench-build lab-managers lab-source lab-fabric lab-faults lab-bench lab-reinstall lab-interruptions lab-cluster bench-cluster
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/rdma-setup .
@@ -70,3 +70,14 @@ lab-reinstall:
 
 lab-interruptions:
 	$(LAB) 'TestInterruptions'
+
+CLUSTER = clustershell openssh-server
+
+lab-cluster:
+	.ci/install $(CLUSTER)
+	$(LAB) 'TestCluster'
+
+bench-cluster:
+	.ci/install $(CLUSTER)
+	$(LAB) '^$$' -bench ClusterDoctor -benchtime 3x
+	go test ./internal/cluster -run '^$$' -bench .

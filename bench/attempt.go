@@ -154,7 +154,7 @@ func answers(ctx context.Context, node End) bool {
 }
 
 func (a *attempt) outcome(err error) error {
-	if err != nil && !errors.Is(err, errEnough) {
+	if err != nil && !errors.Is(err, errEnough) && !a.reportedInFull() {
 		return err
 	}
 	// Raw frames are not acknowledged, so only their receiver knows how many arrived.
@@ -170,6 +170,12 @@ func (a *attempt) outcome(err error) error {
 		return errors.New("perftest ended without moving any data")
 	}
 	return nil
+}
+
+// reportedInFull lets a result stand when perftest fails only afterwards, as it can in taking a connection down.
+func (a *attempt) reportedInFull() bool {
+	rows := len(a.table.Rows) + len(a.table.Untimed)
+	return a.Readings() == 0 && a.Operation != Raw && (rows > 0 && !a.Sweep || rows == len(SweepSizes()))
 }
 
 func (a *attempt) diagnose(cause error) *check.Finding {

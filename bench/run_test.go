@@ -107,3 +107,11 @@ func TestRawBandwidthIsWhatArrived(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestACrashCostsOnlyAResultThatWasNotPrinted(t *testing.T) {
+	const crash = "Segmentation fault"
+	result, err := runScripts(t, Test{Operation: Write, Latency: true}, []string{waiting, waiting}, []string{crash, latencyHeading + "2 1000 1 9 1.5 1.7 0.2 3 8\n" + crash})
+	if err != nil || *result.Headline().TypicalUS != 1.5 {
+		t.Errorf("%+v, %v", result, err)
+	}
+}

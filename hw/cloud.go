@@ -21,3 +21,9 @@ func Cloud(view *host.View) string {
 	}
 	return ""
 }
+
+// AssignsAddresses reports whether the machine is on a cloud that drops traffic from any address but the ones it gave.
+func AssignsAddresses(view *host.View) bool {
+	cloud := Cloud(view)
+	return cloud != "" && !strings.Contains(cloud, "Hyper-V")
+}

@@ -195,3 +195,16 @@ func (b *Build) Image(view *host.View) (Image, error) {
 	image.Path = files[len(files)-1]
 	return image, nil
 }
+
+// BuiltImage is the package of the running kernel, if that was built under base, or "".
+func BuiltImage(view *host.View, base string) string {
+	for _, record := range view.Glob(base + "/kernel-*/build/source/include/config/kernel.release") {
+		for _, format := range []Format{Deb, RPM} {
+			b := &Build{Recipe: Recipe{Format: format}, Workshop: workshop.Workshop{Dir: strings.TrimSuffix(record, "/build/source/include/config/kernel.release")}}
+			if image, err := b.Image(view); err == nil && image.Release == view.KernelRelease() {
+				return image.Path
+			}
+		}
+	}
+	return ""
+}

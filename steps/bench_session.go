@@ -259,7 +259,7 @@ func (s *session) risenSince(ctx context.Context, before bench.Errors) []string 
 		return nil // there is no verdict for them to explain
 	}
 	if s.peer != nil {
-		far, _, _ = s.peer.Capture(ctx, bench.CounterPatterns()) // what cannot be read has not risen
+		far, _, _ = host.Capture(ctx, s.peer, bench.CounterPatterns()) // what cannot be read has not risen
 	}
 	return s.path.Errors(far).Since(before)
 }

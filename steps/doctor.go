@@ -25,18 +25,14 @@ func checks(s, peer *hw.Survey) []check.Check {
 func Checks() []check.Check { return checks(&hw.Survey{}, nil) }
 
 // Diagnose says what is wrong with a machine, root cause first. With a peer, which may be nil, it also compares the two.
-func Diagnose(ctx context.Context, view, peer *host.View) []check.Finding {
-	var far *hw.Survey
-	if peer != nil {
-		far = hw.NewSurvey(peer)
-	}
-	return check.Run(ctx, checks(hw.NewSurvey(view), far))
+func Diagnose(ctx context.Context, survey, peer *hw.Survey) []check.Finding {
+	return check.Run(ctx, checks(survey, peer))
 }
 
 // Snapshot packs what the checks and a preview read of a machine.
 func Snapshot(ctx context.Context, view *host.View, silent func(progress, result io.Writer) Front) ([]byte, error) {
 	recorder := host.Record(view)
-	Diagnose(ctx, recorder.View, nil)
+	Diagnose(ctx, hw.NewSurvey(recorder.View), nil)
 	// A preview that fails has still read what it would fail on.
 	_, _ = Walk(ctx, Setup{View: recorder.View, Front: silent(io.Discard, io.Discard)})
 	if err := ctx.Err(); err != nil {

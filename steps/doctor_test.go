@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"rdma-setup/hw"
 	"rdma-setup/internal/check"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
@@ -147,7 +148,7 @@ func (f fault) machine(t *testing.T, more ...string) *hosttest.Machine {
 
 func TestAHealthyMachineTripsNoCheck(t *testing.T) {
 	for _, healthy := range []fault{{}, {add: roce}, {program: "sminfo", prints: masterAnswers}} {
-		if findings := Diagnose(t.Context(), healthy.machine(t).View, healthy.machine(t).View); len(findings) > 0 {
+		if findings := Diagnose(t.Context(), hw.NewSurvey(healthy.machine(t).View), hw.NewSurvey(healthy.machine(t).View)); len(findings) > 0 {
 			t.Errorf("%+v", findings)
 		}
 	}
@@ -163,11 +164,11 @@ func TestEachFaultTripsItsCheckAndNoOtherAlarm(t *testing.T) {
 		if c.Code == "userspace.device-node-denied" && os.Chmod(m.Dir+"/dev/infiniband/uverbs0", 0o600) != nil {
 			t.Fatal("chmod")
 		}
-		var peer *host.View
+		var peer *hw.Survey
 		if f.peer != "" {
-			peer = f.machine(t, f.peer).View
+			peer = hw.NewSurvey(f.machine(t, f.peer).View)
 		}
-		findings := Diagnose(t.Context(), m.View, peer)
+		findings := Diagnose(t.Context(), hw.NewSurvey(m.View), peer)
 		i := slices.IndexFunc(findings, func(f check.Finding) bool { return f.Code == c.Code })
 		if i < 0 || findings[i].Observed == "" || findings[i].Why == "" || findings[i].Fix == "" || c.Step != "" && !slices.Contains(Names(), c.Step) ||
 			slices.ContainsFunc(findings, func(f check.Finding) bool { return f.Code != c.Code && f.Severity != check.Info }) {
@@ -179,7 +180,7 @@ func TestEachFaultTripsItsCheckAndNoOtherAlarm(t *testing.T) {
 func TestWhatIsIdleBesideAWorkingPortIsOnlyAdvice(t *testing.T) {
 	const onboard = "/sys/bus/pci/devices/0000:09:00.0/"
 	spare := fault{add: "DEV/ports/2/state: 1: DOWN;" + onboard + "vendor: 0x14e4;" + onboard + "device: 0x16d7;" + onboard + "driver -> bnxt_en"}
-	findings := Diagnose(t.Context(), spare.machine(t).View, nil)
+	findings := Diagnose(t.Context(), hw.NewSurvey(spare.machine(t).View), nil)
 	if len(findings) < 2 || findings[0].Severity != check.Info {
 		t.Errorf("%+v", findings)
 	}
@@ -193,7 +194,7 @@ func TestAnUnreadableFileNeverEndsTheScanOrRaisesAnAlarm(t *testing.T) {
 		}
 		m.Delete(name)
 		m.Add(name + "/unreadable:")
-		if findings := Diagnose(t.Context(), m.View, nil); len(findings) != 1 || findings[0].Code != "hw.iommu-translating" {
+		if findings := Diagnose(t.Context(), hw.NewSurvey(m.View), nil); len(findings) != 1 || findings[0].Code != "hw.iommu-translating" {
 			t.Errorf("%s: %+v", name, findings)
 		}
 	}
@@ -215,7 +216,7 @@ func TestASnapshotGivesTheSameFindingsAndHoldsNoSecret(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, want := Diagnose(t.Context(), saved, nil), Diagnose(t.Context(), view, nil); !reflect.DeepEqual(got, want) {
+		if got, want := Diagnose(t.Context(), hw.NewSurvey(saved), nil), Diagnose(t.Context(), hw.NewSurvey(view), nil); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %+v, want %+v", code, got, want)
 		}
 		saved.Walk("/", func(name string) {

@@ -18,6 +18,7 @@ const (
 	keyFeatures   = "kernel.features"
 	keyDrivers    = "kernel.drivers"
 	keyRoute      = "kernel.route"
+	keyModules    = "kernel.modules"
 	keySource     = "kernel.source"
 	keyMenuconfig = "kernel.menuconfig"
 )
@@ -37,6 +38,7 @@ func (kernelStep) describe() description {
 		{name: keyInstaller, about: "the version of Alibaba's eRDMA installer, or a tarball with its checksum", check: checkInstaller},
 		{name: keySource, about: "the kernel's source; empty for the distribution's", check: optional(workshop.CheckSource)},
 		{name: keyMenuconfig, about: "whether to open menuconfig before a build", allowed: []string{answerYes, answerNo}, perNode: true},
+		{name: keyModules, about: "drivers that another node has built, to install where they fit", list: true, check: kernel.CheckModulePath, perNode: true},
 		{name: keyWatch, about: "whether to warn when a kernel upgrade would lose RDMA", allowed: []string{answerYes, answerNo}},
 		{name: KeyImage, about: "a kernel package to install and try", check: optional(kernel.CheckImagePath)},
 	}}

@@ -21,6 +21,9 @@ const (
 
 // planMissing offers the routes that can work here, and plans the chosen one. The step is planned again afterwards.
 func planMissing(ctx context.Context, l *look, p plan, running *kernel.Kernel, wanted, lacking []kernel.Feature) (plan, error) {
+	if p.actions = running.PlanPrebuilt(ctx, l.View, l.answers[keyModules], lacking); len(p.actions) > 0 {
+		return p.thenAgain("The modules are loaded once they are there."), nil
+	}
 	if i := slices.IndexFunc(lacking, func(f kernel.Feature) bool { return !running.Known().Has(f) }); i >= 0 {
 		p.notes = append(p.notes, "Linux "+running.Known().Version.Series()+" does not have "+lacking[i].Title+" at all, so only source of another version can bring it.")
 	}

@@ -37,9 +37,12 @@ func planNext(ctx context.Context, l *look, running *kernel.Kernel, features []k
 		return p, err
 	}
 	lacking := slices.DeleteFunc(slices.Clone(features), func(f kernel.Feature) bool { return !next.Feature(f).Lacking() || running.Feature(f).Lacking() })
+	prebuilt := next.PlanPrebuilt(ctx, l.View, l.answers[keyModules], lacking)
 	switch extra := next.ExtraModules(ctx, l.View, lacking); {
 	case len(lacking) == 0:
 		p.actions = next.PlanInitramfs(l.View)
+	case len(prebuilt) > 0:
+		p.actions = prebuilt
 	case extra != "":
 		p.actions, err = l.supply.Ensure(ctx, l.View, []string{extra})
 	case next.BuildsAlone(lacking):

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"rdma-setup/hw"
 	"rdma-setup/internal/change"
@@ -134,9 +133,9 @@ func planSettings(ctx context.Context, l *look, s *hw.Survey, link hw.Link) (act
 
 func askAddress(ctx context.Context, l *look, link hw.Link) (address netip.Prefix, dhcp bool, err error) {
 	value := first(l.answers[keyAddress])
-	if cloud := hw.Cloud(l.View); cloud != "" && !strings.Contains(cloud, "Hyper-V") {
+	if hw.AssignsAddresses(l.View) {
 		if value != "" {
-			return address, false, errors.New(cloud + " drops traffic from an address that it did not assign, so leave " + keyAddress + " empty")
+			return address, false, errors.New(hw.Cloud(l.View) + " drops traffic from an address that it did not assign, so leave " + keyAddress + " empty")
 		}
 		return address, len(link.Networks) == 0 && !link.Port.InfiniBand, nil
 	}

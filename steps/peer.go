@@ -12,9 +12,9 @@ import (
 
 // Reach reads some of a peer's files. If ssh has something to ask first, lend gives it the terminal; lend may be nil.
 func Reach(ctx context.Context, peer *host.Peer, patterns []string, lend func(context.Context, *host.Interactive) error) (bench.Node, error) {
-	view, address, err := peer.Capture(ctx, patterns)
+	view, address, err := host.Capture(ctx, peer, patterns)
 	if exit, ok := errors.AsType[*host.ExitError](err); ok && lend != nil && wantsPrompt(exit) && lend(ctx, peer.Login()) == nil {
-		view, address, err = peer.Capture(ctx, patterns)
+		view, address, err = host.Capture(ctx, peer, patterns)
 	}
 	if err != nil {
 		return bench.Node{}, &check.Finding{

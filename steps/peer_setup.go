@@ -14,17 +14,14 @@ import (
 	"rdma-setup/internal/text"
 )
 
-// GuestDir is where, under its user's home, another node keeps what is copied to it.
-const GuestDir = ".cache/rdma-setup"
-
 // A second manager is never the peer's to start, and the measurement is ours.
-const peerRun = GuestDir + "/rdma-setup %s --answers " + GuestDir + "/answers.toml --skip subnet,benchmark"
+const peerRun = `"$d/rdma-setup" %s --answers "$d/answers.toml" --skip subnet,benchmark`
 
 // setUpPeer offers to set a bare peer up as this node was. It returns the reason why that is needed if the admin declines.
 func (s *session) setUpPeer(ctx context.Context, bare error) error {
 	lead, _ := Describe(bare)
 	screen := s.screen(Choice, report{mark: Caution, lead: lead, notes: []string{"It can be set up from here, with the same answers. " +
-		"That copies this program to ~/" + GuestDir + " there, and shows you its changes first."}})
+		"That copies this program to /var/tmp there, and shows you its changes first."}})
 	screen.Question = Offer("Set "+s.Peer+" up?", Option{Value: answerYes, Label: "Show what that would change", Recommended: true}, Option{Value: answerNo, Label: "No"})
 	if answer, err := s.setup.Front.Ask(ctx, screen); err != nil || first(answer) != answerYes {
 		return cmp.Or(err, bare)
@@ -34,20 +31,19 @@ func (s *session) setUpPeer(ctx context.Context, bare error) error {
 	if err != nil {
 		return fmt.Errorf("cannot set %s up from here: %w", s.Peer, err)
 	}
-	screen = s.screen(Review, report{lead: "This makes " + text.Count(len(previews), "change") + " on " + s.Peer + ". To take them back, run this there:",
-		commands: []string{"sudo ~/" + GuestDir + "/rdma-setup undo"}})
+	screen = s.screen(Review, report{lead: "This makes " + text.Count(len(previews), "change") + " on " + s.Peer + ". \"rdma-setup undo\" there takes them back."})
 	screen.Changes, screen.Question = previews, Offer("", Option{Value: answerApply, Label: "Apply"}, Option{Value: answerNo, Label: "Leave it alone"})
 	if answer, err := s.setup.Front.Ask(ctx, screen); err != nil || first(answer) != answerApply {
 		return cmp.Or(err, bare)
 	}
 	if err := s.applyOnPeer(ctx); err != nil {
-		return fmt.Errorf("set-up did not finish on %s (%w); run ~/%s/rdma-setup there to see why", s.Peer, err, GuestDir)
+		return fmt.Errorf("set-up did not finish on %s (%w); its log is in %s there", s.Peer, err, change.LogDir)
 	}
 	return nil
 }
 
 func (s *session) onPeer(ctx context.Context, script string, input []byte) (string, error) {
-	return host.Output(ctx, s.peer, host.Command{Args: []string{"sh", "-ec", script}, Input: bytes.NewReader(input)})
+	return host.Output(ctx, s.peer, host.Command{Args: []string{"sh", "-ec", host.StagingScript + "; " + script}, Input: bytes.NewReader(input)})
 }
 
 func (s *session) previewPeer(ctx context.Context) ([]change.Preview, error) {
@@ -58,9 +54,9 @@ func (s *session) previewPeer(ctx context.Context) ([]change.Preview, error) {
 	if err != nil {
 		return nil, err
 	}
-	for name, content := range map[string][]byte{"rdma-setup": program, "answers.toml": []byte(s.setup.Answers.portable())} {
-		const receive = "umask 077; mkdir -p %[1]s; cd %[1]s; cat >new; chmod u+x new; mv new %s"
-		if _, err := s.onPeer(ctx, fmt.Sprintf(receive, GuestDir, name), content); err != nil {
+	for name, content := range map[string][]byte{"rdma-setup": program.Data, "answers.toml": []byte(s.setup.Answers.portable())} {
+		const receive = `cd "$d"; cat >new; chmod 700 new; mv new `
+		if _, err := s.onPeer(ctx, receive+name, content); err != nil {
 			return nil, err
 		}
 	}
@@ -90,7 +86,7 @@ func (s *session) previewPeer(ctx context.Context) ([]change.Preview, error) {
 
 // applyOnPeer gives the terminal away only if sudo wants a password.
 func (s *session) applyOnPeer(ctx context.Context) error {
-	const asRoot = `[ "$(id -u)" = 0 ] || sudo="sudo %s"; $sudo `
+	const asRoot = host.StagingScript + `; [ "$(id -u)" = 0 ] || sudo="sudo %s"; $sudo `
 	apply := fmt.Sprintf(peerRun, "apply --yes")
 	if _, err := s.onPeer(ctx, fmt.Sprintf(asRoot, "-n")+"true", nil); err != nil {
 		return s.setup.Front.Lend(ctx, s.peer.OnTerminal(fmt.Sprintf(asRoot, "")+apply))

@@ -7,7 +7,8 @@ import (
 	"rdma-setup/internal/host"
 )
 
-const riskReboot = "reboot"
+// RiskReboot is the name of the risk of restarting the machine.
+const RiskReboot = "reboot"
 
 // askReboot ends the walk at a step that cannot go on until the machine has restarted. That is always the admin's choice.
 func (w *walk) askReboot(ctx context.Context, reason string) error {
@@ -24,7 +25,7 @@ func (w *walk) askReboot(ctx context.Context, reason string) error {
 	}
 	w.outcome.Reboot, screen.Last = true, true
 	screen.Notes = append(screen.Notes, "Afterwards, run rdma-setup again: it continues from here.")
-	now := slices.Contains(w.Accepted, riskReboot)
+	now := slices.Contains(w.Accepted, RiskReboot)
 	if !now && w.Attended {
 		screen.Kind, screen.Question = Choice, Offer("A reboot stops everything that runs on this machine.",
 			Option{Value: answerNo, Label: "I will reboot it myself", Recommended: true}, Option{Value: answerYes, Label: "Reboot now"})

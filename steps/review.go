@@ -12,7 +12,7 @@ import (
 	"rdma-setup/internal/text"
 )
 
-var riskNames = []string{change.RiskRemovePackages, change.RiskNewKernel, riskReboot, fabric.RiskChangeNetwork, riskUnconfirmed, fabric.RiskChangeFirmware, fabric.RiskStartManager}
+var riskNames = []string{change.RiskRemovePackages, change.RiskNewKernel, RiskReboot, fabric.RiskChangeNetwork, riskUnconfirmed, fabric.RiskChangeFirmware, fabric.RiskStartManager}
 
 // The answers to the walk's own screens.
 const (

@@ -101,6 +101,7 @@ type Question struct {
 	Options []Option
 	// Default is what Enter alone answers, and what an unattended run takes.
 	Default []string
+	Secret  bool               // a Text answer is not shown as it is typed
 	Check   func(string) error // vets a Text answer; it does no I/O
 }
 
@@ -127,6 +128,7 @@ const (
 	Timeline  Shape = iota // one bar for each second
 	Histogram              // how many samples there are of each value
 	Curve                  // a line through one sample for each label
+	HeatMap                // a grid of cells
 )
 
 // Chart is a series of measurements.
@@ -139,4 +141,11 @@ type Chart struct {
 	Ceiling float64  // the most that a sample could be; 0 where that is unknown
 	Labels  []string // of a curve's slots, or of a histogram's Points
 	Points  []float64
+	Cells   [][]Cell // of a heat map, by row
+}
+
+// Cell is one place on a heat map. A Neutral one has not been measured.
+type Cell struct {
+	Mark  Mark
+	Value float64
 }

@@ -69,8 +69,8 @@ func (w *walk) summarise(screen *Screen) {
 			". \"rdma-setup undo\" takes them back."
 	}
 	screen.Changes = done(w.outcome.Actions)
-	screen.Notes = []string{changed, "To set up the next node the same way, copy the answers from " + answersPath + " to it, and run:"}
-	screen.Commands = []string{"rdma-setup apply --answers answers.toml --yes"}
+	screen.Notes = []string{changed, "The answers are saved in " + answersPath + ". To set up your other nodes the same way from here, name them:"}
+	screen.Commands = []string{"rdma-setup cluster apply --nodes 'node[02-08]'"}
 }
 
 // noteCondition records how RDMA stands, for after the next kernel upgrade. A run that left the kernel broken must not.

@@ -32,7 +32,7 @@ func replay(ctx context.Context, t *trial) (report, error) {
 		live := liveReport(results[0].Test, results[0].Rows[:shown+1], 0)
 		live.lead, live.notes = "Replaying a recording of perftest. Nothing is being measured now.", []string{recordedWhere}
 		t.walk.Front.Show(withProgress(t.walk.screen(LiveChart, live), results[0].Test, results[0].Rows[:shown+1], t.cancel))
-		if !pause(ctx, replayPace) {
+		if !Pause(ctx, replayPace) {
 			return report{}, ctx.Err()
 		}
 	}

@@ -27,14 +27,14 @@ func (t *trial) await(ctx context.Context, watch func() (seen string, content bo
 			return false
 		}
 		t.walk.Front.Show(screen)
-		if !pause(ctx, 500*time.Millisecond) {
+		if !Pause(ctx, 500*time.Millisecond) {
 			return false
 		}
 	}
 }
 
-// pause reports whether the time passed without a cancellation.
-func pause(ctx context.Context, duration time.Duration) bool {
+// Pause reports whether the time passed without a cancellation.
+func Pause(ctx context.Context, duration time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false

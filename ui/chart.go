@@ -39,6 +39,9 @@ func newPlot(width, rows int, top float64) *plot {
 
 // charts draws charts side by side.
 func (t theme) charts(charts []steps.Chart, width, height int) []string {
+	if charts[0].Shape == steps.HeatMap {
+		return t.heatMap(charts[0], width)
+	}
 	lines := make([]string, max(height, 4))
 	each := width / len(charts)
 	for i, chart := range charts {

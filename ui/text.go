@@ -24,6 +24,9 @@ func newTextField(q steps.Question) *textField {
 	input.KeyMap.Paste.SetEnabled(false) // it would start a clipboard program; the terminal's own paste works
 	input.Cursor.SetMode(cursor.CursorStatic)
 	input.SetValue(strings.Join(q.Default, ""))
+	if q.Secret {
+		input.EchoMode = textinput.EchoPassword
+	}
 	input.Focus()
 	return &textField{Question: q, input: input}
 }
@@ -31,13 +34,16 @@ func newTextField(q steps.Question) *textField {
 func (f *textField) press(key tea.KeyMsg) reaction {
 	switch key.String() {
 	case "enter":
-		value := strings.TrimSpace(f.input.Value())
+		value := f.input.Value()
+		if !f.Secret {
+			value = strings.TrimSpace(value)
+		}
 		f.problem = f.Check(value)
 		return reaction{used: true, answered: f.problem == nil, answer: []string{value}}
 	case "esc", "pgup", "pgdown":
 		return reaction{}
 	case "?":
-		if f.input.Value() == "" {
+		if f.input.Value() == "" && !f.Secret {
 			return reaction{}
 		}
 	}

@@ -41,7 +41,7 @@ func Unicode() bool {
 // toASCII keeps every width, so that it can be applied to a finished screen.
 var toASCII = strings.NewReplacer("✓", "+", "✗", "x", "●", "*", "○", "o", "▸", ">", "·", "-", "…", "~", "µ", "u", "↑↓", "^v", "←→", "<>",
 	"↑", "^", "↓", "v", "─", "-", "│", "|", "┤", "|", "└", "+", "█", "#", "░", ".", "–", "-", "×", "x",
-	"┄", "-", "▲", "^", "•", "*", "→", ">", "▒", ":", "▓", "%")
+	"┄", "-", "▲", "^", "•", "*", "→", ">", "▒", ":", "▪", "o", "▼", "v")
 
 // finish makes a rendered screen fit the terminal's character set.
 func (t theme) finish(s string) string {

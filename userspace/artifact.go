@@ -79,3 +79,13 @@ func PlanSystemWide(view *host.View) []change.Action {
 	return append(actions, change.EnsureFile(view, "Put the built tools first on PATH, from the next login", "/etc/profile.d/rdma-setup.sh",
 		note+"PATH="+host.Prefix+"/sbin:"+host.Prefix+"/bin:$PATH\n")...)
 }
+
+// InstalledArtifact finds, under the folder of builds, the file from which a project was installed. It may be gone.
+func InstalledArtifact(view *host.View, base, project string) Artifact {
+	for _, file := range view.Glob(base + "/*/build/rdma-setup-" + project + "-" + InstalledID(view, project) + ".*") {
+		if CheckArtifact(file) == nil {
+			return Artifact(file)
+		}
+	}
+	return ""
+}

@@ -61,7 +61,6 @@ func Run(ctx context.Context, checks []Check) []Finding {
 			}
 		}
 	}
-	order := []Severity{Fail, Warn, Info}
-	slices.SortStableFunc(findings, func(a, b Finding) int { return slices.Index(order, a.Severity) - slices.Index(order, b.Severity) })
+	slices.SortStableFunc(findings, func(a, b Finding) int { return a.Severity.Rank() - b.Severity.Rank() })
 	return findings
 }

@@ -1,6 +1,8 @@
 // Package check holds the type in which every package reports what is wrong with a machine.
 package check
 
+import "slices"
+
 // Severity says how much a finding matters.
 type Severity string
 
@@ -10,6 +12,9 @@ const (
 	Warn Severity = "warn"
 	Info Severity = "info"
 )
+
+// Rank puts the worst severity first.
+func (s Severity) Rank() int { return slices.Index([]Severity{Fail, Warn, Info}, s) }
 
 // Finding is one thing that was seen, why it matters and what mends it. It is also an error, so that a cause
 // found deep in a package reaches the screen whole.

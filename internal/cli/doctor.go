@@ -57,7 +57,7 @@ func (a *app) diagnose(ctx context.Context, peerName string) ([]check.Finding, e
 	if err != nil {
 		return nil, err
 	}
-	var far *host.View
+	var far *hw.Survey
 	if peerName != "" {
 		peer, err := host.NewPeer(host.Local(), peerName)
 		if err != nil {
@@ -72,9 +72,9 @@ func (a *app) diagnose(ctx context.Context, peerName string) ([]check.Finding, e
 		if err != nil {
 			return nil, err
 		}
-		far = node.View
+		far = hw.NewSurvey(node.View)
 	}
-	return steps.Diagnose(ctx, view, far), ctx.Err()
+	return steps.Diagnose(ctx, hw.NewSurvey(view), far), ctx.Err()
 }
 
 func (a *app) printFindings(findings []check.Finding, wantedFix bool) error {

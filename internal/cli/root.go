@@ -36,7 +36,7 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	root.PersistentPreRun = func(*cobra.Command, []string) { a.started = true }
 	root.AddCommand(a.tourCommand(), a.practiceCommand(), a.detectCommand(), a.planCommand(), a.applyCommand(), a.doctorCommand(), a.benchCommand(),
-		a.snapshotCommand(), a.kernelCommand(), a.userspaceCommand(), a.reinstallCommand(), a.undoCommand())
+		a.snapshotCommand(), a.kernelCommand(), a.userspaceCommand(), a.reinstallCommand(), a.undoCommand(), a.clusterCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)

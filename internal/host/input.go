@@ -6,6 +6,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
+
+	"golang.org/x/sys/unix"
 
 	"rdma-setup/internal/text"
 )
@@ -32,4 +35,22 @@ func readInput(name string, stdin io.Reader, limit int) ([]byte, error) {
 	}
 	defer file.Close()
 	return text.ReadAtMost(file, limit)
+}
+
+// SaveOutput writes a file that the user named, and never over one that exists.
+func SaveOutput(name string, data []byte) error {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Close())
+}
+
+// CheckOutput says why SaveOutput would fail, as far as that can be known beforehand.
+func CheckOutput(name string) error {
+	if _, err := os.Lstat(name); err == nil {
+		return fmt.Errorf("%s exists, and is never overwritten", name)
+	}
+	return os.NewSyscallError("cannot write in "+path.Dir(name), unix.Access(path.Dir(name), unix.W_OK))
 }

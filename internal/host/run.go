@@ -18,7 +18,7 @@ import (
 
 const (
 	keptLines   = 40
-	longestLine = 64 << 10
+	longestLine = 1 << 20
 	stopGrace   = 3 * time.Second
 )
 

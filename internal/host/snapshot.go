@@ -173,13 +173,3 @@ func readArchive(name string) (*View, error) {
 	}
 	return &View{files: files}, nil
 }
-
-// SaveOutput writes a file that the user named, and never over one that exists.
-func SaveOutput(name string, data []byte) error {
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	return errors.Join(err, file.Close())
-}

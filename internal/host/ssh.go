@@ -91,9 +91,9 @@ func (p *Peer) Close() error {
 // captureScript prints files as "path NUL line", then addresses. Its arguments are patterns, unquoted on purpose.
 const captureScript = `grep -sHZ '' $*; ip -o addr; echo "reached $SSH_CONNECTION"`
 
-// Capture copies the peer's addresses and the text files that match the patterns, in one round trip.
+// Capture copies another machine's addresses and the text files that match the patterns, in one round trip.
 // It also returns the address at which ssh reached the peer, whose name may be only an alias.
-func (p *Peer) Capture(ctx context.Context, patterns []string) (*View, netip.Addr, error) {
+func Capture(ctx context.Context, p Programs, patterns []string) (*View, netip.Addr, error) {
 	files := fstest.MapFS{}
 	view := &View{files: files, programs: p}
 	var reached netip.Addr

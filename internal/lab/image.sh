@@ -49,7 +49,7 @@ Address=198.51.100.15/24
 Gateway=198.51.100.2
 END
 echo '127.0.0.1 localhost' >"$tree/etc/hosts"
-for n in 1 2; do
+for n in 1 2 3; do
 	cat >"$tree/etc/systemd/network/20-fabric-node$n.network" <<END
 [Match]
 MACAddress=52:54:00:00:02:0$n

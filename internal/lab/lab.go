@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/gofrs/flock"
 )
@@ -18,12 +17,12 @@ type Lab struct {
 	Guests []*Guest
 	dir    string
 	inUse  *flock.Flock
-	cable  [2]*os.File
+	cable  []*os.File
 }
 
 // Options says what to boot.
 type Options struct {
-	Guests   int      // one or two
+	Guests   int      // one to three
 	Program  string   // a binary to install in each guest as rdma-setup
 	Packages []string // what the guests can install, beyond the RDMA basics
 }
@@ -82,12 +81,9 @@ func (l *Lab) boot(ctx context.Context, cache, shelf string, options Options, pr
 	if err := l.inUse.Lock(); err != nil {
 		return err
 	}
-	// The fabric is a socket pair, so its traffic never touches this computer's network.
-	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return fmt.Errorf("make the cable between the machines: %w", err)
+	if l.cable, err = cables(options.Guests); err != nil {
+		return err
 	}
-	l.cable = [2]*os.File{os.NewFile(uintptr(ends[0]), "cable"), os.NewFile(uintptr(ends[1]), "cable")}
 	for i := range options.Guests {
 		l.Guests = append(l.Guests, &Guest{
 			Name: fmt.Sprintf("node%d", i+1), number: i + 1, dir: l.dir, image: imageDir(cache), shelf: shelf, cable: l.cable[i],
@@ -116,7 +112,7 @@ func (l *Lab) Close() error {
 		guest.CutPower()
 	}
 	for _, end := range l.cable {
-		_ = end.Close() // nil when the boot failed early
+		_ = end.Close() // which also ends the switch
 	}
 	if l.inUse == nil {
 		return nil

@@ -15,7 +15,8 @@ import (
 	"rdma-setup/internal/text"
 )
 
-const systemBase = "/var/cache/rdma-setup"
+// SystemBase is where root builds.
+const SystemBase = "/var/cache/rdma-setup"
 
 // Workshop is the folder of one build. The builder owns only its "build" subfolder, so root never has to
 // write where the builder could have put a link.
@@ -31,7 +32,7 @@ func DefaultBase() string {
 	if cache, err := os.UserCacheDir(); err == nil && host.Builder() == nil {
 		return cache + "/rdma-setup"
 	}
-	return systemBase
+	return SystemBase
 }
 
 // New names a workshop after its inputs: the same ones continue a build, and others start a new one.

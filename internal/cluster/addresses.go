@@ -1,0 +1,39 @@
+package cluster
+
+import (
+	"fmt"
+	"net/netip"
+)
+
+// assignAddresses counts up from the first address, in the order of the nodes. A node that is down keeps its place.
+// One that has an address in that network keeps it, and one on a cloud gets its own from there.
+func assignAddresses(nodes []string, surveys map[string]reply, first netip.Prefix) (map[string]netip.Prefix, error) {
+	assigned, held := map[string]netip.Prefix{}, map[netip.Addr]bool{}
+	for node, survey := range surveys {
+		for _, address := range survey.Addresses {
+			if first.Contains(address.Addr()) {
+				assigned[node], held[address.Addr()] = address, true
+			}
+		}
+	}
+	place, spare := first.Addr(), first.Addr()
+	for range nodes {
+		spare = spare.Next()
+	}
+	for _, node := range nodes {
+		address := place
+		place = place.Next()
+		if survey, answered := surveys[node]; !answered || survey.Cloud || assigned[node].IsValid() {
+			continue
+		}
+		for held[address] {
+			address, spare = spare, spare.Next()
+		}
+		// The network's last address is for broadcast.
+		if !first.Contains(address.Next()) {
+			return nil, fmt.Errorf("counting up from %s leaves no address for %s; start lower, or use a larger network", first, node)
+		}
+		assigned[node] = netip.PrefixFrom(address, first.Bits())
+	}
+	return assigned, nil
+}

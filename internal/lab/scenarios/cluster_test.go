@@ -1,0 +1,84 @@
+//go:build lab
+
+package scenarios
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+type clusterResult struct {
+	Changed int
+	Failed  []struct{ Nodes, Reason string }
+	Pairs   []struct {
+		Client, Server string
+		Gbps           float64
+		TypicalUS      float64 `json:"typical_us"`
+	}
+}
+
+func (n node) cluster(arguments string) (r clusterResult) {
+	n.t.Helper()
+	output, _ := n.try(`su admin -c 'echo secret | rdma-setup cluster ` + arguments + ` --json' 2>/tmp/progress`)
+	if err := json.Unmarshal([]byte(output), &r); err != nil {
+		n.t.Fatalf("%v: %s\n%s", err, output, n.sh("cat /tmp/progress"))
+	}
+	n.t.Logf("cluster %s: %+v", arguments, r)
+	return r
+}
+
+// TestCluster leads from node1, as a user whose sudo wants a password. The other nodes cannot log in anywhere.
+func TestCluster(t *testing.T) {
+	nodes := boot(t, 3, "clustershell")
+	node1, node3 := nodes[0], nodes[2]
+	for _, n := range nodes {
+		n.sh(`echo admin:secret | chpasswd -c SHA256; echo 'admin ALL=(ALL:ALL) ALL' >/etc/sudoers.d/admin
+			test $(hostname) = node1 || rm /usr/local/bin/rdma-setup /home/admin/.ssh/id_ed25519`)
+	}
+	node1.sh(`printf 'hardware.software = "rxe"\nuserspace.packages = ["perftest"]\n' >/home/admin/answers.toml`)
+	const apply = "apply --nodes node[1-3] --answers /home/admin/answers.toml"
+
+	screen := node1.terminal("setpriv --reuid admin --regid admin --init-groups env HOME=/home/admin rdma-setup cluster " + apply)
+	screen.await("password for admin")
+	screen.enter("secret")
+	screen.enterUntil("Password:")
+	screen.enter("secret")
+	screen.enterUntil(`(?s)node\[1-3\] +\d+ changes.*Apply`)
+	screen.enterUntil("round 3 of 3")
+	if summary := screen.enterUntil("enter finish"); len(regexp.MustCompile(`▪0\.\d*[1-9]`).FindAllString(summary, -1)) != 6 {
+		t.Fatal("the matrix is not whole")
+	}
+	screen.enter()
+	screen.await("exit status 0")
+
+	if again := node1.cluster(apply + " --yes --password-stdin --skip benchmark"); again.Changed != 0 || len(again.Failed) != 0 {
+		t.Error("a second run changed something")
+	}
+	for _, n := range nodes {
+		n.sh("! grep -r secret /var/log/rdma-setup /var/lib/rdma-setup && ! journalctl | grep secret && ! pgrep -f 'cluster agen[t]' && ! pgrep ^ib_write")
+	}
+	t.Log(node1.sh("su admin -c 'rdma-setup cluster doctor --nodes node[1-3]' 2>&1"))
+
+	// node3 loses its power in the middle of an install.
+	node1.sh(`printf 'hardware.software = "rxe"\nuserspace.packages = ["perftest", "rdmacm", "qperf"]\n' >/home/admin/answers.toml`)
+	node3.sh("sync")
+	go func() {
+		node3.try("until pgrep -x dpkg; do sleep 0.2; done")
+		node3.CutPower()
+	}()
+	cut := node1.cluster(apply + " --yes --password-stdin")
+	if len(cut.Failed) != 1 || cut.Failed[0].Nodes != "node3" || len(cut.Pairs) != 1 || cut.Pairs[0].Gbps <= 0 {
+		t.Fatal("node3 was not named, or the others did not finish")
+	}
+	if err := node3.PowerOn(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if again := node1.cluster(apply + " --yes --password-stdin --skip benchmark"); len(again.Failed) != 0 || !strings.Contains(node3.sh("dpkg -s qperf"), "ok installed") {
+		t.Error("running again did not finish node3")
+	}
+	if csv := node1.sh("su admin -c 'rdma-setup cluster bench --nodes node[2-3] --csv /tmp/pairs.csv' >/dev/null 2>&1; cat /tmp/pairs.csv"); !strings.Contains(csv, "\nnode2,node3,0.") {
+		t.Error(csv)
+	}
+}

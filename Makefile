@@ -1,7 +1,10 @@
 GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-LAB = go test -tags lab -count=1 -timeout 120m -v ./internal/lab/scenarios -run
+NFPM = go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+ARCHES = amd64 arm64 ppc64le
+# The latest tag names a release. Before the first, the number of commits keeps packages in order.
+VERSION ?= $(shell git describe --tags --match 'v*' 2>/dev/null || echo 0.0.$$(git rev-list --count HEAD))
 
-.PHONY: build test lint lab lab-core lab-everyday lab-drivers lab-kernel bench-build lab-managers lab-source lab-fabric lab-faults lab-bench lab-reinstall lab-interruptions lab-cluster bench-cluster
+.PHONY: build test lint docs dist fuzz
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/rdma-setup .
@@ -13,71 +16,79 @@ lint:
 	go vet -tags lab ./...
 	$(GOLANGCI_LINT) run
 
-# The lab targets boot virtual machines. .ci/install lists what they need.
-lab:
-	.ci/install $(KERNEL_TOOLS) $(MANAGERS) $(SOURCE_TOOLS) $(SIMULATOR)
-	$(LAB) .
+docs:
+	go run ./internal/packaging codes docs/troubleshooting.md
 
-lab-core:
-	$(LAB) 'TestCore'
+dist:
+	rm -rf dist && mkdir -p dist/manual
+	go run ./internal/packaging manual dist/manual && gzip -9n dist/manual/rdma-setup.8
+	set -e; for arch in $(ARCHES); do \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -ldflags '-s -X rdma-setup/internal/cli.release=$(VERSION:v%=%)' -o dist/rdma-setup-linux-$$arch .; \
+		for format in deb rpm; do ARCH=$$arch VERSION=$(VERSION) $(NFPM) package --config internal/packaging/nfpm.yaml --packager $$format --target dist; done; \
+	done
+	cd dist && sha256sum rdma-setup* >SHA256SUMS
 
-lab-everyday:
-	$(LAB) 'TestOrdinaryUser|TestPractice'
+FUZZTIME = 20s
 
-# These three also need the kernel's source and build tools on this machine.
+fuzz:
+	set -e; grep -rE '^func Fuzz' --include '*_test.go' . | sed -E 's|/[^/]*:func (\w+).*| \1|' | while read -r package name; do \
+		go test $$package -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME); \
+	done
+
+# The targets below boot virtual machines or start servers, and first install what they need. docs/testing.md describes them.
+LAB = go test -tags lab -count=1 -timeout 360m -v ./internal/lab/scenarios
 KERNEL_TOOLS = bc bison cpio debhelper dpkg-dev flex gcc kmod libc6-dev libdw-dev libelf-dev libssl-dev linux-headers-amd64 linux-source-6.1 rsync xz-utils zstd
-
-lab-drivers:
-	.ci/install $(KERNEL_TOOLS)
-	$(LAB) 'TestDriver'
-
-lab-kernel:
-	.ci/install $(KERNEL_TOOLS)
-	$(LAB) 'TestWholeKernel'
-
-bench-build:
-	.ci/install $(KERNEL_TOOLS)
-	$(LAB) '^$$' -bench DriverAgainstKernel -benchtime 1x
-
-MANAGERS = createrepo-c dnf libarchive-tools makepkg pacman-package-manager rpm zstd zypper
-
-lab-managers:
-	.ci/install $(MANAGERS)
-	$(LAB) 'TestRealPackageManagers|TestOpenMPI'
-
 SOURCE_TOOLS = autoconf automake bison cmake cpio dpkg-dev flex gcc libc6-dev libibumad-dev libibverbs-dev libnl-3-dev libnl-route-3-dev \
 	libpci-dev librdmacm-dev libtool libudev-dev pkg-config rpm
-
-lab-source:
-	.ci/install $(SOURCE_TOOLS)
-	$(LAB) 'TestSource'
-
+MANAGERS = createrepo-c dnf libarchive-tools makepkg pacman-package-manager rpm zstd zypper
 SIMULATOR = ibsim-utils infiniband-diags opensm
-
-lab-fabric:
-	.ci/install $(SIMULATOR)
-	$(LAB) 'TestSimulatedFabric|TestSubnetManager'
-
-lab-faults:
-	$(LAB) 'TestFaults|TestAddresses'
-
-lab-bench:
-	.ci/install $(KERNEL_TOOLS) $(SOURCE_TOOLS)
-	$(LAB) 'TestBench'
-
-lab-reinstall:
-	$(LAB) 'TestReinstall'
-
-lab-interruptions:
-	$(LAB) 'TestInterruptions'
-
 CLUSTER = clustershell openssh-server
 
-lab-cluster:
-	.ci/install $(CLUSTER)
-	$(LAB) 'TestCluster'
+lab:               RUN = .
+lab:               NEEDS = $(KERNEL_TOOLS) $(SOURCE_TOOLS) $(MANAGERS) $(SIMULATOR) $(CLUSTER) git
+lab-core:          RUN = TestCore
+lab-everyday:      RUN = TestOrdinaryUser|TestPractice
+lab-drivers:       RUN = TestDriver
+lab-drivers:       NEEDS = $(KERNEL_TOOLS)
+lab-kernel:        RUN = TestWholeKernel
+lab-kernel:        NEEDS = $(KERNEL_TOOLS)
+lab-managers:      RUN = TestRealPackageManagers|TestOpenMPI
+lab-managers:      NEEDS = $(MANAGERS)
+lab-source:        RUN = TestSource
+lab-source:        NEEDS = $(SOURCE_TOOLS)
+lab-fabric:        RUN = TestSimulatedFabric|TestSubnetManager
+lab-fabric:        NEEDS = $(SIMULATOR)
+lab-faults:        RUN = TestFaults|TestAddresses
+lab-bench:         RUN = TestBench
+lab-bench:         NEEDS = $(KERNEL_TOOLS) $(SOURCE_TOOLS)
+lab-reinstall:     RUN = TestReinstall
+lab-interruptions: RUN = TestInterruptions
+lab-cluster:       RUN = TestCluster
+lab-cluster:       NEEDS = $(CLUSTER) $(KERNEL_TOOLS)
+lab-install:       RUN = TestInstalled
+lab-install:       NEEDS = git
+
+LABS = lab $(addprefix lab-,core everyday drivers kernel managers source fabric faults bench reinstall interruptions cluster install)
+.PHONY: $(LABS) bench-look bench-apply bench-cluster bench-build
+
+$(LABS):
+	.ci/install $(NEEDS)
+	$(LAB) -run '$(RUN)'
+
+bench-look:
+	.ci/install pciutils
+	$(LAB) -run '^$$' -bench 'Looking|LiveDetect|FirstFrame' -benchtime 30x
+	go test ./ui -run '^$$' -bench LiveChart -benchtime 1x
+
+bench-apply:
+	.ci/install
+	$(LAB) -run '^$$' -bench BareToMeasured -benchtime 2x
 
 bench-cluster:
 	.ci/install $(CLUSTER)
-	$(LAB) '^$$' -bench ClusterDoctor -benchtime 3x
+	$(LAB) -run '^$$' -bench ClusterDoctor -benchtime 3x
 	go test ./internal/cluster -run '^$$' -bench .
+
+bench-build:
+	.ci/install $(KERNEL_TOOLS)
+	$(LAB) -run '^$$' -bench DriverAgainstKernel -benchtime 1x

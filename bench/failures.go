@@ -35,6 +35,15 @@ var knowledge = assets.Table[struct {
 	Failures []knownFailure `toml:"failure"`
 }]("perftest.toml")
 
+// KnownFailures lists the complaints of perftest's that are understood, each with the first words that it is known by.
+func KnownFailures() []check.Finding {
+	var findings []check.Finding
+	for _, known := range knowledge().Failures {
+		findings = append(findings, *fault(known.Code, "perftest", known.Signs[0], known.Why, known.Fix))
+	}
+	return findings
+}
+
 func match(output string) (failure knownFailure, line string) {
 	lower := strings.ToLower(output)
 	for _, known := range knowledge().Failures {

@@ -133,3 +133,16 @@ func TestASoftIWARPDeviceIsFoundOnItsInterface(t *testing.T) {
 		t.Errorf("%+v", devices)
 	}
 }
+
+func FuzzParseLspci(f *testing.F) {
+	f.Add([]byte("04:00.0 InfiniBand [0c06]: Mellanox Technologies MT26428 [ConnectX VPI] [15b3:673c] (rev b0)\n\tKernel driver in use: mlx4_core"))
+	f.Add([]byte(`0000:04:00.4 "0200" "1425" "5401" -r01 "" ""` + "\n04:00.0 0207: 15b3:1017"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		adapters, _ := ParseLspci(data)
+		for _, adapter := range adapters {
+			if adapter.Family == nil || adapter.Name == "" || strings.ContainsRune(adapter.Name, '\x1b') {
+				t.Fatalf("%+v", adapter)
+			}
+		}
+	})
+}

@@ -18,18 +18,29 @@ type Survey struct {
 	Links                   []Link
 	// Software holds the software devices that the machine is set up to have, by interface.
 	Software map[string]*Family
+
+	// A card can have hundreds of virtual functions, so nothing searches these lists.
+	deviceAt  map[string]Device  // by PCI address
+	adapterOf map[string]Adapter // by device
+	works     bool
 }
 
 var softwareUnit = regexp.MustCompile(`rdma-setup-(rxe|siw)-(.+)\.service$`)
 
 // NewSurvey reads a machine.
 func NewSurvey(view *host.View) *Survey {
-	s := &Survey{View: view, Devices: Devices(view), Software: map[string]*Family{}}
+	s := &Survey{View: view, Devices: Devices(view), Software: map[string]*Family{}, deviceAt: map[string]Device{}, adapterOf: map[string]Adapter{}}
+	for _, device := range slices.Backward(s.Devices) {
+		s.deviceAt[device.PCIAddress], s.works = device, s.works || slices.ContainsFunc(device.Ports, Port.Active)
+	}
 	for _, adapter := range Adapters(view) {
 		if strings.HasSuffix(strings.ReplaceAll(adapter.Driver, "_", "-"), "vfio-pci") || adapter.Driver == "pci-stub" {
 			s.PassedThrough = append(s.PassedThrough, adapter)
 		} else {
 			s.Adapters = append(s.Adapters, adapter)
+			if device, ok := s.DeviceOf(adapter); ok {
+				s.adapterOf[device.Name] = adapter
+			}
 		}
 	}
 	for _, unit := range view.List("/etc/systemd/system") {
@@ -63,24 +74,17 @@ func (s *Survey) Ports() []Port {
 }
 
 // Works reports whether any port is active. Beside one that is, an idle port or adapter is only a spare.
-func (s *Survey) Works() bool { return slices.ContainsFunc(s.Ports(), Port.Active) }
+func (s *Survey) Works() bool { return s.works }
 
 // DeviceOf finds an adapter's device.
 func (s *Survey) DeviceOf(adapter Adapter) (Device, bool) {
-	if i := slices.IndexFunc(s.Devices, func(d Device) bool { return d.PCIAddress == adapter.Address }); i >= 0 {
-		return s.Devices[i], true
-	}
-	return Device{}, false
+	device, ok := s.deviceAt[adapter.Address]
+	return device, ok
 }
 
 // AdapterOf finds the adapter behind a device. A software device has none, and gets the zero Adapter.
 func (s *Survey) AdapterOf(device string) Adapter {
-	for _, adapter := range s.Adapters {
-		if d, ok := s.DeviceOf(adapter); ok && d.Name == device {
-			return adapter
-		}
-	}
-	return Adapter{}
+	return s.adapterOf[device]
 }
 
 // Spare reports whether an adapter is idle beside one that works.

@@ -131,3 +131,18 @@ func TestExpectedObjectsFollowTheConfig(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func FuzzParseConfig(f *testing.F) {
+	f.Add([]byte("# Linux/x86 6.1.0 Kernel Configuration\nCONFIG_INFINIBAND=m\n# CONFIG_RDMA_SIW is not set\nCONFIG_LOCALVERSION=\"x\""))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		config, err := ParseConfig("config", data)
+		if err != nil {
+			return
+		}
+		for _, setting := range config.Settings(append(Required(nil), Optional()...)) {
+			if !slices.Contains([]string{"y", "m", "n"}, setting.Have) {
+				t.Fatalf("%+v", setting)
+			}
+		}
+	})
+}

@@ -63,3 +63,16 @@ func TestKeysAndValuesMayBeInAnyCase(t *testing.T) {
 		t.Error(got, err)
 	}
 }
+
+func FuzzParseAnswers(f *testing.F) {
+	f.Add([]byte("version = 1\n[kernel]\nfeatures = [\"mad\"]\nsource = \"/usr/src/linux\"\n[network]\nmtu = 9000\nuserspace = {offline = \"/mnt\"}"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		answers, err := ParseAnswers(data)
+		if err != nil {
+			return
+		}
+		if again, err := ParseAnswers([]byte(answers.portable())); err != nil || again.portable() != answers.portable() {
+			t.Fatalf("what was read cannot be saved and read again: %v\n%s", err, answers.portable())
+		}
+	})
+}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"io"
 	"strings"
 	"testing"
 
@@ -73,5 +74,23 @@ func TestPlanJSONListsPackagesAndWhatIsPending(t *testing.T) {
 func TestPlainWalksToTheEnd(t *testing.T) {
 	if status, stdout, stderr := run(strings.Repeat("\n", 20), "--plain", "--root", sample(t)); status != 0 || !strings.Contains(stdout, "nothing was changed") {
 		t.Error(status, stdout, stderr)
+	}
+}
+
+// endless counts what is read of it.
+type endless struct{ read int }
+
+func (e *endless) Read(buffer []byte) (int, error) {
+	e.read += len(buffer)
+	return len(buffer), nil
+}
+
+func TestInputPastItsLimitIsRefusedUnread(t *testing.T) {
+	for command, limit := range map[string]int{"plan --answers -": 64 << 10, "detect --lspci -": 16 << 20, "kernel check --config -": 4 << 20, "bench report -": 16 << 20} {
+		var stderr strings.Builder
+		input := &endless{}
+		if status := Run(strings.Fields(command), input, io.Discard, &stderr); status != exitUsage || input.read > limit+1 || !strings.Contains(stderr.String(), "larger than the limit") {
+			t.Errorf("%s: status %d after %d bytes: %s", command, status, input.read, stderr.String())
+		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -32,11 +31,7 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	// A dropped ssh connection breaks our output, and that must not kill a change halfway.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
-	root := a.wizardCommand()
-	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
-	root.PersistentPreRun = func(*cobra.Command, []string) { a.started = true }
-	root.AddCommand(a.tourCommand(), a.practiceCommand(), a.detectCommand(), a.planCommand(), a.applyCommand(), a.doctorCommand(), a.benchCommand(),
-		a.snapshotCommand(), a.kernelCommand(), a.userspaceCommand(), a.reinstallCommand(), a.undoCommand(), a.clusterCommand())
+	root := a.commands()
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -44,15 +39,19 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	return a.exitStatus(root.ExecuteContext(ctx))
 }
 
-func init() { cobra.EnableCommandSorting = false }
+// Commands gives the tree of commands, from which the manual page and the completions are made.
+func Commands() *cobra.Command { return new(app).commands() }
 
-func version() string {
-	info, ok := debug.ReadBuildInfo()
-	if !ok || info.Main.Version == "" || info.Main.Version == "(devel)" {
-		return "development"
-	}
-	return info.Main.Version
+func (a *app) commands() *cobra.Command {
+	root := a.wizardCommand()
+	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
+	root.PersistentPreRun = func(*cobra.Command, []string) { a.started = true }
+	root.AddCommand(a.tourCommand(), a.practiceCommand(), a.detectCommand(), a.planCommand(), a.applyCommand(), a.doctorCommand(), a.benchCommand(),
+		a.snapshotCommand(), a.kernelCommand(), a.userspaceCommand(), a.reinstallCommand(), a.undoCommand(), a.clusterCommand())
+	return root
 }
+
+func init() { cobra.EnableCommandSorting = false }
 
 func (a *app) rootFlag(command *cobra.Command) {
 	command.Flags().StringVar(&a.root, "root", "", "read `DIR`, or a snapshot, as if it were /; run nothing and change nothing")

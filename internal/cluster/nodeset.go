@@ -25,7 +25,7 @@ const MaxNodes = 4096
 var ErrBadSet = errors.New("--nodes")
 
 var (
-	nodeName   = regexp.MustCompile(`^\w[\w.-]{0,252}$`)
+	nodeName   = regexp.MustCompile(`^\w[\w.-]*$`)
 	setText    = regexp.MustCompile(`^[\w@][\w.,:/@*?!&^\[\]-]*$`)
 	rangeText  = regexp.MustCompile(`^(\d{1,9})(?:-(\d{1,9})(?:/([1-9]\d{0,8}))?)?$`)
 	setPart    = regexp.MustCompile(`(?:[^,\[]|\[[^\]]*\]?)+`)
@@ -36,7 +36,7 @@ var (
 // Expand lists a node set's names in order, each once. Plain ranges need no ClusterShell; groups and operators do.
 func Expand(ctx context.Context, programs host.Programs, set string) ([]string, error) {
 	nodes, err := expand(ctx, programs, strings.Join(strings.Fields(strings.ReplaceAll(set, ", ", ",")), ","))
-	if i := slices.IndexFunc(nodes, func(name string) bool { return !nodeName.MatchString(name) }); err == nil && i >= 0 {
+	if i := slices.IndexFunc(nodes, func(name string) bool { return !nodeName.MatchString(name) || len(name) > 253 }); err == nil && i >= 0 {
 		err = fmt.Errorf("%q is not a node's name", nodes[i])
 	}
 	switch nodes = sorted(nodes); {

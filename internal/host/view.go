@@ -10,8 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	securejoin "github.com/cyphar/filepath-securejoin"
+	"sync"
 
 	"rdma-setup/internal/text"
 )
@@ -24,7 +23,9 @@ type View struct {
 	files     fs.FS
 	programs  Programs // nil where no program may run
 	live      bool     // the kernel behind the files is the one that we run on
+	changing  bool     // the files are those of a Machine
 	addresses []Address
+	resolved  sync.Map // where each name leads, unless the files are changing
 }
 
 // Directory reads dir as if it were the root of a machine. It runs no program.
@@ -41,35 +42,6 @@ func (v *View) RunsPrograms() bool { return v.programs != nil }
 // Whole reports whether a missing file is really absent. A partial copy of a machine leaves it unknown.
 func (v *View) Whole() bool {
 	return v.live || v.Exists("/etc/os-release") || v.Exists("/usr/lib/os-release")
-}
-
-// Resolve follows every link in name, and never leaves the machine's root.
-func (v *View) Resolve(name string) string {
-	resolved, err := securejoin.SecureJoinVFS("/", name, links{v.files})
-	if err != nil {
-		return "/\x00" // a loop of links names no file
-	}
-	return resolved
-}
-
-// links lets securejoin walk an fs.FS.
-type links struct{ files fs.FS }
-
-func (l links) Lstat(name string) (fs.FileInfo, error) { return fs.Lstat(l.files, relative(name)) }
-func (l links) Readlink(name string) (string, error)   { return fs.ReadLink(l.files, relative(name)) }
-
-func relative(name string) string {
-	if name = path.Clean("/" + name)[1:]; name != "" {
-		return name
-	}
-	return "."
-}
-
-func (v *View) locate(name string) string {
-	if v.live {
-		return relative(name)
-	}
-	return relative(v.Resolve(name))
 }
 
 // Stat describes a file, following links.

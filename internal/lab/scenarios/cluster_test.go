@@ -82,3 +82,20 @@ func TestCluster(t *testing.T) {
 		t.Error(csv)
 	}
 }
+
+// TestClusterCarriesADriver has node2 get Soft-iWARP from node1's build. Its shelf has no compiler.
+func TestClusterCarriesADriver(t *testing.T) {
+	module, nodes := oneDriver(t, "siw"), boot(t, 2, "clustershell")
+	node1, node2 := nodes[0], nodes[1]
+	node1.sh("mkdir -p /var/lib/dkms/rdma-setup-siw /lib/modules/" + module.Release + "/updates/dkms")
+	node1.copy(module.Path, "/lib/modules/"+module.Release+"/updates/dkms/siw.ko")
+	node1.sh(`depmod; apt-get update; ` + aptInstall + `clustershell; printf 'hardware.software = "siw"\nuserspace.packages = ["perftest"]\n' >/home/admin/answers.toml`)
+	if r := node1.cluster("apply --nodes node[1-2] --answers /home/admin/answers.toml --yes"); len(r.Pairs) != 1 || r.Pairs[0].Gbps <= 0 {
+		t.Fatal("nothing was measured")
+	}
+	// As after an upgrade, the driver is gone from the running kernel.
+	node2.sh("rdma link delete siw0; rmmod siw; rm /lib/modules/*/updates/siw.ko; depmod; ! rdma-setup reinstall --check")
+	if r := node1.cluster("reinstall --nodes node[1-2] --yes"); r.Changed == 0 || len(r.Pairs) != 1 || r.Pairs[0].Gbps <= 0 {
+		t.Fatal("node2 was not repaired")
+	}
+}

@@ -20,7 +20,7 @@ type Result struct {
 func (r Result) Headline() Row {
 	switch {
 	case !r.Sweep:
-		return Median(r.Rows)
+		return median(r.Rows)
 	case r.Latency:
 		return r.Rows[0]
 	}
@@ -39,8 +39,9 @@ func (t Test) Run(ctx context.Context, path Path, onRows func([]Row)) (Result, e
 		if !t.Sweep || err != nil {
 			break
 		}
-		single, again := t, Result{}
+		single := t
 		single.Sweep, single.Size, single.Iterations = false, size, result.Rows[0].Iterations
+		var again Result
 		again, err = single.persist(ctx, path, func([]Row) {})
 		result.Rows, result.Output = append(result.Rows, again.Rows...), result.Output+again.Output
 		slices.SortStableFunc(result.Rows, func(a, b Row) int { return a.Bytes - b.Bytes })

@@ -161,8 +161,8 @@ func (t *Table) row(fields []string) (row Row, ok bool) {
 	return row, ok
 }
 
-// Median picks the middle one of a run's readings, so that the figure is one that perftest printed.
-func Median(rows []Row) Row {
+// median picks the middle one of a run's readings, so that the figure is one that perftest printed.
+func median(rows []Row) Row {
 	sorted := slices.SortedFunc(slices.Values(rows), func(a, b Row) int {
 		x, _ := a.Figure()
 		y, _ := b.Figure()

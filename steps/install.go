@@ -17,7 +17,7 @@ func Install(ctx context.Context, setup Setup, step, name, why string) (err erro
 		return err
 	}
 	defer func() { err = errors.Join(err, executor.Close()) }()
-	frame := FrameOf(setup.Machine.View)
+	frame := frameOf(setup.Machine.View)
 	for {
 		actions, err := change.Supply{Refresh: executor.Refresh}.Ensure(ctx, setup.Machine.View, []string{name})
 		if err != nil || len(actions) == 0 {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
+	"rdma-setup/internal/change"
 	"rdma-setup/internal/text"
 	"rdma-setup/internal/workshop"
 	"rdma-setup/kernel"
@@ -115,11 +116,23 @@ func (kernelStep) plan(ctx context.Context, l *look) (p plan, err error) {
 		return planTrial(ctx, l, l.trial), nil
 	}
 
+	// Until a vendor's stack is built, there is no telling which features it has.
+	stack := kernel.FindVendorStack(l.View)
+	if stack != nil && !stack.Covers(l.View, running) {
+		return planRebuilds(ctx, l, p, running)
+	}
+
 	features, required := chooseFeatures(l, running)
 	lacking := slices.DeleteFunc(slices.Clone(features), func(f kernel.Feature) bool { return !running.Feature(f).Lacking() })
 	p.report = describeKernel(running, features[:required], lacking)
-	stack := kernel.FindVendorStack(l.View)
-	if stack != nil || len(lacking) > 0 || l.repairing {
+	if !l.repairing && l.trial == "" && kernel.Next(l.View) != nil {
+		for _, loss := range KernelLosses(ctx, l.View) {
+			if loss.Code == "kernel.next-boot-lacks-driver" {
+				p.notes = append(p.notes, loss.Observed+" "+loss.Fix)
+			}
+		}
+	}
+	if len(lacking) > 0 || l.repairing {
 		if rebuilds, err := planRebuilds(ctx, l, p, running); err != nil || len(rebuilds.actions) > 0 {
 			return rebuilds, err
 		}
@@ -138,15 +151,24 @@ func (kernelStep) plan(ctx context.Context, l *look) (p plan, err error) {
 		return withEnrolment(l, p, enrolment), err
 	}
 	watch, err := planWatch(ctx, l, running)
-	if p.actions = append(running.PlanLoad(l.View, features), watch...); l.repairing && err == nil {
-		next, err := planNext(ctx, l, running, features)
-		if len(p.actions) == 0 && (len(next.actions) > 0 || err != nil) {
-			return next, err
-		} else if len(next.actions) > 0 || err != nil {
-			p.actions[len(p.actions)-1].Replan = true
-		}
+	if p.actions = append(running.PlanLoad(l.View, features), watch...); !l.repairing || err != nil {
+		return p, err
 	}
-	return p, err
+	if l.foreign {
+		// Its admin has their own way of loading modules at boot.
+		p.actions = slices.DeleteFunc(p.actions, func(a change.Action) bool { return a.Kind == change.WriteFile })
+	}
+	next, err := planNext(ctx, l, running, features)
+	switch {
+	case err == nil && len(next.actions) == 0:
+		return p, nil
+	case len(p.actions) == 0:
+		return next, err
+	}
+	// The running kernel comes first, whatever becomes of the next.
+	p.actions[len(p.actions)-1].Replan = true
+	p.actions = append(p.actions, next.actions...)
+	return p, nil
 }
 
 func titles(features []kernel.Feature) []string {

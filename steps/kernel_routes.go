@@ -77,10 +77,11 @@ func askSource(l *look, running *kernel.Kernel, always bool) workshop.Source {
 		return workshop.Source(first(l.answers[keySource]))
 	}
 	prompt := "Where is the kernel's source? A folder, a tarball, or a git URL with #REF"
+	vet := workshop.CheckSource
 	if packaged {
-		prompt += " (leave empty for your distribution's)"
+		prompt, vet = prompt+" (leave empty for your distribution's)", optional(vet)
 	}
-	return workshop.Source(l.write(keySource, prompt+":", optional(workshop.CheckSource)))
+	return workshop.Source(l.write(keySource, prompt+":", vet))
 }
 
 func planWholeKernel(ctx context.Context, l *look, p plan, running *kernel.Kernel, wanted []kernel.Feature) (plan, error) {

@@ -18,6 +18,7 @@ type look struct {
 	sample    bool
 	attended  bool
 	repairing bool
+	foreign   bool   // somebody else set the machine up
 	trial     string // the kernel that is on trial, if any
 	baseline  map[string]string
 	changed   bool // this step has already changed something

@@ -73,7 +73,7 @@ func (w *walk) offerToResume(ctx context.Context, cutOff *change.Interruption) e
 
 // recoverMachine shows and runs what must come before any new plan, and before undo.
 func recoverMachine(ctx context.Context, setup Setup, executor *change.Executor, cutOff *change.Interruption) error {
-	screen := Screen{Frame: FrameOf(setup.Machine.View), Kind: Review, Explain: assets.Explanation("recovery"),
+	screen := Screen{Frame: frameOf(setup.Machine.View), Kind: Review, Explain: assets.Explanation("recovery"),
 		Lead: "First, this tidies up the change that was cut off: " + cutOff.Doing + ".", Changes: change.Previews(ctx, setup.Machine.View, cutOff.Actions),
 		Question: Offer("", Option{Value: answerApply, Label: "Apply"}, Option{Value: answerQuit, Label: "Quit"})}
 	if len(cutOff.Actions) > 0 {

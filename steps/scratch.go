@@ -17,7 +17,7 @@ func RunScratch(ctx context.Context, machine *host.Machine, front Front, dir str
 		return 0, err
 	}
 	executor.Lend = front.Lend
-	ran, err := executor.Apply(ctx, actions, progressTo(front, Screen{Frame: FrameOf(machine.View), Kind: Progress}))
+	ran, err := executor.Apply(ctx, actions, progressTo(front, Screen{Frame: frameOf(machine.View), Kind: Progress}))
 	if err != nil && ctx.Err() == nil {
 		err = &actionFailure{action: actions[ran], cause: err, log: executor.LogPath}
 	}

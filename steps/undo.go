@@ -35,7 +35,7 @@ func Undo(ctx context.Context, setup Setup, run string) (outcome Outcome, err er
 }
 
 func undoScreen(setup Setup, kind Kind, lead string) Screen {
-	return Screen{Frame: FrameOf(setup.Machine.View), Kind: kind, Lead: lead, Explain: assets.Explanation("undo")}
+	return Screen{Frame: frameOf(setup.Machine.View), Kind: kind, Lead: lead, Explain: assets.Explanation("undo")}
 }
 
 func undoJournal(ctx context.Context, setup Setup, run string, closing *Screen) (outcome Outcome, err error) {

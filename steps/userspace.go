@@ -125,7 +125,7 @@ func chooseRoles(l *look, s shelf, sources sources, p *plan) ([]userspace.Role, 
 		default:
 			offered = append(offered, role)
 			options = append(options, Option{Value: role.Name, Label: role.Title, Hint: role.Purpose, Recommended: role.Group == userspace.Recommended,
-				Detail: text.Sentence(string(role.Group) + ": " + strings.Join(role.On(s.Platform, s.families), ", "))})
+				Detail: capital(string(role.Group)) + ". It installs " + text.List(role.On(s.Platform, s.families), "and") + "."})
 		}
 	}
 	if len(absent) > 0 {

@@ -53,7 +53,7 @@ func (w *walk) visit(ctx context.Context) error {
 func (w *walk) quiet() bool { return w.at <= w.quietUntil }
 
 func (w *walk) newLook() *look {
-	l := &look{View: w.View, answers: w.Answers, sample: w.sample, attended: w.Attended, repairing: w.Repair, trial: w.memory.Trial, baseline: w.memory.Baseline, changed: w.hasChanged()}
+	l := &look{View: w.View, answers: w.Answers, sample: w.sample, attended: w.Attended, repairing: w.Repair, foreign: w.foreign, trial: w.memory.Trial, baseline: w.memory.Baseline, changed: w.hasChanged()}
 	// A refresh holds only for the source that it tested.
 	if l.supply.Offline = first(w.Answers[keyOffline]); w.supply.Offline == l.supply.Offline {
 		l.supply = w.supply

@@ -136,7 +136,7 @@ func newWalk(setup Setup) (*walk, error) {
 	}
 	foreign := len(remembered.Answers) == 0
 	maps.Copy(remembered.Answers, setup.Answers)
-	w := &walk{Setup: setup, foreign: foreign || remembered.Foreign, memory: remembered, frame: FrameOf(setup.View), quietUntil: slices.Index(Names(), setup.ResumeAt)}
+	w := &walk{Setup: setup, foreign: foreign || remembered.Foreign, memory: remembered, frame: frameOf(setup.View), quietUntil: slices.Index(Names(), setup.ResumeAt)}
 	w.Answers = remembered.Answers
 	for _, name := range Names() {
 		selected := (len(setup.Only) == 0 || slices.Contains(setup.Only, name)) && !slices.Contains(setup.Skip, name)
@@ -150,8 +150,8 @@ func newWalk(setup Setup) (*walk, error) {
 	return w, nil
 }
 
-// FrameOf names a machine for the top of the screen.
-func FrameOf(view *host.View) Frame {
+// frameOf names a machine for the top of the screen.
+func frameOf(view *host.View) Frame {
 	return Frame{Machine: fmt.Sprintf("%s · %s · %s", view.Hostname(), view.Distribution(), view.KernelRelease())}
 }
 

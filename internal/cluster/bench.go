@@ -149,7 +149,7 @@ func (m *measuring) summary() steps.Screen {
 	moved := slices.DeleteFunc(slices.Clone(m.matrix), func(p PairResult) bool { return p.Failure != "" })
 	screen := steps.Screen{Mark: steps.Good, Lead: fmt.Sprintf("Data moved over RDMA between %s of nodes.", text.Count(len(moved), "pair")), Facts: m.troubleFacts()}
 	for _, blame := range m.matrix.Blames() {
-		screen.Facts = append(screen.Facts, about(steps.Bad, Fold(blame.Nodes), blame.Reason))
+		screen.Facts = append(screen.Facts, about(steps.Bad, fold(blame.Nodes), blame.Reason))
 	}
 	if len(screen.Facts) > 0 {
 		screen.Mark = steps.Caution

@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -40,11 +39,10 @@ type Fleet struct {
 	troubles map[string]string
 }
 
-// privilege is the shell text that picks whom the agent runs as.
+// privilege is the shell text that picks whom the agent runs as. With none, it is the login user.
 type privilege string
 
 const (
-	asUser privilege = ""
 	// sudo reads the password from its input, and only if it needs one.
 	asRoot      privilege = `[ "$(id -u)" = 0 ] || set -- sudo -S -p "" "$@"; `
 	asRootIfCan privilege = `[ "$(id -u)" = 0 ] || ! sudo -n true 2>/dev/null || set -- sudo -n "$@"; `
@@ -122,7 +120,7 @@ func (f *Fleet) script(as privilege) string {
 
 func (f *Fleet) clush(nodes []string, options ...string) host.Command {
 	// ssh's own options stay as the user's clush.conf and ssh config have them, and so do its host-key checks.
-	return host.Command{Args: append([]string{"clush", "--color=never", "-w", Fold(nodes)}, options...), Env: []string{"PYTHONUNBUFFERED=1"}, As: host.SudoCaller()}
+	return host.Command{Args: append([]string{"clush", "--color=never", "-w", fold(nodes)}, options...), Env: []string{"PYTHONUNBUFFERED=1"}, As: host.SudoCaller()}
 }
 
 // attempt returns the nodes that lack files, by the folder that those belong in.
@@ -198,7 +196,7 @@ func (f *Fleet) copyTo(ctx context.Context, nodes []string, dir string) error {
 		size += len(file.Data)
 	}
 	heard := newHearing(nodes)
-	f.show("Copying "+text.Size(int64(size))+" to "+Fold(nodes), heard, "")
+	f.show("Copying "+text.Size(int64(size))+" to "+fold(nodes), heard, "")
 	command := f.clush(nodes, slices.Concat([]string{"-u", strconv.Itoa(60 + size/slowestCopy), "-p", "--dest", dir + "/", "--copy"}, paths)...)
 	err = f.Machine.Run(ctx, command, func(line string) { heard.read(line) })
 	for node := range heard.failed {
@@ -214,66 +212,4 @@ func (f *Fleet) show(doing string, heard *hearing, line string) {
 	if doing != "" {
 		f.Front.Show(f.screen(steps.Progress, steps.Screen{Work: steps.Work{Doing: doing, Done: float64(len(heard.answered)) / float64(len(heard.nodes)), Line: line}}))
 	}
-}
-
-// hearing sorts what clush prints by node.
-type hearing struct {
-	nodes, answered, failed map[string]bool
-	said                    map[string]string // all that was no message
-}
-
-func newHearing(nodes []string) *hearing {
-	h := &hearing{nodes: map[string]bool{}, answered: map[string]bool{}, failed: map[string]bool{}, said: map[string]string{}}
-	for _, node := range nodes {
-		h.nodes[node] = true
-	}
-	return h
-}
-
-// read returns no node for a line that is not one of its messages.
-func (h *hearing) read(line string) (node string, m message) {
-	const mostKept = 2000
-	line, byClush := strings.CutPrefix(line, "clush: ")
-	node, rest, _ := strings.Cut(line, ": ")
-	if !h.nodes[node] {
-		return "", m
-	}
-	if body, ours := strings.CutPrefix(rest, marker); ours && json.Unmarshal([]byte(body), &m) == nil {
-		if m.Reply != nil || m.Needs != "" {
-			h.answered[node] = true
-		}
-		return node, m
-	}
-	if byClush {
-		h.failed[node] = true
-	} else if len(h.said[node]) < mostKept {
-		h.said[node] += rest + "\n"
-	}
-	return "", m
-}
-
-// refusals are worded without the node's name, so that they fold.
-var refusals = [][2]string{
-	{"Could not resolve hostname", "Its name leads to no address."},
-	{"REMOTE HOST IDENTIFICATION HAS CHANGED", "Its host key has changed. Find out why before you accept the new one."},
-	{"Host key verification failed", "Its host key is not known yet. Connect once by ssh to accept it."},
-	{"Permission denied (", "It refuses your ssh key. ssh-copy-id installs it."},
-	{"Connection refused", "It is up, but runs no sshd."},
-	{"No route to host", "It is down, or cannot be reached."},
-	{"timed out", "It is down, or does not answer ssh."},
-	{"Sorry, try again", "sudo refuses the password."},
-	{"not in the sudoers", "You may not use sudo there."},
-	{"sudo: not found", "It has no sudo, so log in as root."},
-	{": Permission denied", "It will not run a program from /var/tmp. Set TMPDIR there to a folder that allows it."},
-	{"closed by remote host", stoppedAnswering},
-}
-
-func whyNot(said string) string {
-	for _, refusal := range refusals {
-		if strings.Contains(said, refusal[0]) {
-			return refusal[1]
-		}
-	}
-	said = strings.TrimSpace(said)
-	return cmp.Or(said[strings.LastIndex(said, "\n")+1:], stoppedAnswering)
 }

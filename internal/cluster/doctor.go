@@ -72,7 +72,7 @@ func foldFindings(nodes []string, replies map[string]reply) []Finding {
 	}
 	var findings []Finding
 	for _, same := range alike.groups {
-		findings = append(findings, Finding{same.first, Fold(same.nodes)})
+		findings = append(findings, Finding{same.first, fold(same.nodes)})
 	}
 	return findings
 }
@@ -93,11 +93,11 @@ func oddOnesOut(nodes []string, replies map[string]reply) []Finding {
 		slices.SortStableFunc(groups, func(a, b *group[string]) int { return len(b.nodes) - len(a.nodes) })
 		for _, odd := range groups[1:] {
 			findings = append(findings, Finding{check.Finding{
-				Code: "cluster.odd-" + strings.ToLower(strings.Fields(name)[0]), Severity: check.Warn, Subject: Fold(odd.nodes),
-				Observed: fmt.Sprintf("The %s is %s here, and %s on %s.", name, odd.first, groups[0].first, Fold(groups[0].nodes)),
+				Code: "cluster.odd-" + strings.ToLower(strings.Fields(name)[0]), Severity: check.Warn, Subject: fold(odd.nodes),
+				Observed: fmt.Sprintf("The %s is %s here, and %s on %s.", name, odd.first, groups[0].first, fold(groups[0].nodes)),
 				Why:      "A parallel job runs at the pace of its slowest node, and the one that differs is the first suspect.",
 				Fix:      "Unless that is meant, make it like the others.",
-			}, Fold(odd.nodes)})
+			}, fold(odd.nodes)})
 		}
 	}
 	return findings

@@ -18,11 +18,11 @@ import (
 	"rdma-setup/internal/host"
 )
 
-// MaxNodes bounds a node set. All pairs of that many are eight million.
-const MaxNodes = 4096
+// maxNodes bounds a node set. All pairs of that many are eight million.
+const maxNodes = 4096
 
-// ErrBadSet marks a node set that cannot be read.
-var ErrBadSet = errors.New("--nodes")
+// errBadSet marks a node set that cannot be read.
+var errBadSet = errors.New("--nodes")
 
 var (
 	nodeName   = regexp.MustCompile(`^\w[\w.-]*$`)
@@ -30,7 +30,7 @@ var (
 	rangeText  = regexp.MustCompile(`^(\d{1,9})(?:-(\d{1,9})(?:/([1-9]\d{0,8}))?)?$`)
 	setPart    = regexp.MustCompile(`(?:[^,\[]|\[[^\]]*\]?)+`)
 	lastNumber = regexp.MustCompile(`^(.*?)(\d{1,9})(\D*)$`)
-	errTooMany = fmt.Errorf("it names more than the limit of %d nodes", MaxNodes)
+	errTooMany = fmt.Errorf("it names more than the limit of %d nodes", maxNodes)
 )
 
 // Expand lists a node set's names in order, each once. Plain ranges need no ClusterShell; groups and operators do.
@@ -43,12 +43,12 @@ func Expand(ctx context.Context, programs host.Programs, set string) ([]string, 
 	case err != nil:
 	case len(nodes) == 0:
 		err = errors.New("it names no node")
-	case len(nodes) > MaxNodes:
+	case len(nodes) > maxNodes:
 		err = errTooMany
 	default:
 		return nodes, nil
 	}
-	return nil, fmt.Errorf("%w: %w", ErrBadSet, err)
+	return nil, fmt.Errorf("%w: %w", errBadSet, err)
 }
 
 func expand(ctx context.Context, programs host.Programs, set string) (nodes []string, err error) {
@@ -74,7 +74,7 @@ func expandPart(nodes []string, part string) ([]string, error) {
 	prefix, rest, hasRange := strings.Cut(part, "[")
 	ranges, suffix, closed := strings.Cut(rest, "]")
 	switch {
-	case len(nodes) > MaxNodes:
+	case len(nodes) > maxNodes:
 		return nil, errTooMany
 	case !hasRange:
 		return append(nodes, part), nil
@@ -131,8 +131,8 @@ func sorted(names []string) []string {
 	return ordered
 }
 
-// Fold spells names as a node set, such as node[01-03,07].
-func Fold(names []string) string {
+// fold spells names as a node set, such as node[01-03,07].
+func fold(names []string) string {
 	var sets []string
 	for rest := split(names); len(rest) > 0; {
 		head := rest[0]

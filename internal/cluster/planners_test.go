@@ -28,8 +28,8 @@ func names(count int) []string {
 func TestFoldingAndExpandingAreInverses(t *testing.T) {
 	seeded.Check(t, 500, func(rt *rapid.T) {
 		nodes := rapid.SliceOfN(rapid.StringMatching(`(n|r[12]n|login)(0?[0-2]?[0189])?(-ib)?`), 1, 30).Draw(rt, "nodes")
-		if again, err := Expand(t.Context(), nil, Fold(nodes)); err != nil || !slices.Equal(again, sorted(nodes)) {
-			rt.Fatal(Fold(nodes), again, err)
+		if again, err := Expand(t.Context(), nil, fold(nodes)); err != nil || !slices.Equal(again, sorted(nodes)) {
+			rt.Fatal(fold(nodes), again, err)
 		}
 	})
 }
@@ -46,7 +46,7 @@ func TestNodeSets(t *testing.T) {
 		}
 	}
 	for _, set := range []string{"", "-oProxyCommand=x", "a,-b", "a;reboot", "$(id)", "n[1-3", "n1]", "n[]", "n[3-1]", "n[1-999999999]", "a[1-999]b[1-999]c[1-999]", "n[1-9/0]"} {
-		if nodes, err := Expand(t.Context(), nil, set); !errors.Is(err, ErrBadSet) {
+		if nodes, err := Expand(t.Context(), nil, set); !errors.Is(err, errBadSet) {
 			t.Errorf("%q: %v, %v", set, nodes, err)
 		}
 	}

@@ -27,7 +27,7 @@ func (r *rollout) rebootInBatches(ctx context.Context, nodes []string, work requ
 		if err := r.reboot(ctx, batch, work); err != nil {
 			return err
 		}
-		again, err := r.applyOnce(ctx, batch, work, "Going on with "+Fold(batch)+" after the reboot")
+		again, err := r.applyOnce(ctx, batch, work, "Going on with "+fold(batch)+" after the reboot")
 		if err != nil {
 			return err
 		}
@@ -38,14 +38,14 @@ func (r *rollout) rebootInBatches(ctx context.Context, nodes []string, work requ
 
 // reboot knows a node that is back by its new boot ID, under which its own answers must then go.
 func (r *rollout) reboot(ctx context.Context, batch []string, work request) error {
-	_, err := r.call(ctx, call{request: request{Task: taskReboot}, nodes: batch, as: asRoot, doing: "Rebooting " + Fold(batch), limit: time.Minute})
+	_, err := r.call(ctx, call{request: request{Task: taskReboot}, nodes: batch, as: asRoot, doing: "Rebooting " + fold(batch), limit: time.Minute})
 	away := r.standing(batch)
 	for deadline := time.Now().Add(rebootLimit); err == nil && len(away) > 0 && time.Now().Before(deadline); {
 		if !steps.Pause(ctx, rebootPoll) {
 			return ctx.Err()
 		}
 		var surveys map[string]reply
-		surveys, err = r.call(ctx, call{request: request{Task: taskSurvey}, nodes: away, doing: "Waiting for " + Fold(away) + " to come back", limit: time.Minute})
+		surveys, err = r.call(ctx, call{request: request{Task: taskSurvey}, nodes: away, doing: "Waiting for " + fold(away) + " to come back", limit: time.Minute})
 		away = slices.DeleteFunc(away, func(node string) bool {
 			delete(r.troubles, node)
 			now, before := surveys[node].ID, r.surveys[node].ID

@@ -35,11 +35,11 @@ func foldPlans(nodes []string, replies map[string]reply, own map[string]steps.An
 		alike.add(strings.Join(summaries, "\n"), node, summaries)
 	}
 	for _, same := range alike.groups {
-		plans = append(plans, Plan{Fold(same.nodes), append([]string{}, same.first...)})
+		plans = append(plans, Plan{fold(same.nodes), append([]string{}, same.first...)})
 	}
 	for _, same := range shared.groups {
 		preview := same.first
-		if preview.Summary = Fold(same.nodes) + ": " + preview.Summary; len(same.nodes) > 1 && strings.Contains(preview.Summary, "its own address") {
+		if preview.Summary = fold(same.nodes) + ": " + preview.Summary; len(same.nodes) > 1 && strings.Contains(preview.Summary, "its own address") {
 			preview.Details = append(slices.Clip(preview.Details), "Shown as it is on "+same.nodes[0]+".")
 		}
 		changes = append(changes, preview)

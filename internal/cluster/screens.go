@@ -22,7 +22,7 @@ func (f *Fleet) Troubles() []Trouble {
 	}
 	troubles := []Trouble{}
 	for _, same := range alike.groups {
-		troubles = append(troubles, Trouble{Fold(same.nodes), same.first})
+		troubles = append(troubles, Trouble{fold(same.nodes), same.first})
 	}
 	return troubles
 }
@@ -45,7 +45,7 @@ func about(mark steps.Mark, set, what string) steps.Fact {
 
 func (f *Fleet) screen(kind steps.Kind, screen steps.Screen) steps.Screen {
 	if f.title == "" {
-		f.title = text.Count(len(f.Nodes), "node") + " · " + Fold(f.Nodes)
+		f.title = text.Count(len(f.Nodes), "node") + " · " + fold(f.Nodes)
 	}
 	screen.Kind, screen.Machine, screen.Explain = kind, f.title, assets.Explanation("cluster")
 	return screen

@@ -85,8 +85,8 @@ func CheckUnused(ctx context.Context, view *host.View, link string, address neti
 	return nil
 }
 
-// CarriesAdmin reports whether changing an interface could cut the admin off: it is the way out, or an ssh session arrives on it.
-func CarriesAdmin(view *host.View, link hw.Link) bool {
+// carriesAdmin reports whether changing an interface could cut the admin off: it is the way out, or an ssh session arrives on it.
+func carriesAdmin(view *host.View, link hw.Link) bool {
 	if slices.ContainsFunc(view.Routes(), func(r host.Route) bool { return r.Interface == link.Name && r.To.Bits() == 0 }) {
 		return true
 	}

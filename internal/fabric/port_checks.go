@@ -53,9 +53,9 @@ func PortChecks(s *hw.Survey) []check.Check {
 		Code: "network.port-mode", Severity: check.Fail, Step: "network", Hides: []string{"network.no-link"},
 		Why: "A port in one mode never links with a switch or card in the other.",
 		Look: onPorts(s, func(_ context.Context, saw *check.Signs, port hw.Port) {
-			if wanted := configuredMode(s.View, s.AdapterOf(port.Device), port); wanted != "" && wanted != ModeOf(port) {
+			if wanted := configuredMode(s.View, s.AdapterOf(port.Device), port); wanted != "" && wanted != modeOf(port) {
 				saw.Saw(port.String(), "Run rdma-setup with port_mode = \""+string(wanted)+"\" under [network] in an answers file.",
-					"%s is in %s mode, and is set up to be in %s mode.", port, ModeOf(port), wanted).When(s.Works(), check.Warn)
+					"%s is in %s mode, and is set up to be in %s mode.", port, modeOf(port), wanted).When(s.Works(), check.Warn)
 			}
 		}),
 	}, {

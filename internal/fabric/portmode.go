@@ -23,8 +23,8 @@ const (
 // RiskChangeFirmware is the name of the risk of changing an adapter's firmware settings.
 const RiskChangeFirmware = "change-firmware"
 
-// ModeOf is the mode that a port is in.
-func ModeOf(port hw.Port) Mode {
+// modeOf is the mode that a port is in.
+func modeOf(port hw.Port) Mode {
 	if port.InfiniBand {
 		return InfiniBand
 	}
@@ -83,20 +83,20 @@ func PlanPortMode(s *hw.Survey, mode Mode) (actions []change.Action, firmware bo
 			slices.Reverse(ports)
 		}
 		for _, port := range ports {
-			if !MayBeDualMode(adapter) || ModeOf(port) == mode {
+			if !MayBeDualMode(adapter) || modeOf(port) == mode {
 				continue
 			}
-			summary, back := fmt.Sprintf("Switch %s to %s", port, mode), fmt.Sprintf("Switch %s back to %s", port, ModeOf(port))
+			summary, back := fmt.Sprintf("Switch %s to %s", port, mode), fmt.Sprintf("Switch %s back to %s", port, modeOf(port))
 			var action change.Action
 			if adapter.Family.RDMAModule == "mlx4_ib" {
 				file := fmt.Sprintf("%s/%s/mlx4_port%d", host.PCIDevices, adapter.Address, port.Number)
-				action, mlx4 = writeSysfs(summary, file, mode.word()).UndoneBy(writeSysfs(back, file, ModeOf(port).word())), true
+				action, mlx4 = writeSysfs(summary, file, mode.word()).UndoneBy(writeSysfs(back, file, modeOf(port).word())), true
 			} else {
 				// Each of an mlx5 card's ports is a PCI function of its own.
 				set := func(summary string, m Mode) change.Action {
 					return change.Run(summary, "mstconfig", "--dev", adapter.Address, "--yes", "set", fmt.Sprintf("LINK_TYPE_P%c=%s", adapter.Address[len(adapter.Address)-1]+1, m.number()))
 				}
-				action, firmware = set(summary, mode).UndoneBy(set(back+", from the next boot", ModeOf(port))), true
+				action, firmware = set(summary, mode).UndoneBy(set(back+", from the next boot", modeOf(port))), true
 				action.Risks = []change.Risk{{Name: RiskChangeFirmware, Warning: "This writes a setting into the adapter's firmware. It stays with the card, and needs a reboot."}}
 			}
 			if port.Active() {

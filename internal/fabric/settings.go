@@ -54,7 +54,7 @@ func (s Settings) Plan(ctx context.Context, view *host.View) ([]change.Action, e
 	if s.DHCP {
 		settings = append(settings, change.Run("Wait for the cloud's answer on "+s.Link.Name, "sleep", "5"))
 	}
-	if CarriesAdmin(view, s.Link) {
+	if carriesAdmin(view, s.Link) {
 		settings[0].Risks = append(settings[0].Risks, change.Risk{Name: RiskChangeNetwork,
 			Warning: s.Link.Name + " may carry your connection to this machine. Unless you confirm within a minute that it still works, the change is taken back."})
 		settings[0].NeedsConfirming = true

@@ -45,7 +45,7 @@ func (m *Machine) onDisk(name string) string { return filepath.Join(m.root, m.Re
 
 // WriteFile replaces a file in one step, durably, and makes its folders. A file that exists keeps its owner, mode and label.
 func (m *Machine) WriteFile(name string, data []byte, mode fs.FileMode) error {
-	if err := m.MakeDir(path.Dir(name)); err != nil {
+	if err := m.makeDir(path.Dir(name)); err != nil {
 		return err
 	}
 	target := m.onDisk(name)
@@ -79,12 +79,12 @@ func syncDir(dir string) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-// MakeDir makes a folder and its parents, readable by all whatever the umask.
-func (m *Machine) MakeDir(name string) error {
+// makeDir makes a folder and its parents, readable by all whatever the umask.
+func (m *Machine) makeDir(name string) error {
 	if m.Exists(name) || name == "/" {
 		return nil
 	}
-	if err := m.MakeDir(path.Dir(name)); err != nil {
+	if err := m.makeDir(path.Dir(name)); err != nil {
 		return err
 	}
 	if err := os.Mkdir(m.onDisk(name), 0o755); err != nil {
@@ -104,7 +104,7 @@ func (m *Machine) Remove(name string) error {
 
 // Append opens a log for writing at its end.
 func (m *Machine) Append(name string) (io.WriteCloser, error) {
-	if err := m.MakeDir(path.Dir(name)); err != nil {
+	if err := m.makeDir(path.Dir(name)); err != nil {
 		return nil, err
 	}
 	return os.OpenFile(m.onDisk(name), os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NOFOLLOW, 0o640)
@@ -112,7 +112,7 @@ func (m *Machine) Append(name string) (io.WriteCloser, error) {
 
 // Lock takes a lock that ends with our process, and names its holder when it is taken.
 func (m *Machine) Lock(name string) (io.Closer, error) {
-	if err := m.MakeDir(path.Dir(name)); err != nil {
+	if err := m.makeDir(path.Dir(name)); err != nil {
 		return nil, err
 	}
 	lock := flock.New(m.onDisk(name))

@@ -1,6 +1,7 @@
 package workshop
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -22,6 +23,8 @@ var (
 // CheckSource vets how a source is spelt, without looking for it.
 func CheckSource(source string) error {
 	switch s := Source(source); {
+	case source == "":
+		return errors.New("give the full path of a folder or tarball, or a URL")
 	case !path.IsAbs(source) && !remote.MatchString(source):
 		return fmt.Errorf("%q is neither the full path of a folder or tarball, nor a URL", source)
 	case s.Checksum() == "" && (strings.Contains(source, "#sha256") || s.isDownload()):

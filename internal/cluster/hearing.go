@@ -1,0 +1,69 @@
+package cluster
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+)
+
+// hearing sorts what clush prints by node.
+type hearing struct {
+	nodes, answered, failed map[string]bool
+	said                    map[string]string // all that was no message
+}
+
+func newHearing(nodes []string) *hearing {
+	h := &hearing{nodes: map[string]bool{}, answered: map[string]bool{}, failed: map[string]bool{}, said: map[string]string{}}
+	for _, node := range nodes {
+		h.nodes[node] = true
+	}
+	return h
+}
+
+// read returns no node for a line that is not one of its messages.
+func (h *hearing) read(line string) (node string, m message) {
+	const mostKept = 2000
+	line, byClush := strings.CutPrefix(line, "clush: ")
+	node, rest, _ := strings.Cut(line, ": ")
+	if !h.nodes[node] {
+		return "", m
+	}
+	if body, ours := strings.CutPrefix(rest, marker); ours && json.Unmarshal([]byte(body), &m) == nil {
+		if m.Reply != nil || m.Needs != "" {
+			h.answered[node] = true
+		}
+		return node, m
+	}
+	if byClush {
+		h.failed[node] = true
+	} else if len(h.said[node]) < mostKept {
+		h.said[node] += rest + "\n"
+	}
+	return "", m
+}
+
+// refusals are worded without the node's name, so that they fold.
+var refusals = [][2]string{
+	{"Could not resolve hostname", "Its name leads to no address."},
+	{"REMOTE HOST IDENTIFICATION HAS CHANGED", "Its host key has changed. Find out why before you accept the new one."},
+	{"Host key verification failed", "Its host key is not known yet. Connect once by ssh to accept it."},
+	{"Permission denied (", "It refuses your ssh key. ssh-copy-id installs it."},
+	{"Connection refused", "It is up, but runs no sshd."},
+	{"No route to host", "It is down, or cannot be reached."},
+	{"timed out", "It is down, or does not answer ssh."},
+	{"Sorry, try again", "sudo refuses the password."},
+	{"not in the sudoers", "You may not use sudo there."},
+	{"sudo: not found", "It has no sudo, so log in as root."},
+	{": Permission denied", "It will not run a program from /var/tmp. Set TMPDIR there to a folder that allows it."},
+	{"closed by remote host", stoppedAnswering},
+}
+
+func whyNot(said string) string {
+	for _, refusal := range refusals {
+		if strings.Contains(said, refusal[0]) {
+			return refusal[1]
+		}
+	}
+	said = strings.TrimSpace(said)
+	return cmp.Or(said[strings.LastIndex(said, "\n")+1:], stoppedAnswering)
+}

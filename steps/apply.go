@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"rdma-setup/internal/change"
@@ -121,10 +122,18 @@ func (w *walk) remember(unfinished string) error {
 		return err
 	}
 	w.memory.Unfinished, w.memory.Foreign = unfinished, w.foreign && w.Repair
-	if err := w.memory.store(w.Machine); err != nil {
+	kept := w.memory
+	kept.Answers = w.lastingAnswers()
+	if err := kept.store(w.Machine); err != nil {
 		return fmt.Errorf("save the answers: %w", err)
 	}
 	return nil
+}
+
+func (w *walk) lastingAnswers() Answers {
+	answers := maps.Clone(w.Answers)
+	maps.DeleteFunc(answers, func(name string, _ []string) bool { return w.Led && slices.Contains(builtFileKeys, name) })
+	return answers
 }
 
 func isRefresh(action change.Action) bool { return action.Kind == change.RefreshPackages }

@@ -50,9 +50,11 @@ func ForOtherNodes(view *host.View, given Answers) Answers {
 	return answers
 }
 
+var builtFileKeys = []string{keyModules, KeyImage, keyBuilt}
+
 // Relocate replaces the name of each built file that the answers name.
 func (a Answers) Relocate(move func(file string) string) {
-	for _, name := range []string{keyModules, KeyImage, keyBuilt} {
+	for _, name := range builtFileKeys {
 		for i, file := range a[name] {
 			if file != "" {
 				a[name][i] = move(file)

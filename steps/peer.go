@@ -21,7 +21,7 @@ func Reach(ctx context.Context, peer *host.Peer, patterns []string, lend func(co
 			Code: "bench.peer-unreachable", Severity: check.Fail, Subject: peer.Name,
 			Observed: "Cannot reach " + peer.Name + ". " + err.Error(),
 			Why:      "A peer is reached over ssh, with your own keys and settings.",
-			Fix:      "Check the name, and that \"ssh " + peer.Name + "\" works from this machine.",
+			Fix:      "Check the name, and that \"ssh " + peer.Name + "\" works from this machine. Without ssh, use \"rdma-setup bench --no-ssh " + peer.Name + "\".",
 		}
 	}
 	return bench.Node{Name: peer.Name, View: view, Programs: peer, Reached: address}, nil

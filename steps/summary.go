@@ -43,7 +43,7 @@ func (w *walk) finish(ctx context.Context) error {
 		if err := w.remember(""); err != nil {
 			return err
 		}
-		if err := w.Machine.WriteFile(answersPath, []byte(w.Answers.portable()), 0o644); err != nil {
+		if err := w.Machine.WriteFile(answersPath, []byte(w.lastingAnswers().portable()), 0o644); err != nil {
 			return err
 		}
 		if w.summarise(&screen); w.Repair {

@@ -35,6 +35,9 @@ type Setup struct {
 	Repair bool
 	// OldKernel has a repair fall back on the kernel that worked.
 	OldKernel bool
+	// Led means that another node leads this run. The built files that its answers name are only lent: a later run
+	// must not trust whatever lies there then. A kernel on trial is measured here even if the benchmark is skipped.
+	Led bool
 
 	sample bool
 }
@@ -140,6 +143,9 @@ func newWalk(setup Setup) (*walk, error) {
 	w.Answers = remembered.Answers
 	for _, name := range Names() {
 		selected := (len(setup.Only) == 0 || slices.Contains(setup.Only, name)) && !slices.Contains(setup.Skip, name)
+		if name == "benchmark" && setup.Led && remembered.Trial != "" {
+			selected = true
+		}
 		w.visits = append(w.visits, visit{selected: selected, mark: Waiting})
 	}
 	if setup.sample {

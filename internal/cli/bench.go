@@ -98,7 +98,10 @@ func (a *app) bench(ctx context.Context, m steps.Measurement) (err error) {
 	}
 	switch {
 	case attended:
-		err = a.attend(ctx, "", measure)
+		// The last question only offers further tests.
+		if err = a.attend(ctx, "", measure); errors.Is(err, ui.ErrNoInput) && len(measured.Rows) > 0 {
+			err = nil
+		}
 	case m.Typed:
 		return usagef("--no-ssh waits for somebody to start the server, so it needs a terminal or --plain, and cannot go with --json")
 	default:

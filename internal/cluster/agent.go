@@ -128,7 +128,7 @@ func (a *agent) carryOut(ctx context.Context, r request) (answer reply, err erro
 }
 
 func (a *agent) walk(ctx context.Context, r request) (reply, error) {
-	setup := steps.Setup{View: a.machine.View, Front: a, Answers: steps.Answers{}, Only: r.Only, Skip: r.Skip, Accepted: r.Accept, Repair: r.Repair}
+	setup := steps.Setup{View: a.machine.View, Front: a, Answers: steps.Answers{}, Only: r.Only, Skip: r.Skip, Accepted: r.Accept, Repair: r.Repair, Led: true}
 	maps.Copy(setup.Answers, r.Answers)
 	maps.Copy(setup.Answers, r.Own[bootID(a.machine.View)])
 	// What was built has been copied to beside this program.

@@ -58,7 +58,7 @@ func (f *Fleet) Apply(ctx context.Context, options Rollout) (Applied, steps.Scre
 	if err == nil {
 		err = r.carryThrough(ctx, r.Nodes, r.work)
 	}
-	if err == nil && !r.Repair && !slices.Contains(r.Skip, "subnet") {
+	if err == nil && !slices.Contains(r.Skip, "subnet") {
 		err = r.placeManagers(ctx)
 	}
 	if r.Stopped = errors.Is(err, errStopped) || errors.Is(err, steps.ErrQuit); r.Stopped {

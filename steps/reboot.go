@@ -20,11 +20,16 @@ func (w *walk) askReboot(ctx context.Context, reason string) error {
 		_, err := w.Front.Ask(ctx, screen)
 		return err
 	}
-	if err := w.remember(w.name()); err != nil {
+	unfinished := w.name()
+	if w.OldKernel {
+		unfinished, screen.Lead = "", "This machine needs a reboot, to go back to the old kernel."
+	} else {
+		screen.Notes = append(screen.Notes, "Afterwards, run rdma-setup again: it continues from here.")
+	}
+	if err := w.remember(unfinished); err != nil {
 		return err
 	}
 	w.outcome.Reboot, screen.Last = true, true
-	screen.Notes = append(screen.Notes, "Afterwards, run rdma-setup again: it continues from here.")
 	now := slices.Contains(w.Accepted, RiskReboot)
 	if !now && w.Attended {
 		screen.Kind, screen.Question = Choice, Offer("A reboot stops everything that runs on this machine.",

@@ -122,13 +122,12 @@ func (w *walk) oldKernelOption() []Option {
 // keepOldKernel ends the walk by making the kernel that worked the default.
 func (w *walk) keepOldKernel(ctx context.Context) error {
 	old, loader := w.oldKernel(), kernel.FindBootLoader(w.View)
-	switch {
+	switch w.Repair, w.OldKernel = true, true; {
 	case old == "":
 		return errors.New("no earlier kernel is installed to fall back on")
 	case !loader.Instructable() && w.mayChange():
 		return errors.New("rdma-setup does not know this boot loader; make " + old + " its default by hand")
 	case !w.mayChange():
-		w.Repair, w.OldKernel = true, true
 		return w.escalate(ctx)
 	}
 	w.at = slices.Index(Names(), "kernel")

@@ -117,7 +117,8 @@ func (t theme) timeline(chart steps.Chart, width, rows int) *plot {
 // histogram counts on a scale of ratios, since a few messages take many times as long as most.
 func (t theme) histogram(chart steps.Chart, width, rows int) *plot {
 	const least = 1e-3
-	low, high := max(slices.Min(chart.Samples), least), max(slices.Max(chart.Samples), least)
+	// perftest leaves its slowest messages out of its list, but not out of its percentiles.
+	low, high := max(slices.Min(chart.Samples), least), max(slices.Max(slices.Concat(chart.Samples, chart.Points)), least)
 	column := func(value float64) int {
 		share := math.Log(max(value, low)/low) / max(math.Log(high/low), least)
 		return min(int(share*float64(width)), width-1)

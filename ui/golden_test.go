@@ -3,6 +3,7 @@ package ui
 import (
 	"errors"
 	"flag"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -56,11 +57,28 @@ func screens() map[string]steps.Screen {
 		"progress": {Frame: frame, Kind: steps.Progress, Work: steps.Work{Doing: "Install perftest", Done: 0.4, Line: "Unpacking \x1b]0;x\aperftest", Cancel: func() {}}},
 		"chart": {Frame: frame, Kind: steps.LiveChart, Lead: "Measuring bandwidth.", Notes: []string{"node2: ib_write_bw"}, Work: steps.Work{Done: 0.4},
 			Charts: []steps.Chart{{Title: "Bandwidth", Unit: "Gb/s", Slots: 10, Ceiling: 100, Samples: []float64{91.2, 97.5, 42, 96.1}}}},
+		"heatmap": {Frame: steps.Frame{Machine: "300 nodes · node[001-300]"}, Kind: steps.LiveChart, Lead: "Measuring: round 200 of 299.", Work: steps.Work{Done: 0.67}, Charts: []steps.Chart{heatMap()}},
 		"result": {Frame: frame, Lead: "Data moved.", Repeat: []string{"ib_write_lat -H"}, Explain: "Latency is time.", Charts: []steps.Chart{
 			{Shape: steps.Curve, Title: "Bandwidth", Unit: "Gb/s", Slots: 5, Ceiling: 26.2, Samples: []float64{0.2, 3, 17, 24}, Labels: []string{"2", "64", "1K", "64K", "8M"}},
 			{Shape: steps.Histogram, Title: "Latency", Unit: "µs", Samples: []float64{1, 1.1, 1.1, 1.2, 1.2, 1.2, 1.3, 2.5, 9}, Labels: []string{"median", "p99", "p99.9"}, Points: []float64{1.2, 2.5, 9}},
 		}},
 	}
+}
+
+// heatMap has one slow node among 300, and one pair that failed.
+func heatMap() steps.Chart {
+	chart := steps.Chart{Shape: steps.HeatMap, Title: "Write bandwidth", Unit: "Gb/s", Slots: 300}
+	for row := range 11 {
+		cells := make([]steps.Cell, 56)
+		for column := range cells {
+			if cells[column].Mark = steps.Good; row == 4 || column == 22 {
+				cells[column].Mark = steps.Caution
+			}
+		}
+		chart.Cells, chart.Labels = append(chart.Cells, cells), append(chart.Labels, fmt.Sprintf("node%03d", 1+row*28))
+	}
+	chart.Cells[9][3].Mark, chart.Labels = steps.Bad, append(chart.Labels, "node300")
+	return chart
 }
 
 func showing(screen steps.Screen, unicode bool) (*model, chan reply) {
@@ -104,7 +122,7 @@ func press(m *model, keys ...string) {
 
 func TestEveryScreenFitsAnyTerminalAfterAnyKeys(t *testing.T) {
 	seeded.Check(t, 200, func(t *rapid.T) {
-		name := rapid.SampledFrom(strings.Fields("findings choice checklist text review progress chart result")).Draw(t, "screen")
+		name := rapid.SampledFrom(strings.Fields("findings choice checklist text review progress chart result heatmap")).Draw(t, "screen")
 		m, _ := showing(screens()[name], rapid.Bool().Draw(t, "unicode"))
 		width, height := rapid.IntRange(1, 220).Draw(t, "width"), rapid.IntRange(1, 60).Draw(t, "height")
 		m.Update(tea.WindowSizeMsg{Width: width, Height: height})

@@ -32,7 +32,7 @@ FUZZTIME = 20s
 
 fuzz:
 	set -e; grep -rE '^func Fuzz' --include '*_test.go' . | sed -E 's|/[^/]*:func (\w+).*| \1|' | while read -r package name; do \
-		go test $$package -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME); \
+		go test $$package -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x; \
 	done
 
 # The targets below boot virtual machines or start servers, and first install what they need. docs/testing.md describes them.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -22,13 +21,14 @@ const (
 	lastWords = 500 * time.Millisecond
 	// unansweredLimit is how many seconds a connection may wait for its first answer. TCP has tried three times by then.
 	unansweredLimit = 4
-	answerTime      = 3 * time.Second
+	answerTime      = 5 * time.Second
 )
 
 var (
 	errEnough      = errors.New("enough readings")
 	errSilent      = errors.New("perftest has printed nothing for a minute")
 	errUnanswered  = errors.New("the connection got no answer")
+	errNoPulse     = errors.New("the peer has gone silent")
 	errServerEnded = errors.New("the server ended early")
 )
 
@@ -66,6 +66,9 @@ func (a *attempt) run(parent context.Context) error {
 	case <-ctx.Done():
 	case <-listening:
 		go a.watchConnection(ctx, stop)
+		if a.path.Server.MayVanish {
+			go watchPulse(ctx, a.path.Server.Programs, stop)
+		}
 		err = a.measure(ctx, client, silence, stop)
 	}
 	if a.Operation == Raw && err == nil {
@@ -118,41 +121,6 @@ func (a *attempt) measure(ctx context.Context, args []string, silence *time.Time
 	})
 }
 
-// watchConnection notices a filtered port, on which the client would wait for minutes.
-func (a *attempt) watchConnection(ctx context.Context, stop context.CancelCauseFunc) {
-	const synSent, watched = "02", 30
-	waiting := regexp.MustCompile(fmt.Sprintf(`:%04X %s `, a.path.tcpPort, synSent))
-	for second, unanswered := 0, 0; second < watched; second++ {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second):
-		}
-		if !waiting.MatchString(a.path.Client.View.Text("/proc/net/tcp")) {
-			unanswered = 0
-		} else if unanswered++; unanswered == unansweredLimit {
-			stop(errUnanswered)
-		}
-	}
-}
-
-// answers reports whether a node still runs programs.
-func answers(ctx context.Context, node End) bool {
-	if node.Typist != nil {
-		return true
-	}
-	ctx, cancel := context.WithTimeout(ctx, answerTime)
-	defer cancel()
-	answered := make(chan error, 1)
-	go func() { answered <- node.Programs.Run(ctx, host.Command{Args: []string{"true"}}, func(string) {}) }()
-	select {
-	case err := <-answered:
-		return err == nil
-	case <-ctx.Done():
-		return false
-	}
-}
-
 func (a *attempt) outcome(err error) error {
 	if err != nil && !errors.Is(err, errEnough) && !a.reportedInFull() {
 		return err
@@ -182,7 +150,7 @@ func (a *attempt) diagnose(cause error) *check.Finding {
 	peer := a.path.Server.Name
 	finding := explain(a.Program(), a.path, a.clientOutput.String(), a.serverOutput.String(), cmp.Or(a.serverErr, cause))
 	switch known, _ := match(a.serverOutput.String()); {
-	case a.peerSilent || host.Lost(a.serverErr):
+	case a.peerSilent || errors.Is(cause, errNoPulse) || host.Lost(a.serverErr):
 		return fault("bench.peer-lost", peer, peer+" stopped answering during the test.", "It went down, or the network to it did.", "Check that it is up, and that \"ssh "+peer+"\" works.")
 	case errors.Is(cause, errUnanswered):
 		return fault(codeFirewall, peer, fmt.Sprintf("%s does not answer on TCP port %d.", peer, a.path.tcpPort),

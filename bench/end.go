@@ -23,6 +23,8 @@ type Node struct {
 	View     *host.View
 	Programs host.Programs
 	Reached  netip.Addr // where it was found; unset for this machine
+	// MayVanish means that its programs would not fail soon if it went down, so a test must listen for its pulse.
+	MayVanish bool
 	// Device and Port narrow the choice, where they are set.
 	Device string
 	Port   int

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"time"
 
 	"rdma-setup/internal/host"
 )
@@ -114,4 +115,22 @@ func TestACrashCostsOnlyAResultThatWasNotPrinted(t *testing.T) {
 	if err != nil || *result.Headline().TypicalUS != 1.5 {
 		t.Errorf("%+v, %v", result, err)
 	}
+}
+
+func TestAPeerWhosePulseStopsEndsTheTest(t *testing.T) {
+	pulseLimit = time.Millisecond
+	a, b := card("a", "15b3:101b", "", 0, 0, ""), card("b", "15b3:101b", "", 0, 0, "")
+	a.Programs, b.Programs, b.MayVanish = frozen(""), frozen(banner), true
+	if _, err := live.Run(t.Context(), pathBetween(t, a, b), func([]Row) {}); !hasCode(err, "bench.peer-lost") {
+		t.Error(err)
+	}
+}
+
+// frozen prints one line for every command, and then nothing.
+type frozen string
+
+func (f frozen) Run(ctx context.Context, _ host.Command, onLine func(string)) error {
+	onLine(string(f))
+	<-ctx.Done()
+	return ctx.Err()
 }

@@ -24,7 +24,7 @@ func Reach(ctx context.Context, peer *host.Peer, patterns []string, lend func(co
 			Fix:      "Check the name, and that \"ssh " + peer.Name + "\" works from this machine. Without ssh, use \"rdma-setup bench --no-ssh " + peer.Name + "\".",
 		}
 	}
-	return bench.Node{Name: peer.Name, View: view, Programs: peer, Reached: address}, nil
+	return bench.Node{Name: peer.Name, View: view, Programs: peer, Reached: address, MayVanish: true}, nil
 }
 
 func wantsPrompt(exit *host.ExitError) bool {

@@ -19,7 +19,7 @@ import (
 const (
 	keptLines   = 40
 	longestLine = 1 << 20
-	stopGrace   = 3 * time.Second
+	stopGrace   = 2 * time.Second
 )
 
 // localPrograms starts programs on this machine.

@@ -54,7 +54,7 @@ func NewPeer(local Programs, name string) (*Peer, error) {
 
 func (p *Peer) ssh(options []string, remote ...string) Command {
 	args := []string{"ssh", "-T", "-S", filepath.Join(p.sockets, "s"), "-o", "ControlMaster=auto", "-o", "ControlPersist=20",
-		"-o", "ConnectTimeout=10", "-o", "ServerAliveInterval=1", "-o", "ServerAliveCountMax=6"}
+		"-o", "ConnectTimeout=15", "-o", "ServerAliveInterval=10", "-o", "ServerAliveCountMax=6"}
 	return Command{Args: slices.Concat(args, options, []string{"--", p.Name}, remote), As: p.account}
 }
 

@@ -39,7 +39,7 @@ func (n node) wantNoPerftest() {
 }
 
 func TestBench(t *testing.T) {
-	nodes := boot(t, 2, "nftables")
+	nodes := boot(t, 2)
 	node1, node2 := nodes[0], nodes[1]
 	node1.sh(applySoftRoCE)
 
@@ -59,7 +59,20 @@ func TestBench(t *testing.T) {
 		t.Errorf("ran only %v", programs)
 	}
 	node1.bench("node2 --test write_bw,read_bw,send_bw,atomic_bw --duration 2")
-	node1.bench("node2 --test send --size 1K --qps 2 --bidirectional --tx-depth 16 --rx-depth 64 --no-peak --qp-timeout 18 --force-link ethernet --unsorted --cycles --iterations 100")
+}
+
+func TestBenchOptionsAndEndings(t *testing.T) {
+	nodes := boot(t, 2, "nftables")
+	node1, node2 := nodes[0], nodes[1]
+	peerReady := node2.inBackground(applySoftRoCE + "; apt-get install -y --no-install-recommends nftables")
+	node1.sh(applySoftRoCE)
+	peerReady()
+	tryOptions(t, node1, node2)
+	wantQuickEndings(t, node1, node2)
+}
+
+func tryOptions(t *testing.T, node1, node2 node) {
+	node1.bench("node2 --test write_bw,send_lat --size 1K --qps 2 --bidirectional --tx-depth 16 --rx-depth 64 --no-peak --qp-timeout 18 --force-link ethernet --unsorted --cycles --iterations 100")
 	node1.bench("node2 --test write_bw --rate-limit 1MiB/s --size 4K --duration 4 -- -m 512")
 	node1.bench("--duration 2")
 	if output, _ := node1.try("rdma-setup bench node2 --huge-pages"); !strings.Contains(output, "nr_hugepages") {
@@ -73,13 +86,8 @@ func TestBench(t *testing.T) {
 	typed.hangUp()
 }
 
-// TestBenchEndsQuickly times each failure from its cause to the program's end.
-func TestBenchEndsQuickly(t *testing.T) {
-	nodes := boot(t, 2, "nftables")
-	node1, node2 := nodes[0], nodes[1]
-	peerReady := node2.inBackground(applySoftRoCE + "; apt-get install -y --no-install-recommends nftables")
-	node1.sh(applySoftRoCE)
-	peerReady()
+// wantQuickEndings times each failure from its cause to the program's end. It leaves node2 without power.
+func wantQuickEndings(t *testing.T, node1, node2 node) {
 	const running = `latest [\d.]+ Gb/s`
 	for _, c := range []struct {
 		name, before, once, says string

@@ -39,8 +39,7 @@ func (n node) wantNoPerftest() {
 }
 
 func TestBench(t *testing.T) {
-	nodes := boot(t, 2)
-	node1, node2 := nodes[0], nodes[1]
+	node1 := boot(t, 2)[0]
 	node1.sh(applySoftRoCE)
 
 	screen := node1.terminal("rdma-setup bench node2")

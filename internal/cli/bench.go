@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -33,7 +34,7 @@ func (a *app) benchCommand() *cobra.Command {
 			if len(args) > 1 {
 				return usagef("bench takes one peer; for many nodes, use \"rdma-setup cluster bench\"")
 			}
-			if m.Peer = append(args, "")[0]; size != "" {
+			if m.Peer = strings.Join(args, ""); size != "" {
 				m.Size, err = bench.ParseSize(size)
 			}
 			if err = cmp.Or(err, givenAsZero(command.Flags()), m.Check()); err != nil {

@@ -94,3 +94,10 @@ func TestInputPastItsLimitIsRefusedUnread(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatFollowsTheDashesReachesTheOptionsWhole(t *testing.T) {
+	var stderr strings.Builder
+	if status := Run(strings.Fields("bench 127.0.0.1 -- -s 64"), nil, io.Discard, &stderr); status != exitUsage || !strings.Contains(stderr.String(), "-s cannot follow --") {
+		t.Errorf("status %d: %s", status, stderr.String())
+	}
+}

@@ -31,9 +31,11 @@ func (n node) bench(arguments string) (programs []string) {
 	return slices.Compact(programs)
 }
 
+// wantNoPerftest goes by command lines. A killed client has none left, though the kernel may take a while
+// to close its connection to a dead peer.
 func (n node) wantNoPerftest() {
 	n.t.Helper()
-	if strays, found := n.try("pgrep -a '^(ib_.*_(bw|lat)|qperf|ssh)$'"); found {
+	if strays, found := n.try("pgrep -af '^([^ ]*/)?(ib_[a-z]*_(bw|lat)|qperf|ssh)[ :]'"); found {
 		n.t.Errorf("left running on %s: %s", n.Name, strays)
 	}
 }

@@ -23,7 +23,7 @@ dist:
 	rm -rf dist && mkdir -p dist/manual
 	go run ./internal/packaging manual dist/manual && gzip -9n dist/manual/rdma-setup.8
 	set -e; for arch in $(ARCHES); do \
-		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -ldflags '-s -X rdma-setup/internal/cli.release=$(VERSION:v%=%)' -o dist/rdma-setup-linux-$$arch .; \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -ldflags '-s -X rdma-setup/internal/cli.release=$(VERSION:v%=%) -X rdma-setup/internal/cli.revision=$(shell git rev-parse --short=12 HEAD)' -o dist/rdma-setup-linux-$$arch .; \
 		for format in deb rpm; do ARCH=$$arch VERSION=$(VERSION) $(NFPM) package --config internal/packaging/nfpm.yaml --packager $$format --target dist; done; \
 	done
 	cd dist && sha256sum rdma-setup* >SHA256SUMS

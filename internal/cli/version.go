@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// release is set by "make dist". Any other build goes by what Go recorded of the checkout.
-var release string
+// release and revision are set by "make dist". Any other build goes by what Go recorded of the checkout.
+var release, revision string
 
 func version() string {
 	name, commit := "development", "unknown"
@@ -24,5 +24,5 @@ func version() string {
 			}
 		}
 	}
-	return cmp.Or(release, name) + " (commit " + commit + ")"
+	return cmp.Or(release, name) + " (commit " + cmp.Or(revision, commit) + ")"
 }

@@ -14,7 +14,7 @@ func TestInstalled(t *testing.T) {
 	dir := t.TempDir()
 	build := exec.Command("sh", "-ec", `git clone -q "file://$(git rev-parse --show-toplevel)" "$0/clone"; cd "$0/clone"
 		make dist ARCHES=amd64; (cd dist; sha256sum --check --quiet SHA256SUMS); cp dist/*.deb "$0/rdma-setup.deb"
-		GOBIN=$0 go install .; cd /; rm -rf "$0/clone"`, dir)
+		GOBIN=$0 go install -buildvcs=true .; cd /; rm -rf "$0/clone"`, dir)
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}

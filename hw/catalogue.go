@@ -72,6 +72,17 @@ func Families() []*Family {
 	return families
 }
 
+// RDMAModules lists the families' RDMA modules, each once.
+func RDMAModules() []string {
+	var modules []string
+	for _, family := range Families() {
+		if !slices.Contains(modules, family.RDMAModule) {
+			modules = append(modules, family.RDMAModule)
+		}
+	}
+	return modules
+}
+
 // FamilyNamed finds a family by its name or by one of its modules, or returns nil.
 func FamilyNamed(name string) *Family {
 	name = strings.ReplaceAll(name, "-", "_")

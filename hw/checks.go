@@ -65,7 +65,7 @@ func DriverChecks(s *Survey) []check.Check {
 		Why: "The driver tried the card and gave up, often over its firmware or a lack of PCI resources.",
 		Look: s.onAdapters(func(saw *check.Signs, a Adapter, _ string) {
 			if _, has := s.DeviceOf(a); !has && a.Driver == "" && s.Whole() {
-				saw.Saw(a.Address, "Read the reason: dmesg | grep "+a.Address, "%s has not taken the adapter at %s.", a.Family.PCIModule, a.Address).When(s.Spare(a), check.Info)
+				saw.Saw(a.Address, "Read the reason: dmesg | grep "+a.Address, "%s has not taken the adapter at %s.", a.Family.PCIModule, a.Address).When(s.spare(a), check.Info)
 			}
 		}),
 	}, {
@@ -74,7 +74,7 @@ func DriverChecks(s *Survey) []check.Check {
 		Look: s.onAdapters(func(saw *check.Signs, a Adapter, _ string) {
 			if _, has := s.DeviceOf(a); !has && a.Driver != "" && s.Whole() {
 				saw.Saw(a.Address, "Switch RDMA on in the card's firmware settings, and read: dmesg | grep "+a.Family.RDMAModule,
-					"The adapter at %s has a driver, but no RDMA device.", a.Address).When(s.Spare(a), check.Info)
+					"The adapter at %s has a driver, but no RDMA device.", a.Address).When(s.spare(a), check.Info)
 			}
 		}),
 	}}

@@ -18,7 +18,7 @@ func SlotChecks(s *Survey) []check.Check {
 		Why: "The slot limits the card, however fast the network is.",
 		Look: s.onAdapters(func(saw *check.Signs, a Adapter, _ string) {
 			if a.Link.Downgraded() {
-				saw.Saw(a.Address, "Move the card to a faster or wider slot, or seat it again.", "The adapter at %s runs at %s.", a.Address, a.Link).When(s.Spare(a), check.Info)
+				saw.Saw(a.Address, "Move the card to a faster or wider slot, or seat it again.", "The adapter at %s runs at %s.", a.Address, a.Link).When(s.spare(a), check.Info)
 			}
 		}),
 	}, {
@@ -29,7 +29,7 @@ func SlotChecks(s *Survey) []check.Check {
 				// A hop that is as wide as it can be was built so; only one that has lost lanes is a fault.
 				if hop := readLink(s.View, bridge); hop.Known() && a.Link.Known() && hop.Speed*float64(hop.Width) < a.Link.Speed*float64(a.Link.Width) {
 					saw.Saw(a.Address, "Use a slot that leads straight to the processor, or seat the riser again.", "Above the adapter at %s, the bridge %s runs at only %s.",
-						a.Address, path.Base(bridge), hop).When(s.Spare(a) || !hop.Downgraded(), check.Info)
+						a.Address, path.Base(bridge), hop).When(s.spare(a) || !hop.Downgraded(), check.Info)
 					return
 				}
 			}

@@ -87,8 +87,8 @@ func (s *Survey) AdapterOf(device string) Adapter {
 	return s.adapterOf[device]
 }
 
-// Spare reports whether an adapter is idle beside one that works.
-func (s *Survey) Spare(adapter Adapter) bool {
+// spare reports whether an adapter is idle beside one that works.
+func (s *Survey) spare(adapter Adapter) bool {
 	device, _ := s.DeviceOf(adapter)
 	return s.Works() && !slices.ContainsFunc(device.Ports, Port.Active)
 }
@@ -97,7 +97,7 @@ func (s *Survey) Spare(adapter Adapter) bool {
 func (s *Survey) Families() (families []*Family, spare map[*Family]bool) {
 	needed := map[*Family]bool{}
 	for _, adapter := range s.Adapters {
-		needed[adapter.Family] = needed[adapter.Family] || !s.Spare(adapter)
+		needed[adapter.Family] = needed[adapter.Family] || !s.spare(adapter)
 	}
 	for _, family := range s.Software {
 		needed[family] = true

@@ -21,15 +21,7 @@ type dkmsPackage struct {
 func (p dkmsPackage) dir() string { return "/var/lib/dkms/" + p.name + "/" + p.version }
 
 // rdmaModules lists the modules that mark a package as one of RDMA.
-func rdmaModules() []string {
-	modules := []string{"ib_core", "mlx_compat"}
-	for _, family := range hw.Families() {
-		if !slices.Contains(modules, family.RDMAModule) {
-			modules = append(modules, family.RDMAModule)
-		}
-	}
-	return modules
-}
+func rdmaModules() []string { return append([]string{"ib_core", "mlx_compat"}, hw.RDMAModules()...) }
 
 var word = regexp.MustCompile(`\w+`)
 

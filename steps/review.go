@@ -7,12 +7,9 @@ import (
 	"rdma-setup/assets"
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/check"
-	"rdma-setup/internal/fabric"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/text"
 )
-
-var riskNames = []string{change.RiskRemovePackages, change.RiskNewKernel, RiskReboot, fabric.RiskChangeNetwork, riskUnconfirmed, fabric.RiskChangeFirmware, fabric.RiskStartManager}
 
 // The answers to the walk's own screens.
 const (
@@ -82,38 +79,4 @@ func (w *walk) escalate(ctx context.Context) error {
 		}
 	}
 	return w.leave(NextSudo)
-}
-
-// acceptRisks asks about each risk once. What was accepted holds for the rest of this walk, word for word.
-func (w *walk) acceptRisks(ctx context.Context, actions []change.Action) (bool, error) {
-	for _, action := range actions {
-		for _, risk := range action.Risks {
-			if slices.Contains(w.Accepted, risk.Name) || slices.Contains(w.agreed, risk) {
-				continue
-			}
-			if accepted, err := w.askRisk(ctx, risk); !accepted {
-				return false, err
-			}
-			w.agreed = append(w.agreed, risk)
-		}
-	}
-	return true, nil
-}
-
-func (w *walk) askRisk(ctx context.Context, risk change.Risk) (bool, error) {
-	if !w.Attended {
-		return false, &check.Finding{
-			Code: "setup.risk-not-accepted", Severity: check.Fail, Subject: risk.Name,
-			Observed: "These changes have a risk that --yes does not accept, so none of them was made.",
-			Why:      risk.Warning,
-			Fix:      "To accept it, run again with --accept " + risk.Name + ". To leave the step out, add --skip " + w.name() + ".",
-		}
-	}
-	screen := w.screen(Choice, report{lead: "This has a risk, called " + risk.Name + ".", notes: []string{risk.Warning}})
-	screen.Mark = Caution
-	screen.Question = Offer("Do you accept it?",
-		Option{Value: answerNo, Label: "No, skip this step", Hint: "changes nothing", Recommended: true},
-		Option{Value: answerYes, Label: "Yes, go ahead"})
-	answer, err := w.Front.Ask(ctx, screen)
-	return first(answer) == answerYes, err
 }

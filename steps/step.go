@@ -84,6 +84,3 @@ func Names() []string {
 	}
 	return names
 }
-
-// Risks lists the names that an unattended run can accept.
-func Risks() []string { return riskNames }

@@ -170,7 +170,7 @@ func (subnetStep) prove(ctx context.Context, t *trial) (report, error) {
 		if !t.await(ctx, func() (string, bool) {
 			state, lid := fabric.PortState(ctx, t.View, port)
 			if state == "ACTIVE" {
-				own = fabric.AskManagerAt(ctx, t.View, port, lid)
+				own = fabric.AskManager(ctx, t.View, port, lid)
 			}
 			return fmt.Sprintf("%s is %s. Waiting for this node's manager to answer", port, state), own.State == "MASTER" || own.State == "STANDBY"
 		}) {

@@ -12,7 +12,6 @@ import (
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/pkgmgr"
 	"rdma-setup/internal/release"
-	"rdma-setup/internal/text"
 )
 
 // Group says how much a role is needed.
@@ -91,53 +90,6 @@ func LacksProvider(view *host.View, platform pkgmgr.Platform, version string, fa
 		return "this distribution builds rdma-core without the " + family.Provider + " provider"
 	}
 	return ""
-}
-
-// PlanPortage plans the USE flags and testing keywords that Gentoo needs before it can install the roles.
-func PlanPortage(view *host.View, roles []Role, installed pkgmgr.Packages, available map[string]string) []change.Action {
-	var use, keywords, rebuilt []string
-	for _, role := range roles {
-		if role.Use != "" {
-			use = append(use, role.Use)
-		}
-		if name, _, _ := strings.Cut(role.Use, " "); installed.Has(name) {
-			rebuilt = append(rebuilt, name)
-		}
-		for _, name := range role.Packages["gentoo"] {
-			if available[name] == pkgmgr.Masked {
-				keywords = append(keywords, name) // alone on its line, it accepts this machine's testing keyword
-			}
-		}
-	}
-	actions := addToPortage(view, "Switch on the USE flags for RDMA", "package.use", use)
-	if len(actions) > 0 && len(rebuilt) > 0 {
-		rebuild := change.Run("Build "+text.List(rebuilt, "and")+" again with them", append([]string{"emerge", "--ask=n", "--oneshot", "--changed-use"}, rebuilt...)...)
-		rebuild.Command.Steadfast, rebuild.Lasting = true, "Undo takes the USE flags away, but does not build the packages a third time."
-		actions = append(actions, rebuild)
-	}
-	if actions = append(actions, addToPortage(view, "Accept the packages that Gentoo has only as testing", "package.accept_keywords", keywords)...); len(actions) > 0 {
-		actions[len(actions)-1].Replan = true
-	}
-	return actions
-}
-
-// addToPortage uses a file of our own where the setting is a folder, and adds to the admin's where it is one file.
-func addToPortage(view *host.View, summary, setting string, lines []string) []change.Action {
-	file := "/etc/portage/" + setting
-	if info, err := view.Stat(file); err != nil || info.IsDir() {
-		file += "/rdma-setup"
-	}
-	content := view.Text(file)
-	before := content
-	for _, line := range lines {
-		if !slices.Contains(strings.Split(content, "\n"), line) {
-			content = strings.TrimSpace(content + "\n" + line)
-		}
-	}
-	if content == before {
-		return nil
-	}
-	return change.EnsureFile(view, summary, file, content+"\n")
 }
 
 // PlanBootService plans RHEL 7's service that loads the RDMA modules. Later releases leave that to udev.

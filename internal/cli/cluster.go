@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"rdma-setup/internal/check"
 	"rdma-setup/internal/cluster"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/text"
@@ -84,7 +82,7 @@ func (a *app) ensureClush(ctx context.Context, yes bool) error {
 func (a *app) withFleet(ctx context.Context, flags fleetFlags, work func(context.Context, *cluster.Fleet) error) (fleet *cluster.Fleet, err error) {
 	fleet = &cluster.Fleet{Machine: host.Local(), Attended: a.canAsk() && !a.json && !flags.yes}
 	// A plain set is read first, so that a slip in it is met before any install.
-	if !strings.ContainsAny(flags.nodes, "@*?!&^") {
+	if !cluster.NeedsNodeset(flags.nodes) {
 		_, err = expandNodes(ctx, flags.nodes)
 	}
 	if err == nil {
@@ -96,7 +94,7 @@ func (a *app) withFleet(ctx context.Context, flags fleetFlags, work func(context
 	if err != nil {
 		return nil, err
 	}
-	if flags.passwordStdin || isTerminal(a.stdin) && (!fleet.Attended || a.plain) {
+	if flags.passwordStdin || isTerminal(a.stdin) && (!fleet.Attended || a.lineByLine()) {
 		fleet.Password = a.readPassword
 	}
 	run := func(ctx context.Context, front steps.Front) error {
@@ -124,50 +122,4 @@ func (a *app) readPassword() (string, error) {
 	password, err := term.ReadPassword(int(os.Stdin.Fd()))
 	_, _ = fmt.Fprintln(a.stderr)
 	return string(password), err
-}
-
-func (a *app) clusterDoctorCommand() *cobra.Command {
-	var flags fleetFlags
-	var root string
-	command := &cobra.Command{
-		Use:   "doctor --nodes SET",
-		Short: "Say what is wrong on which nodes, and which differ from the rest",
-		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			var findings []cluster.Finding
-			fleet, err := a.withFleet(command.Context(), flags, func(ctx context.Context, fleet *cluster.Fleet) (err error) {
-				findings, err = fleet.Doctor(ctx, root)
-				return err
-			})
-			if err != nil {
-				return err
-			}
-			return a.printClusterFindings(findings, len(fleet.Nodes))
-		},
-	}
-	a.fleetFlags(command, &flags)
-	command.Flags().StringVar(&root, "root", "", "have each node read `DIR`, or a snapshot, as if it were /")
-	return command
-}
-
-func (a *app) printClusterFindings(findings []cluster.Finding, nodes int) error {
-	var status error
-	var labelled []check.Finding
-	closing := steps.Screen{Mark: steps.Good, Lead: "No fault was found on " + text.Count(nodes, "node") + ". Only \"rdma-setup cluster bench\" proves that RDMA works."}
-	for _, finding := range findings {
-		if finding.Severity == check.Fail {
-			status = exitWith(exitFailed)
-		}
-		if finding.Severity != check.Info {
-			closing = steps.Screen{Lead: "Looked at " + text.Count(nodes, "node") + ". Where several share a finding, its details are those of the first."}
-		}
-		finding.Observed = finding.Nodes + ": " + finding.Observed
-		labelled = append(labelled, finding.Finding)
-	}
-	if a.json {
-		return cmp.Or(printJSON(a.stdout, fields{"findings": list(findings)}), status)
-	}
-	a.printEach(labelled)
-	ui.Print(a.stdout, closing)
-	return status
 }

@@ -22,12 +22,14 @@ func isTerminal(stream any) bool {
 // canAsk reports whether there is anybody to put a question to.
 func (a *app) canAsk() bool { return a.plain || isTerminal(a.stdin) && isTerminal(a.stdout) }
 
+func (a *app) lineByLine() bool { return a.plain || os.Getenv("TERM") == "dumb" }
+
 // attend runs a walk in front of somebody. Where there is nobody, the error names what to use instead.
 func (a *app) attend(ctx context.Context, instead string, walk walkFunc) error {
 	switch {
 	case !a.canAsk():
 		return usagef("there is no terminal to ask questions on; use %s, or --plain to answer line by line", instead)
-	case a.plain || os.Getenv("TERM") == "dumb":
+	case a.lineByLine():
 		return walk(ctx, ui.Plain(a.stdin, a.stdout))
 	}
 	return ui.RunWizard(ctx, walk)

@@ -9,10 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rdma-setup/hw"
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/host"
-	"rdma-setup/internal/text"
 	"rdma-setup/internal/workshop"
 	"rdma-setup/kernel"
 	"rdma-setup/steps"
@@ -97,10 +95,11 @@ func (a *app) buildDriver(ctx context.Context, flags buildFlags) error {
 	if len(flags.drivers) != 1 {
 		return usagef("--driver-only needs one --driver")
 	}
-	family, view := hw.FamilyNamed(strings.ToLower(flags.drivers[0])), host.Local().View
-	if family == nil {
-		return usagef("there is no driver %q; %s", flags.drivers[0], text.Suggest(flags.drivers[0], steps.DriverNames()))
+	family, err := driverNamed(flags.drivers[0])
+	if err != nil {
+		return err
 	}
+	view := host.Local().View
 	release := cmp.Or(flags.headers, view.KernelRelease())
 	actions, module, err := kernel.TrialBuild(view, flags.dir, release, family, workshop.Source(flags.source))
 	if err != nil {

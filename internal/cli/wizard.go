@@ -11,7 +11,6 @@ import (
 
 	"rdma-setup/internal/host"
 	"rdma-setup/steps"
-	"rdma-setup/ui"
 )
 
 // handover is what a wizard passes to its own copy under sudo. It travels as an argument, since a root run
@@ -85,16 +84,6 @@ func (a *app) wizard(ctx context.Context, setup steps.Setup) (err error) {
 	return statusOf(outcome)
 }
 
-func statusOf(outcome steps.Outcome) error {
-	if outcome.Reboot {
-		return exitWith(exitReboot)
-	}
-	if outcome.Failure != nil {
-		return exitWith(exitFailed)
-	}
-	return nil
-}
-
 // againWithSudo runs this program as root on the same terminal, and ends as that run ends.
 func (a *app) againWithSudo(args ...string) error {
 	self, err := os.Executable()
@@ -115,26 +104,4 @@ func passOnStatus(err error) error {
 		return exitWith(exit.Status)
 	}
 	return err
-}
-
-func (a *app) tourCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "tour",
-		Short: "See the wizard on a sample machine; changes nothing",
-		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return a.tour(command.Context()) },
-	}
-	a.plainFlag(command)
-	return command
-}
-
-func (a *app) tour(ctx context.Context) error {
-	walk := func(ctx context.Context, front steps.Front) error {
-		_, err := steps.Tour(ctx, front, a.canAsk())
-		return err
-	}
-	if !a.canAsk() {
-		return walk(ctx, ui.Unattended(a.stdout, a.stdout))
-	}
-	return a.attend(ctx, "", walk)
 }

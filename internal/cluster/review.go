@@ -85,9 +85,7 @@ func (r *rollout) acceptRisk(ctx context.Context, risk change.Risk, nodes string
 	case !r.Attended:
 		return fmt.Errorf("the changes on %s have a risk that --yes does not accept. %s To accept it, add --accept %s", nodes, risk.Warning, risk.Name)
 	}
-	answer, err := r.Front.Ask(ctx, r.screen(steps.Choice, steps.Screen{Mark: steps.Caution, Lead: "This has a risk on " + nodes + ", called " + risk.Name + ".", Notes: []string{risk.Warning},
-		Question: steps.Offer("Do you accept it?", steps.Option{Value: "no", Label: "No, stop here", Recommended: true}, steps.Option{Value: "yes", Label: "Yes, go ahead"})}))
-	if err != nil || answer[0] != "yes" {
+	if accepted, err := steps.AskRisk(ctx, r.Front, r.screen(steps.Choice, steps.Screen{}), risk, nodes, "No, stop here"); !accepted {
 		return cmp.Or(err, errStopped)
 	}
 	r.Accept = append(r.Accept, risk.Name)

@@ -33,13 +33,9 @@ type Manager struct {
 
 var managerReply = regexp.MustCompile(`sm lid (\d+) sm guid (0x[0-9a-f]+).* priority (\d+) state \d+ SMINFO_(\w+)`)
 
-// AskManager asks the fabric with sminfo. A port's own state is no evidence: it stays ACTIVE after its manager dies.
-func AskManager(ctx context.Context, view *host.View, port hw.Port) Manager {
-	return AskManagerAt(ctx, view, port)
-}
-
-// AskManagerAt asks the manager at an address, if one is given, in place of the master.
-func AskManagerAt(ctx context.Context, view *host.View, port hw.Port, lid ...string) Manager {
+// AskManager asks the master with sminfo, or else the manager at the given address.
+// A port's own state is no evidence: it stays ACTIVE after its manager dies.
+func AskManager(ctx context.Context, view *host.View, port hw.Port, lid ...string) Manager {
 	output, err := view.Query(ctx, append([]string{"sminfo", "--Ca", port.Device, "--Port", strconv.Itoa(port.Number)}, lid...)...)
 	if match := managerReply.FindStringSubmatch(output); match != nil {
 		priority, _ := strconv.Atoi(match[3])

@@ -45,12 +45,12 @@ func PlanManager(view *host.View, platform pkgmgr.Platform, install []change.Act
 			install = slices.Insert(install, last, hold...)
 		}
 		actions = slices.Concat(install, setVariables(view, "Name opensm's ports", "/etc/default/opensm", [2]string{"PORTS", strings.Join(guids, " ")}),
-			setOptions(view, "Set its priority", confFile, "sm_priority "+rank), startUnit(view, "opensm.service"))
+			setLines(view, "Set its priority", confFile, " ", "sm_priority "+rank), startUnit(view, "opensm.service"))
 	case platform.Is("el") && !built:
 		actions = slices.Concat(install, setVariables(view, name, "/etc/sysconfig/opensm", [2]string{"GUIDS", strings.Join(guids, " ")}, [2]string{"PRIORITY", rank}),
 			startUnit(view, "opensm.service"))
 	case platform.Is("suse") && !built && len(guids) == 1:
-		actions = slices.Concat(install, setOptions(view, name, confFile, "guid "+guids[0], "sm_priority "+rank), startUnit(view, "opensm.service"))
+		actions = slices.Concat(install, setLines(view, name, confFile, " ", "guid "+guids[0], "sm_priority "+rank), startUnit(view, "opensm.service"))
 	default:
 		actions = slices.Concat(install, change.EnsureFile(view, "Describe opensm to systemd", unitDir+"rdma-setup-opensm@.service",
 			assets.Render("opensm.service", cmp.Or(program, "/usr/sbin/opensm")+" --priority "+rank)))
@@ -63,16 +63,6 @@ func PlanManager(view *host.View, platform pkgmgr.Platform, install []change.Act
 	actions[risky].Risks = append(actions[risky].Risks, change.Risk{Name: RiskStartManager, Warning: "This node may take charge of the InfiniBand network, " +
 		"and give every port on it an address. It does so if no other manager answers, or none that outranks it. A change of manager can disturb running jobs."})
 	return actions, nil
-}
-
-// setOptions sets some "name value" lines of opensm's own file, and keeps the rest.
-func setOptions(view *host.View, summary, file string, options ...string) []change.Action {
-	lines := strings.Split(view.Text(file), "\n")
-	for _, option := range options {
-		name, _, _ := strings.Cut(option, " ")
-		lines = append(slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, name+" ") }), option)
-	}
-	return change.EnsureFile(view, summary, file, strings.TrimSpace(strings.Join(lines, "\n"))+"\n")
 }
 
 func startUnit(view *host.View, unit string) []change.Action {

@@ -165,12 +165,3 @@ func netifrc(_ context.Context, view *host.View, s Settings) []change.Action {
 	}
 	return append(actions, s.now(view)...)
 }
-
-// setVariables sets some lines of a shell-style file, and keeps the rest.
-func setVariables(view *host.View, summary, file string, pairs ...[2]string) []change.Action {
-	lines := strings.Split(view.Text(file), "\n")
-	for _, pair := range pairs {
-		lines = append(slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, pair[0]+"=") }), pair[0]+`="`+pair[1]+`"`)
-	}
-	return change.EnsureFile(view, summary, file, strings.TrimSpace(strings.Join(lines, "\n"))+"\n")
-}

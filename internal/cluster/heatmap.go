@@ -1,0 +1,40 @@
+package cluster
+
+import (
+	"slices"
+
+	"rdma-setup/steps"
+)
+
+// The heat map has room for this many rows and columns on a terminal of 80 by 24.
+const mapRows, mapColumns = 11, 56
+
+// heatMap shows each pair twice, so that a bad node makes a cross. A cell that stands for several pairs shows the worst.
+func (m Matrix) heatMap(nodes []string) steps.Chart {
+	rows, columns := min(len(nodes), mapRows), min(len(nodes), mapColumns)
+	chart := steps.Chart{Shape: steps.HeatMap, Title: "Write bandwidth", Unit: "Gb/s", Cells: make([][]steps.Cell, rows)}
+	index := map[string]int{}
+	for i, node := range nodes {
+		if index[node] = i; i*rows/len(nodes) == len(chart.Labels) {
+			chart.Cells[len(chart.Labels)], chart.Labels = make([]steps.Cell, columns), append(chart.Labels, node)
+		}
+	}
+	chart.Labels = append(chart.Labels, nodes[len(nodes)-1])
+	chart.Slots = len(nodes)
+	severity := []steps.Mark{steps.Neutral, steps.Good, steps.Caution, steps.Bad}
+	for _, p := range m {
+		now := steps.Cell{Mark: steps.Good, Value: p.Gbps}
+		if p.Failure != "" {
+			now.Mark = steps.Bad
+		} else if p.bad() {
+			now.Mark = steps.Caution
+		}
+		a, b := index[p.Client], index[p.Server]
+		for _, at := range [][2]int{{a, b}, {b, a}} {
+			if cell := &chart.Cells[at[0]*rows/len(nodes)][at[1]*columns/len(nodes)]; slices.Index(severity, now.Mark) > slices.Index(severity, cell.Mark) {
+				*cell = now
+			}
+		}
+	}
+	return chart
+}

@@ -1,0 +1,28 @@
+package fabric
+
+import (
+	"slices"
+	"strings"
+
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+)
+
+// setVariables sets some variables of a shell-style file, and keeps the rest.
+func setVariables(view *host.View, summary, file string, pairs ...[2]string) []change.Action {
+	var lines []string
+	for _, pair := range pairs {
+		lines = append(lines, pair[0]+`="`+pair[1]+`"`)
+	}
+	return setLines(view, summary, file, "=", lines...)
+}
+
+// setLines puts each setting in place of the file's lines that have the same name before the separator.
+func setLines(view *host.View, summary, file, separator string, settings ...string) []change.Action {
+	lines := strings.Split(view.Text(file), "\n")
+	for _, setting := range settings {
+		name, _, _ := strings.Cut(setting, separator)
+		lines = append(slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, name+separator) }), setting)
+	}
+	return change.EnsureFile(view, summary, file, strings.TrimSpace(strings.Join(lines, "\n"))+"\n")
+}

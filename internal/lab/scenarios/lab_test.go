@@ -60,6 +60,7 @@ func boot(t *testing.T, guests int, packages ...string) []node {
 }
 
 // try runs a shell script, and returns what it printed and whether it succeeded.
+// The shell does not stop at a failed "! command" or "a && b", so such a check must come last.
 func (n node) try(script string) (string, bool) {
 	output, err := n.Run(context.WithoutCancel(n.t.Context()), "sh", "-ec", script)
 	return strings.TrimSpace(output), err == nil

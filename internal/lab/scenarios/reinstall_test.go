@@ -87,7 +87,8 @@ func TestReinstallVendorStack(t *testing.T) {
 	node1, oldest, newest := bootOldKernel(t, "dkms", "gcc", "make", "linux-headers-amd64")
 	node1.sh(aptInstall + "dkms gcc make linux-headers-" + oldest + "; " + vendorStandIn + "; " + aptInstall + "linux-image-" + newest)
 	const source, reinstall = "/usr/src/mlnx-ofed-kernel-24.10/mlx_compat.c", "rdma-setup reinstall --yes --skip benchmark"
-	node1.sh("! rdma-setup reinstall --check; ! test -e /var/lib/rdma-setup; echo '#error this stack is for older kernels' >>" + source)
+	node1.sh("! rdma-setup reinstall --check && test ! -e /var/lib/rdma-setup")
+	node1.sh("echo '#error this stack is for older kernels' >>" + source)
 	node1.rebootInto(newest)
 
 	// When it does not compile, the old kernel is kept.

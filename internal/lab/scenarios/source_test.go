@@ -65,8 +65,8 @@ func TestSourceBuilds(t *testing.T) {
 
 	peerReady()
 	wantTraffic(t, node1.json("apply --yes --answers /root/answers.toml"))
-	t.Log(node1.sh(`! dpkg -s libibverbs1 2>/dev/null && ! command -v ib_write_bw
-		ldd /opt/rdma-setup/bin/ib_write_bw | grep /opt/rdma-setup/lib/libibverbs; grep ibv_devinfo /opt/rdma-setup/manifests/rdma-core-*
+	node1.sh("! dpkg -s libibverbs1 && test ! -e /usr/bin/ib_write_bw")
+	t.Log(node1.sh(`ldd /opt/rdma-setup/bin/ib_write_bw | grep /opt/rdma-setup/lib/libibverbs; grep ibv_devinfo /opt/rdma-setup/manifests/rdma-core-*
 		dpkg -S /opt/rdma-setup/sbin/opensm; /opt/rdma-setup/sbin/opensm --version | grep OpenSM; grep 'rping *connects' /tmp/progress`))
 	if plan := node1.json("plan"); len(plan.Actions) != 0 {
 		t.Errorf("still planned: %+v", plan)

@@ -118,6 +118,8 @@ type Work struct {
 	Done   float64 // from 0 to 1; negative when there is no way to know
 	Line   string  // to add to the log
 	Cancel func()  // nil when only quitting stops it
+	// Routine work is not worth a line in a log: the screen that follows says what came of it.
+	Routine bool
 }
 
 // Shape is a way of drawing measurements.

@@ -18,7 +18,7 @@ func (w *walk) visit(ctx context.Context) error {
 	if !here.selected {
 		return nil
 	}
-	w.Front.Show(w.working("Looking at this machine", nil))
+	w.showRoutine("Looking at this machine", nil)
 	l := w.newLook()
 	p, err := ordered[w.at].plan(ctx, l)
 	if ctx.Err() != nil {
@@ -129,7 +129,7 @@ func (w *walk) conclude(ctx context.Context, p plan) error {
 func (w *walk) prove(ctx context.Context) (report, error) {
 	proving, cancel := context.WithCancel(ctx)
 	defer cancel()
-	w.Front.Show(w.working("Checking the result", cancel))
+	w.showRoutine("Checking the result", cancel)
 	proof, err := ordered[w.at].prove(proving, &trial{look: w.newLook(), walk: w, cancel: cancel})
 	if proving.Err() != nil && ctx.Err() == nil {
 		return proof, errCancelled
@@ -156,4 +156,10 @@ func (w *walk) working(doing string, cancel func()) Screen {
 	screen := w.screen(Progress, report{})
 	screen.Work = Work{Doing: doing, Done: -1, Cancel: cancel}
 	return screen
+}
+
+func (w *walk) showRoutine(doing string, cancel func()) {
+	screen := w.working(doing, cancel)
+	screen.Work.Routine = true
+	w.Front.Show(screen)
 }

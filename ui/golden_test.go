@@ -174,3 +174,24 @@ func TestPlainAsksAgainAfterABadAnswerAndNeverHangs(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestPlainTextCanBeEmptiedDespiteItsDefault(t *testing.T) {
+	screen := steps.Screen{Kind: steps.Text, Question: steps.Question{Default: []string{"node2"}, Check: func(string) error { return nil }}}
+	for typed, want := range map[string]string{"\n": "node2", "-\n": "", "node3\n": "node3"} {
+		var out strings.Builder
+		answer, err := Plain(strings.NewReader(typed), &out).Ask(t.Context(), screen)
+		if err != nil || answer[0] != want || !strings.Contains(out.String(), "- for empty") {
+			t.Errorf("%q gave %q, %v after %q", typed, answer, err, out.String())
+		}
+	}
+}
+
+func TestPlainNamesAWaitOfUnknownLength(t *testing.T) {
+	var out strings.Builder
+	front := Plain(strings.NewReader(""), &out)
+	front.Show(steps.Screen{Kind: steps.Progress, Work: steps.Work{Doing: "Looking", Done: -1, Routine: true}})
+	front.Show(steps.Screen{Kind: steps.Progress, Work: steps.Work{Doing: "Connecting", Done: -1}})
+	if printed := out.String(); !strings.Contains(printed, "Connecting") || strings.Contains(printed, "Looking") {
+		t.Error(printed)
+	}
+}

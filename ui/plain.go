@@ -18,6 +18,9 @@ import (
 // ErrNoInput means that the line-by-line front ran out of input while it had a question.
 var ErrNoInput = errors.New("the input ended before the questions did; to run with no questions, use \"rdma-setup apply --yes\"")
 
+// emptyAnswer stands for no text, since an empty line takes the default.
+const emptyAnswer = "-"
+
 // Plain is a front that asks line by line, for screen readers, serial consoles and logs.
 func Plain(in io.Reader, out io.Writer) steps.Front {
 	return &plain{newPrinter(out), bufio.NewScanner(oneByte{in})}
@@ -89,7 +92,11 @@ func prompt(screen steps.Screen) string {
 	}
 	switch screen.Kind {
 	case steps.Text:
-		return fmt.Sprintf("(%s) [%s]: ", keys, text.Safe(strings.Join(screen.Question.Default, "")))
+		offered := strings.Join(screen.Question.Default, "")
+		if offered != "" && screen.Question.Check("") == nil {
+			keys = emptyAnswer + " for empty, " + keys
+		}
+		return fmt.Sprintf("(%s) [%s]: ", keys, text.Safe(offered))
 	case steps.Checklist:
 		return fmt.Sprintf("Numbers, or 0 for none (%s) [as ticked]: ", keys)
 	default:
@@ -101,8 +108,11 @@ func parseAnswer(screen steps.Screen, line string) ([]string, error) {
 	q := screen.Question
 	switch {
 	case screen.Kind == steps.Text:
-		if line == "" {
+		switch line {
+		case "":
 			line = strings.Join(q.Default, "")
+		case emptyAnswer:
+			line = ""
 		}
 		return []string{line}, q.Check(line)
 	case screen.Kind == steps.Checklist && line == "":

@@ -76,8 +76,8 @@ func (p *printer) page(screen steps.Screen) {
 // Show reports each new piece of work, each tenth of a long one, and each live reading.
 func (p *printer) Show(screen steps.Screen) {
 	work := screen.Work
-	if screen.Kind == steps.Progress && work.Done < 0 {
-		return // looking and checking: the screen that follows says what came of it
+	if work.Routine {
+		return
 	}
 	p.enter(screen.Frame)
 	tenths := int(work.Done * 10)

@@ -59,7 +59,7 @@ func (w *work) view(t theme, width, height int) []string {
 	}
 	switch {
 	case w.Done >= 0:
-		bar := progress.New(progress.WithSolidFill(accentColour), progress.WithWidth(width-7), progress.WithColorProfile(t.renderer.ColorProfile()))
+		bar := progress.New(progress.WithSolidFill(accentColour.ANSI256), progress.WithWidth(width-7), progress.WithColorProfile(t.renderer.ColorProfile()))
 		bar.EmptyColor = "8"
 		lines = stack(lines, []string{spread(bar.ViewAs(w.Done), clock, width)})
 	case w.charted:

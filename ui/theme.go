@@ -11,23 +11,29 @@ import (
 	"rdma-setup/steps"
 )
 
-// theme is how things look on one terminal. It uses only the terminal's own palette and default foreground,
-// which the user has made readable on their background, light or dark.
+// theme is how things look on one terminal.
 type theme struct {
 	unicode                                   bool
 	renderer                                  *lipgloss.Renderer
 	strong, faint, accent, good, bad, caution lipgloss.Style
 }
 
-const accentColour = "6"
+// These mid-tones can be read on white and on black, so the background need not be known.
+// A terminal's own cyan and yellow nearly vanish on white, and serve only where there are no more colours.
+var (
+	accentColour  = lipgloss.CompleteColor{TrueColor: "#0087af", ANSI256: "31", ANSI: "6"}
+	goodColour    = lipgloss.CompleteColor{TrueColor: "#00875f", ANSI256: "29", ANSI: "2"}
+	badColour     = lipgloss.CompleteColor{TrueColor: "#d75f5f", ANSI256: "167", ANSI: "1"}
+	cautionColour = lipgloss.CompleteColor{TrueColor: "#af8700", ANSI256: "136", ANSI: "3"}
+)
 
 func newTheme(out io.Writer, unicode bool) theme {
 	renderer := lipgloss.NewRenderer(out)
-	colour := func(ansi string) lipgloss.Style { return renderer.NewStyle().Foreground(lipgloss.Color(ansi)) }
+	colour := renderer.NewStyle().Foreground
 	return theme{
 		unicode: unicode, renderer: renderer,
 		strong: renderer.NewStyle().Bold(true), faint: renderer.NewStyle().Faint(true),
-		accent: colour(accentColour), good: colour("2"), bad: colour("1"), caution: colour("3"),
+		accent: colour(accentColour), good: colour(goodColour), bad: colour(badColour), caution: colour(cautionColour),
 	}
 }
 

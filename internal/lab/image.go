@@ -15,6 +15,9 @@ import (
 //go:embed image.sh
 var imageScript string
 
+// kernelOptions give up hardening, which an offline guest can do without and which is slow to emulate.
+const kernelOptions = "console=ttyS0 quiet mitigations=off norandmaps init_on_alloc=0 tsc=reliable"
+
 // imageLines is about how many packages a build fetches, unpacks and sets up, counted together.
 const imageLines = 520
 
@@ -28,7 +31,7 @@ func cacheDir() (string, error) {
 
 // imageDir is named after the recipe, so that a changed recipe builds a new image.
 func imageDir(cache string) string {
-	return filepath.Join(cache, "image-"+fingerprint(imageScript))
+	return filepath.Join(cache, "image-"+fingerprint(imageScript+kernelOptions))
 }
 
 func fingerprint(s string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(s)))[:12] }
@@ -54,7 +57,7 @@ func buildImage(ctx context.Context, cache string, progress Progress) error {
 	}
 	seen := 0
 	owner := fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid())
-	err = RunAsRoot(ctx, host.Command{Args: []string{"sh", script, draft, owner}}, func(line string) {
+	err = RunAsRoot(ctx, host.Command{Args: []string{"sh", script, draft, owner, kernelOptions}}, func(line string) {
 		if strings.HasPrefix(line, "Get:") || strings.HasPrefix(line, "Unpacking ") || strings.HasPrefix(line, "Setting up ") {
 			seen++
 		}

@@ -1,19 +1,27 @@
 #!/bin/sh
 # Builds the practice machines' disk. Runs as root.
-# usage: image.sh OUT OWNER    OUT already holds the ssh keys "login" and "host".
+# usage: image.sh OUT OWNER KERNEL-OPTIONS    OUT already holds the ssh keys "login" and "host".
 set -eu
 out=$1
 owner=$2
+kernel_options=$3
 tree=$out/tree
 trap 'rm -rf --one-file-system "$tree"; chown -R "$owner" "$out"' EXIT
 trap 'exit 130' INT TERM HUP
+
+# depmod reads every module, and takes most of a minute over them under emulation.
+unused_modules=$(for dir in sound net/wireless net/mac80211 net/bluetooth fs/xfs fs/ocfs2 fs/btrfs fs/smb drivers/gpu drivers/media \
+	drivers/net/wireless drivers/usb drivers/net/usb drivers/iio drivers/hid drivers/hwmon drivers/staging drivers/platform \
+	drivers/input drivers/comedi drivers/mtd drivers/video drivers/ata drivers/md; do
+	echo "path-exclude=*/modules/*/kernel/$dir/*"
+done)
 
 # The default initramfs holds every driver, and takes minutes to pack under emulation.
 # shellcheck disable=SC2016
 mmdebstrap --verbose --mode=root --variant=apt --architectures=amd64 \
 	--include=systemd-sysv,udev,dbus,kmod,iproute2,openssh-server,libpam-systemd,procps,pciutils,sudo \
 	--include=linux-image-amd64,initramfs-tools,zstd,e2fsprogs,grub2-common,grub-pc-bin \
-	--dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
+	--dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' --dpkgopt="$unused_modules" \
 	--setup-hook='mkdir -p "$1/etc/initramfs-tools/conf.d"' \
 	--setup-hook='printf "MODULES=list\nRESUME=none\n" > "$1/etc/initramfs-tools/conf.d/lab"' \
 	--setup-hook='mkdir -p "$1/usr/share/initramfs-tools/modules.d"' \
@@ -38,7 +46,7 @@ GRUB_TIMEOUT=0
 GRUB_DISTRIBUTOR=Debian
 GRUB_TERMINAL=console
 GRUB_DISABLE_LINUX_UUID=true
-GRUB_CMDLINE_LINUX="console=ttyS0 quiet mitigations=off"
+GRUB_CMDLINE_LINUX="$kernel_options"
 END
 
 cat >"$tree/etc/systemd/network/10-management.network" <<END

@@ -91,7 +91,7 @@ func (g *Guest) qemuArgs() []string {
 		return args
 	}
 	return append(args, "-kernel", filepath.Join(g.image, "vmlinuz"), "-initrd", filepath.Join(g.image, "initrd"),
-		"-append", "root=/dev/vda1 ro console=ttyS0 quiet mitigations=off")
+		"-append", "root=/dev/vda1 ro "+kernelOptions)
 }
 
 // awaitBoot watches the console for the login prompt before it tries ssh, which is costly for a busy guest.

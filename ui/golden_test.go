@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -191,7 +192,10 @@ func TestPlainNamesAWaitOfUnknownLength(t *testing.T) {
 	front := Plain(strings.NewReader(""), &out)
 	front.Show(steps.Screen{Kind: steps.Progress, Work: steps.Work{Doing: "Looking", Done: -1, Routine: true}})
 	front.Show(steps.Screen{Kind: steps.Progress, Work: steps.Work{Doing: "Connecting", Done: -1}})
-	if printed := out.String(); !strings.Contains(printed, "Connecting") || strings.Contains(printed, "Looking") {
+	front.Show(steps.Screen{Kind: steps.Progress, Work: steps.Work{Doing: "Connecting", Done: -1, Line: "soon"}})
+	front.(*plain).lastPrinted = time.Now().Add(-2 * longestSilence)
+	front.Show(steps.Screen{Kind: steps.Progress, Work: steps.Work{Doing: "Connecting", Done: -1, Line: "late"}})
+	if printed := out.String(); !slices.Equal(strings.Fields(printed)[1:], []string{"Connecting", "late"}) {
 		t.Error(printed)
 	}
 }

@@ -5,11 +5,15 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/term"
 
 	"rdma-setup/steps"
 )
+
+// longestSilence is how long work may go on without a sign of life.
+const longestSilence = 20 * time.Second
 
 // printer writes screens as lines that scroll by, without moving the cursor.
 type printer struct {
@@ -19,6 +23,7 @@ type printer struct {
 
 	heading, doing string
 	tenths         int // of the current work that were last reported
+	lastPrinted    time.Time
 }
 
 func newPrinter(out io.Writer) *printer {
@@ -36,6 +41,7 @@ func Print(out io.Writer, screen steps.Screen) { newPrinter(out).page(screen) }
 
 // lines drops write errors: a closed terminal must not stop a change halfway.
 func (p *printer) lines(lines ...string) {
+	p.lastPrinted = time.Now()
 	for _, line := range lines {
 		_, _ = fmt.Fprintln(p.out, strings.TrimRight(p.theme.finish(line), " "))
 	}
@@ -91,6 +97,8 @@ func (p *printer) Show(screen steps.Screen) {
 	case screen.Kind == steps.Progress && tenths > p.tenths:
 		p.tenths = tenths
 		p.lines(fmt.Sprintf("  %d%%", tenths*10))
+	case screen.Kind == steps.Progress && work.Line != "" && time.Since(p.lastPrinted) > longestSilence:
+		p.lines("  " + p.theme.faint.Render(clip(work.Line, p.width-2)))
 	}
 	if screen.Kind == steps.LiveChart && work.Line != "" {
 		p.lines("  " + clip(work.Line, p.width))

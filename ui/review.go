@@ -40,11 +40,11 @@ func (r review) hints() []string {
 }
 
 func (t theme) changes(previews []change.Preview, width int) []string {
-	const indent = "   "
+	indent := strings.Repeat(" ", len(fmt.Sprint(len(previews), ". ")))
 	plain := t.renderer.NewStyle()
 	var lines []string
 	for i, preview := range previews {
-		block := hang(fmt.Sprintf("%-3s", fmt.Sprint(i+1, ".")), preview.Summary, width, plain)
+		block := hang(pad(fmt.Sprint(i+1, "."), len(indent)), preview.Summary, width, plain)
 		for _, command := range preview.Commands {
 			block = append(block, hang(indent+t.faint.Render("$ "), command.String(), width, t.accent)...)
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"rdma-setup/bench"
@@ -163,7 +164,8 @@ func (m *measuring) summary() steps.Screen {
 	}
 	span := func(figure func(PairResult) float64) string {
 		order := func(a, b PairResult) int { return cmp.Compare(figure(a), figure(b)) }
-		return text.Figure(figure(slices.MinFunc(moved, order))) + " to " + text.Figure(figure(slices.MaxFunc(moved, order)))
+		ends := []string{text.Figure(figure(slices.MinFunc(moved, order))), text.Figure(figure(slices.MaxFunc(moved, order)))}
+		return strings.Join(slices.Compact(ends), " to ")
 	}
 	note := span(func(p PairResult) float64 { return p.Gbps }) + " Gb/s, and " + span(func(p PairResult) float64 { return p.TypicalUS }) + " µs."
 	if moved[0].Grade == bench.Unjudged {

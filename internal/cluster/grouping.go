@@ -12,7 +12,7 @@ type grouping[T any] struct {
 	byKey  map[string]*group[T]
 }
 
-func (g *grouping[T]) add(key, node string, value T) {
+func (g *grouping[T]) add(key, node string, value T) *group[T] {
 	if g.byKey == nil {
 		g.byKey = map[string]*group[T]{}
 	}
@@ -24,4 +24,5 @@ func (g *grouping[T]) add(key, node string, value T) {
 	if len(found.nodes) == 0 || found.nodes[len(found.nodes)-1] != node {
 		found.nodes = append(found.nodes, node)
 	}
+	return found
 }

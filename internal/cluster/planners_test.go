@@ -186,3 +186,18 @@ func BenchmarkFoldAndScheduleAThousandNodes(b *testing.B) {
 		}
 	}
 }
+
+func TestFoldedChangesKeepEveryNodesOrder(t *testing.T) {
+	replies := map[string]reply{
+		"n1": {Previews: []change.Preview{{Summary: "load"}, {Summary: "create"}}},
+		"n2": {Previews: []change.Preview{{Summary: "build"}, {Summary: "load"}, {Summary: "install"}, {Summary: "create"}}},
+	}
+	_, changes := foldPlans([]string{"n1", "n2"}, replies, nil)
+	var summaries []string
+	for _, preview := range changes {
+		summaries = append(summaries, preview.Summary)
+	}
+	if want := []string{"n2: build", "n[1-2]: load", "n2: install", "n[1-2]: create"}; !slices.Equal(summaries, want) {
+		t.Error(summaries)
+	}
+}

@@ -22,22 +22,29 @@ type Plan struct {
 func foldPlans(nodes []string, replies map[string]reply, own map[string]steps.Answers) (plans []Plan, changes []change.Preview) {
 	var alike grouping[[]string]
 	var shared grouping[change.Preview]
+	var order []*group[change.Preview]
 	for _, node := range nodes {
 		var summaries []string
+		next := 0
 		for _, preview := range replies[node].Previews {
 			if address := own[replies[node].ID].Address(); address != "" {
 				preview.Summary = strings.ReplaceAll(preview.Summary, "the address "+address, address)
 				preview.Summary = strings.ReplaceAll(preview.Summary, address, "its own address")
 			}
 			summaries = append(summaries, preview.Summary)
-			shared.add(fmt.Sprint(preview.Summary, preview.Details, len(preview.Risks)), node, preview)
+			same := shared.add(fmt.Sprint(preview.Summary, preview.Details, len(preview.Risks)), node, preview)
+			// A change that is new goes after this node's last, so that every node's own are read in their order.
+			if !slices.Contains(order, same) {
+				order = slices.Insert(order, next, same)
+			}
+			next = max(next, slices.Index(order, same)+1)
 		}
 		alike.add(strings.Join(summaries, "\n"), node, summaries)
 	}
 	for _, same := range alike.groups {
 		plans = append(plans, Plan{fold(same.nodes), append([]string{}, same.first...)})
 	}
-	for _, same := range shared.groups {
+	for _, same := range order {
 		preview := same.first
 		if preview.Summary = fold(same.nodes) + ": " + preview.Summary; len(same.nodes) > 1 && strings.Contains(preview.Summary, "its own address") {
 			preview.Details = append(slices.Clip(preview.Details), "Shown as it is on "+same.nodes[0]+".")

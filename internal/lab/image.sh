@@ -69,8 +69,9 @@ done
 : >"$tree/etc/resolv.conf"
 echo node >"$tree/etc/hostname"
 chroot "$tree" systemctl enable systemd-networkd
+# Without user@.service, each login is seconds quicker.
 chroot "$tree" systemctl mask apt-daily.timer apt-daily-upgrade.timer e2scrub_all.timer e2scrub_reap.service \
-	fstrim.timer dpkg-db-backup.timer
+	fstrim.timer dpkg-db-backup.timer user@.service
 
 rm -f "$tree"/etc/ssh/ssh_host_*
 install -m 600 "$out/host" "$tree/etc/ssh/ssh_host_ed25519_key"

@@ -54,7 +54,7 @@ func (p *plain) Ask(ctx context.Context, screen steps.Screen) ([]string, error) 
 		case line == "b" && screen.CanGoBack:
 			return nil, steps.ErrBack
 		case line == "?":
-			p.lines(append(wrap(screen.Explain, p.width), "")...)
+			p.explain(screen)
 			continue
 		}
 		answer, err := parseAnswer(screen, line)
@@ -70,6 +70,9 @@ func (p *plain) question(screen steps.Screen) {
 	if q.Prompt != "" {
 		p.lines(wrap(q.Prompt, p.width)...)
 	}
+	if onlyContinues(screen) {
+		return
+	}
 	for i, option := range q.Options {
 		label := choiceLabel(option)
 		if screen.Kind == steps.Checklist {
@@ -78,17 +81,32 @@ func (p *plain) question(screen steps.Screen) {
 		if option.Hint != "" {
 			label += ": " + option.Hint
 		}
-		if option.Detail != "" {
-			label += "\n" + option.Detail
-		}
 		p.lines(hang(fmt.Sprintf("  %d) ", i+1), label, p.width, p.theme.renderer.NewStyle())...)
 	}
+}
+
+// explain also has the options' details, which would push a long question off a small screen.
+func (p *plain) explain(screen steps.Screen) {
+	var details []string
+	for i, option := range screen.Question.Options {
+		if option.Detail != "" {
+			details = append(details, hang(fmt.Sprintf("  %d) ", i+1), option.Label+". "+option.Detail, p.width, p.theme.faint)...)
+		}
+	}
+	p.lines(append(stack(wrap(screen.Explain, p.width), details), "")...)
+}
+
+func onlyContinues(screen steps.Screen) bool {
+	return screen.Kind == steps.Review && len(screen.Question.Options) == 1
 }
 
 func prompt(screen steps.Screen) string {
 	keys := "? explain, q quit"
 	if screen.CanGoBack {
 		keys = "? explain, b back, q quit"
+	}
+	if onlyContinues(screen) {
+		return fmt.Sprintf("Press Enter (%s) [%s]: ", keys, screen.Question.Options[0].Label)
 	}
 	switch screen.Kind {
 	case steps.Text:
@@ -98,7 +116,7 @@ func prompt(screen steps.Screen) string {
 		}
 		return fmt.Sprintf("(%s) [%s]: ", keys, text.Safe(offered))
 	case steps.Checklist:
-		return fmt.Sprintf("Numbers, or 0 for none (%s) [as ticked]: ", keys)
+		return fmt.Sprintf("Every number that you want, or 0 for none\n(%s) [as ticked]: ", keys)
 	default:
 		return fmt.Sprintf("Number (%s) [%d]: ", keys, newChoice(screen.Question).cursor+1)
 	}

@@ -82,7 +82,7 @@ bench-look:
 
 bench-apply:
 	.ci/install
-	$(LAB) -run '^$$' -bench BareToMeasured -benchtime 2x
+	$(LAB) -run '^$$' -bench BareToMeasured -benchtime 3x
 
 bench-cluster:
 	.ci/install $(CLUSTER)

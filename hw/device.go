@@ -1,6 +1,7 @@
 package hw
 
 import (
+	"math"
 	"net"
 	"net/netip"
 	"path"
@@ -125,6 +126,10 @@ func (d Device) Interface(view *host.View) string {
 	return ""
 }
 
+// longestGIDGap ends the reading of a GID table, which fills from its start and can have a thousand slots.
+// It applies only after an IPv4 address: in a container, the slots before its own all look empty.
+const longestGIDGap = 64
+
 func readPort(view *host.View, device, dir string, number int) Port {
 	port := Port{
 		Device:   device,
@@ -136,7 +141,11 @@ func readPort(view *host.View, device, dir string, number int) Port {
 	// Kernels before 2.6.37 have no link_layer, and no RoCE either.
 	layer := view.Text(dir + "/link_layer")
 	port.InfiniBand = layer == "InfiniBand" || layer == "" && label(view.Text(dir+"/../../node_type")) == "CA"
+	end := math.MaxInt
 	for _, index := range numbered(view, dir+"/gids") {
+		if index > end {
+			break
+		}
 		slot := strconv.Itoa(index)
 		address, err := netip.ParseAddr(view.Text(dir + "/gids/" + slot))
 		if err != nil || address.IsUnspecified() || address == netip.MustParseAddr("fe80::") {
@@ -148,6 +157,9 @@ func readPort(view *host.View, device, dir string, number int) Port {
 			RoCEv2:    view.Text(dir+"/gid_attrs/types/"+slot) == "RoCE v2",
 			Interface: view.Text(dir + "/gid_attrs/ndevs/" + slot),
 		})
+		if address.Is4In6() || end != math.MaxInt {
+			end = index + longestGIDGap
+		}
 	}
 	return port
 }

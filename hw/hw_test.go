@@ -1,6 +1,7 @@
 package hw
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -131,6 +132,17 @@ func TestASoftIWARPDeviceIsFoundOnItsInterface(t *testing.T) {
 		/sys/class/infiniband/siw0/ports/1/gids/0: 5254:0000:0201:0000:0000:0000:0000:0000`))
 	if devices[0].Parent != "eth1" || devices[0].SoftwareFamily() != FamilyNamed("siw") {
 		t.Errorf("%+v", devices)
+	}
+}
+
+func TestGIDsAreFoundBeyondEmptySlots(t *testing.T) {
+	var listing strings.Builder
+	for slot := range 300 {
+		gid := map[int]string{0: "fe80::1", 200: "::ffff:192.0.2.1", 250: "::ffff:192.0.2.2", 299: "2001:db8::1"}[slot]
+		fmt.Fprintf(&listing, "/sys/class/infiniband/rxe0/ports/1/gids/%d: %s\n", slot, cmp.Or(gid, "::"))
+	}
+	if gids := Devices(host.FromListing(listing.String()))[0].Ports[0].GIDs; len(gids) != 4 {
+		t.Error(gids)
 	}
 }
 

@@ -44,9 +44,11 @@ func ParseConfig(name string, data []byte) (*Config, error) {
 			return nil, fmt.Errorf("cannot unpack it: %w", err)
 		}
 	}
-	config := &Config{Path: name, Version: release.Parse(versionInName.FindString(path.Base(name))), values: map[string]string{}, spellings: map[string]string{}}
+	config := &Config{Path: name, Version: release.Parse(versionInName.FindString(path.Base(name))), values: make(map[string]string, bytes.Count(data, []byte("CONFIG_"))), spellings: map[string]string{}}
 	for _, line := range text.Lines(data) {
-		if match := setOption.FindStringSubmatch(line); match != nil {
+		if symbol, value, ok := plainOption(line); ok {
+			config.set(symbol, value)
+		} else if match := setOption.FindStringSubmatch(line); match != nil {
 			config.set(match[1], match[2])
 		} else if match := unsetOption.FindStringSubmatch(line); match != nil {
 			config.set(match[1], "n")
@@ -60,12 +62,25 @@ func ParseConfig(name string, data []byte) (*Config, error) {
 	return config, nil
 }
 
+// plainOption reads a line as Kconfig itself writes it, many times faster than the patterns can.
+func plainOption(line string) (symbol, value string, ok bool) {
+	if rest, isSet := strings.CutPrefix(line, "CONFIG_"); isSet {
+		symbol, value, ok = strings.Cut(rest, "=")
+	} else if rest, isUnset := strings.CutPrefix(line, "# CONFIG_"); isUnset {
+		value = "n"
+		symbol, ok = strings.CutSuffix(rest, " is not set")
+	}
+	return symbol, strings.TrimSpace(value), ok && symbol != "" && !strings.ContainsFunc(symbol, func(r rune) bool {
+		return r != '_' && (r < 'A' || r > 'Z') && (r < '0' || r > '9')
+	})
+}
+
 func (c *Config) set(symbol, value string) {
 	upper := strings.ToUpper(symbol)
 	if len(value) == 1 {
 		value = strings.ToLower(value)
 	}
-	if c.values[upper] = value; symbol != strings.ToLower(symbol) {
+	if c.values[upper] = value; symbol != upper && symbol != strings.ToLower(symbol) {
 		c.spellings[upper] = symbol
 	}
 }

@@ -58,6 +58,7 @@ func (w *walk) newLook() *look {
 	if l.supply.Offline = first(w.Answers[keyOffline]); w.supply.Offline == l.supply.Offline {
 		l.supply = w.supply
 	}
+	l.supply.Unwatched = w.mayChange() && !w.Attended
 	for i, v := range w.visits[:w.at] {
 		l.supply.Planned = l.supply.Planned || !w.mayChange() && slices.ContainsFunc(v.unapplied, isRefresh)
 		if len(v.unapplied) > 0 || v.pending != "" {

@@ -2,6 +2,7 @@ package userspace
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -97,13 +98,14 @@ func PlanMemlock(view *host.View) []change.Action {
 	}
 	var dropIns []change.Action
 	var scripts []string
+	running := runningLaunchers(view)
 	for _, launcher := range launchers {
 		unit, summary := launcher.service+".service", "Let the jobs of "+launcher.service+" lock memory, once you restart it"
 		settings := ""
 		for _, file := range slices.Concat(view.Glob("/etc/systemd/system/"+unit+".d/*.conf"), view.Glob("/*/systemd/system/"+unit), view.Glob("/usr/lib/systemd/system/"+unit)) {
 			settings += view.Text(file) + "\n"
 		}
-		installed := settings != "" || view.Exists("/etc/init.d/"+launcher.service) || launcher.service == launcher.process && len(view.Processes(launcher.process)) > 0
+		installed := settings != "" || view.Exists("/etc/init.d/"+launcher.service) || launcher.service == launcher.process && len(running[launcher.process]) > 0
 		switch {
 		case !installed || strings.Contains("\n"+settings, "\nLimitMEMLOCK=infinity"):
 		case view.HasSystemd():
@@ -124,13 +126,16 @@ func PlanMemlock(view *host.View) []change.Action {
 
 // LimitedLaunchers names the job launchers that are running with a low limit on locked memory.
 func LimitedLaunchers(view *host.View) []string {
-	var limited []string
+	running := runningLaunchers(view)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(running)), func(name string) bool {
+		return !slices.ContainsFunc(running[name], func(pid int) bool { return processLimit(view, pid) <= lowLimit })
+	})
+}
+
+func runningLaunchers(view *host.View) map[string][]int {
+	var names []string
 	for _, launcher := range launchers {
-		if !slices.Contains(limited, launcher.process) && slices.ContainsFunc(view.Processes(launcher.process), func(pid int) bool {
-			return processLimit(view, pid) <= lowLimit
-		}) {
-			limited = append(limited, launcher.process)
-		}
+		names = append(names, launcher.process)
 	}
-	return limited
+	return view.Processes(names...)
 }

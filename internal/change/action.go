@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"rdma-setup/internal/host"
+	"rdma-setup/internal/pkgmgr"
 )
 
 // Kind says what sort of change an action is. Kinds appear in JSON output and in the journal.
@@ -74,6 +75,8 @@ type Action struct {
 	DiffFrom string `json:"-"`
 	// OwnLog is a file to which the command writes its real errors.
 	OwnLog string `json:"-"`
+	// simulated is what an install would do, kept only while nothing can have come between.
+	simulated *pkgmgr.Transaction
 
 	Before *FileBefore     `json:"before,omitempty"`
 	Added  *PackagesRecord `json:"added,omitempty"`

@@ -86,6 +86,9 @@ func (e *Executor) Apply(ctx context.Context, actions []Action, report func(Upda
 		if err := ctx.Err(); err != nil {
 			return i, err
 		}
+		if i > 0 {
+			action.simulated = nil
+		}
 		if err := e.apply(ctx, batch, e.newJob(action, i, len(actions), report)); err != nil {
 			return i, err
 		}

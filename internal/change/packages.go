@@ -26,9 +26,12 @@ func (packageInstaller) inverse(ctx context.Context, view *host.View, action Act
 	if err != nil {
 		return nil, err
 	}
-	transaction, err := manager.Simulate(ctx, view, action.Packages)
-	if err != nil {
-		return nil, err
+	transaction := action.simulated
+	if transaction == nil {
+		transaction = new(pkgmgr.Transaction)
+		if *transaction, err = manager.Simulate(ctx, view, action.Packages); err != nil {
+			return nil, err
+		}
 	}
 	if len(transaction.Removed) > 0 && !slices.ContainsFunc(action.Risks, func(r Risk) bool { return r.Name == RiskRemovePackages }) {
 		return nil, fmt.Errorf("since the preview, the install has come to remove %s", text.List(transaction.Removed, "and"))
@@ -85,19 +88,18 @@ func recordSettings(view *host.View, installed pkgmgr.Packages, removal *Action)
 func (j *job) awaitRivals(ctx context.Context, manager pkgmgr.Manager) error {
 	summary := j.Summary
 	defer func() { j.Summary = summary }()
-	for _, name := range manager.Rivals() {
-		for deadline := time.Now().Add(rivalPatience); time.Now().Before(deadline); {
-			pids := j.machine.Processes(name)
-			if len(pids) == 0 {
-				break
-			}
-			j.Summary = fmt.Sprintf("Waiting for %s (process %d) to finish: it holds the package manager's lock", name, slices.Min(pids))
-			j.tell(0, "")
-			select {
-			case <-ctx.Done():
-				return ctx.Err()
-			case <-time.After(time.Second):
-			}
+	for deadline := time.Now().Add(rivalPatience); time.Now().Before(deadline); {
+		rivals := j.machine.Processes(manager.Rivals()...)
+		if len(rivals) == 0 {
+			break
+		}
+		name := slices.Min(slices.Collect(maps.Keys(rivals)))
+		j.Summary = fmt.Sprintf("Waiting for %s (process %d) to finish: it holds the package manager's lock", name, slices.Min(rivals[name]))
+		j.tell(0, "")
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Second):
 		}
 	}
 	return nil

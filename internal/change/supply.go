@@ -30,6 +30,8 @@ type Supply struct {
 	Offline string
 	// Planned means that a preview has already listed the refresh.
 	Planned bool
+	// Unwatched means that a plan is run at once. So an install is simulated only after the refresh, and only once.
+	Unwatched bool
 	Refresh
 }
 
@@ -81,11 +83,17 @@ func (s Supply) Ensure(ctx context.Context, view *host.View, names []string) ([]
 	if s.Offline != "" {
 		install.Details = []string{"The packages in " + s.Offline + " are trusted as they are, without a check of their signatures."}
 	}
+	untested := !s.Done && manager.Refresh() != nil && view.RunsPrograms()
+	if untested && s.Unwatched {
+		return append(s.planRefresh(view, manager), install), nil
+	}
 	transaction, err := manager.Simulate(ctx, view, missing)
 	if err == nil {
-		install.describe(transaction)
+		if install.describe(transaction); s.Unwatched {
+			install.simulated = &transaction
+		}
 	}
-	switch untested := !s.Done && manager.Refresh() != nil && view.RunsPrograms(); {
+	switch {
 	case untested && !s.Planned:
 		return append(s.planRefresh(view, manager), install), nil
 	case err == nil || untested || errors.Is(err, host.ErrUnknown):

@@ -2,19 +2,20 @@ package host
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	ps "github.com/mitchellh/go-ps"
 )
 
-// Processes returns the IDs of the living processes with the given name.
-func (v *View) Processes(name string) []int {
-	var pids []int
-	for pid, command := range v.processNames() {
+// Processes returns the IDs of the living processes that have each of the names. Every call reads all of /proc.
+func (v *View) Processes(names ...string) map[string][]int {
+	pids := map[string][]int{}
+	for pid, name := range v.processNames() {
 		// A zombie keeps its name.
-		if command == name && !strings.Contains(v.Text(fmt.Sprintf("/proc/%d/stat", pid)), ") Z ") {
-			pids = append(pids, pid)
+		if slices.Contains(names, name) && !strings.Contains(v.Text(fmt.Sprintf("/proc/%d/stat", pid)), ") Z ") {
+			pids[name] = append(pids[name], pid)
 		}
 	}
 	return pids

@@ -13,6 +13,9 @@ func Safe(s string) string {
 }
 
 func stripControls(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return s
+	}
 	s = strings.ToValidUTF8(s, "?")
 	if strings.Contains(s, "\x1b") {
 		s = strings.ToValidUTF8(ansi.Strip(s), "?")

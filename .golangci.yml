@@ -21,55 +21,55 @@ linters:
             - {pkg: github.com/charmbracelet/bubble, desc: only ui draws}
             - {pkg: github.com/charmbracelet/lipgloss, desc: only ui draws}
         only-host-starts-programs:
-          files: ["!$test", "!**/internal/host/*", "!**/internal/lab/*"]
+          files: ["!$test", "!**/internal/system/host/*", "!**/internal/app/lab/*"]
           deny:
-            - {pkg: os/exec, desc: "go through internal/host, or a preview and undo will miss it"}
+            - {pkg: os/exec, desc: "go through internal/system/host, or a preview and undo will miss it"}
         # Imports run only down the table in docs/architecture.md: a layer may use what it lists, and nothing else of ours.
         layer-fronts:
-          files: ["**/ui/*.go", "**/internal/cluster/*.go", "**/internal/lab/*.go", "!$test"]
+          files: ["**/ui/*.go", "**/internal/app/cluster/*.go", "**/internal/app/lab/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: rdma-setup/, desc: imports run only downwards}]
           allow: [rdma-setup/steps, rdma-setup/kernel, rdma-setup/userspace, rdma-setup/bench, rdma-setup/internal/fabric, rdma-setup/hw,
-            rdma-setup/internal/workshop, rdma-setup/internal/change, rdma-setup/internal/check, rdma-setup/internal/pkgmgr,
-            rdma-setup/internal/host, rdma-setup/assets, rdma-setup/internal/text, rdma-setup/internal/release,
-            rdma-setup/internal/termquiet]
+            rdma-setup/internal/system/workshop, rdma-setup/internal/system/change, rdma-setup/internal/system/check, rdma-setup/internal/system/pkgmgr,
+            rdma-setup/internal/system/host, rdma-setup/assets, rdma-setup/internal/system/text, rdma-setup/internal/system/release,
+            rdma-setup/internal/system/termquiet]
         layer-steps:
           files: ["**/steps/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: rdma-setup/, desc: imports run only downwards}]
           allow: [rdma-setup/kernel, rdma-setup/userspace, rdma-setup/bench, rdma-setup/internal/fabric, rdma-setup/hw,
-            rdma-setup/internal/workshop, rdma-setup/internal/change, rdma-setup/internal/check, rdma-setup/internal/pkgmgr,
-            rdma-setup/internal/host, rdma-setup/assets, rdma-setup/internal/text, rdma-setup/internal/release]
+            rdma-setup/internal/system/workshop, rdma-setup/internal/system/change, rdma-setup/internal/system/check, rdma-setup/internal/system/pkgmgr,
+            rdma-setup/internal/system/host, rdma-setup/assets, rdma-setup/internal/system/text, rdma-setup/internal/system/release]
         layer-subjects:
           files: ["**/kernel/*.go", "**/userspace/*.go", "**/bench/*.go", "**/internal/fabric/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: rdma-setup/, desc: imports run only downwards}]
-          allow: [rdma-setup/hw, rdma-setup/internal/workshop, rdma-setup/internal/change, rdma-setup/internal/check,
-            rdma-setup/internal/pkgmgr, rdma-setup/internal/host, rdma-setup/assets, rdma-setup/internal/text, rdma-setup/internal/release]
+          allow: [rdma-setup/hw, rdma-setup/internal/system/workshop, rdma-setup/internal/system/change, rdma-setup/internal/system/check,
+            rdma-setup/internal/system/pkgmgr, rdma-setup/internal/system/host, rdma-setup/assets, rdma-setup/internal/system/text, rdma-setup/internal/system/release]
         layer-hardware:
-          files: ["**/hw/*.go", "**/internal/workshop/*.go", "!$test"]
+          files: ["**/hw/*.go", "**/internal/system/workshop/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: rdma-setup/, desc: imports run only downwards}]
-          allow: [rdma-setup/internal/change, rdma-setup/internal/check, rdma-setup/internal/pkgmgr, rdma-setup/internal/host,
-            rdma-setup/assets, rdma-setup/internal/text, rdma-setup/internal/release]
+          allow: [rdma-setup/internal/system/change, rdma-setup/internal/system/check, rdma-setup/internal/system/pkgmgr, rdma-setup/internal/system/host,
+            rdma-setup/assets, rdma-setup/internal/system/text, rdma-setup/internal/system/release]
         layer-changes:
-          files: ["**/internal/change/*.go", "**/internal/check/*.go", "!$test"]
+          files: ["**/internal/system/change/*.go", "**/internal/system/check/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: rdma-setup/, desc: imports run only downwards}]
-          allow: [rdma-setup/internal/pkgmgr, rdma-setup/internal/host, rdma-setup/assets, rdma-setup/internal/text,
-            rdma-setup/internal/release, rdma-setup/internal/check]
+          allow: [rdma-setup/internal/system/pkgmgr, rdma-setup/internal/system/host, rdma-setup/assets, rdma-setup/internal/system/text,
+            rdma-setup/internal/system/release, rdma-setup/internal/system/check]
         layer-packages:
-          files: ["**/internal/pkgmgr/*.go", "!$test"]
+          files: ["**/internal/system/pkgmgr/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: rdma-setup/, desc: imports run only downwards}]
-          allow: [rdma-setup/internal/host, rdma-setup/assets, rdma-setup/internal/text, rdma-setup/internal/release]
+          allow: [rdma-setup/internal/system/host, rdma-setup/assets, rdma-setup/internal/system/text, rdma-setup/internal/system/release]
         layer-host:
-          files: ["**/internal/host/*.go", "**/assets/*.go", "!$test"]
+          files: ["**/internal/system/host/*.go", "**/assets/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: rdma-setup/, desc: imports run only downwards}]
-          allow: [rdma-setup/internal/text, rdma-setup/internal/release]
+          allow: [rdma-setup/internal/system/text, rdma-setup/internal/system/release]
         layer-text:
-          files: ["**/internal/text/*.go", "**/internal/release/*.go", "!$test"]
+          files: ["**/internal/system/text/*.go", "**/internal/system/release/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: rdma-setup/, desc: imports run only downwards}]
   exclusions:

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"rdma-setup/internal/cli"
+	"rdma-setup/internal/app/cli"
 )
 
 func main() {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/text"
 )
 
 var versionLine = regexp.MustCompile(`Version: *(\d+\.\d+)`)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/text"
 )
 
 // slotEfficiency is the share of a PCIe link that is left after its packets' headers and acknowledgements.

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/check"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/host"
 )
 
 // srd is what Amazon's EFA speaks.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/check"
+	"rdma-setup/internal/system/check"
 )
 
 const clockFailure = "correlation coefficient"

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/text"
 )
 
 // Options are perftest's, by plain names. The zero value of each leaves the choice to us, or to perftest.

@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"rdma-setup/internal/seeded"
+	"rdma-setup/internal/system/seeded"
 )
 
 func TestRefusals(t *testing.T) {

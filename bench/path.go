@@ -6,7 +6,7 @@ import (
 	"net/netip"
 	"regexp"
 
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 const defaultTCPPort = 18515

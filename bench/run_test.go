@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 // script stands in for one end. Each run prints the next output, and then ends as its last word says.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/text"
 )
 
 // MaxSavedSize bounds a file of saved output. It has room for the times of a million messages.

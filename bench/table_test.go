@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"rdma-setup/internal/seeded"
+	"rdma-setup/internal/system/seeded"
 )
 
 func TestRowsTakeTheirUnitFromTheHeading(t *testing.T) {

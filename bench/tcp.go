@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 // TCP is what ordinary networking achieves on a path, as qperf measures it.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/text"
 )
 
 // The operations that perftest measures.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/text"
 )
 
 // Grade is what a verdict comes to.

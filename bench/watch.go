@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"time"
 
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 // watchConnection notices a filtered port, on which the client would wait for minutes.

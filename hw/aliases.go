@@ -6,8 +6,8 @@ import (
 	"strings"
 	"sync"
 
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/release"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/release"
 )
 
 // kernelDrivers answers from the running kernel's module tables. They are large, so each is read only when needed.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/release"
+	"rdma-setup/internal/system/release"
 )
 
 // Transport is a way of carrying RDMA.

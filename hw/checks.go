@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
-	"rdma-setup/internal/check"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/host"
 )
 
 // onAdapters makes a check's search out of one that looks at a single adapter.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 const deviceClass = "/sys/class/infiniband"

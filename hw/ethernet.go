@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 const arpEthernet = 1

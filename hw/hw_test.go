@@ -10,8 +10,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/seeded"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/seeded"
 )
 
 func TestTheCatalogueIsWhole(t *testing.T) {

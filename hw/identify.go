@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 var (

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 // Link is the network interface of an RDMA port: its Ethernet interface, or its IPoIB one.

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/text"
 )
 
 // MaxLspciSize bounds a pasted listing. lspci -vvv on a large server prints about 1 MiB.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 // PCIeLink is how a card is connected to its slot. It is zero where the kernel does not say, as in a virtual machine.

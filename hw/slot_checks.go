@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"rdma-setup/internal/check"
+	"rdma-setup/internal/system/check"
 )
 
 var errorTotal = regexp.MustCompile(`TOTAL_ERR_\w+ ([1-9]\d*)`)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 // Survey is a machine's RDMA hardware, read once for all the checks.

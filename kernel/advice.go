@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/check"
+	"rdma-setup/internal/system/check"
 )
 
 var loggedTrouble = regexp.MustCompile(`(?im)^.*(health compromised|internal error detected|catastrophic error|insufficient power|high temperature|disagrees about version of symbol (ib|rdma)_).*$`)

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
 )
 
 const systemdBootVariable = "/sys/firmware/efi/efivars/%s-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/check"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/text"
-	"rdma-setup/internal/workshop"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/system/workshop"
 )
 
 // Format is the form in which a built kernel is installed.

@@ -13,9 +13,9 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/release"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/release"
+	"rdma-setup/internal/system/text"
 )
 
 // MaxConfigSize bounds a kernel config, packed or not. Real ones are under 400 KiB.

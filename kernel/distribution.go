@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/pkgmgr"
-	"rdma-setup/internal/release"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/pkgmgr"
+	"rdma-setup/internal/system/release"
 )
 
 // packaging is a row of assets/kernel-packages.toml, which explains it. A field is empty where there is no such package.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
 )
 
 // dkmsPackage is somebody else's RDMA driver that DKMS builds: a vendor stack, or what the eRDMA installer left.

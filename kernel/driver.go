@@ -10,11 +10,11 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/check"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/release"
-	"rdma-setup/internal/workshop"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/release"
+	"rdma-setup/internal/system/workshop"
 )
 
 // dkmsPrefix starts the name of every DKMS package that we make.

@@ -4,7 +4,7 @@ import (
 	"path"
 	"strings"
 
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 // Kernel is one installed kernel.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 // installedReleases lists the kernels in /boot, oldest first.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
 )
 
 var moduleFile = regexp.MustCompile(`^/.*\b(\w+)\.ko(\.\w+)?$`)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 var objectList = regexp.MustCompile(`(?m)^\s*([\w-]+)-(?:y|m|objs|\$\(CONFIG_(\w+)\))\s*[:+]?=(.*)$`)

@@ -3,8 +3,8 @@ package kernel
 import (
 	"fmt"
 
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/workshop"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/workshop"
 )
 
 // origin is kernel source, with the packages that must be installed before it can be read.

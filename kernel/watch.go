@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
 )
 
 // installedCopy is where the program is put for the hooks, if no package has installed it. "go run" deletes its own.

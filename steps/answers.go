@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/text"
 )
 
 const answersVersion = 1

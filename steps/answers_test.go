@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/seeded"
+	"rdma-setup/internal/system/seeded"
 
 	"pgregory.net/rapid"
 )

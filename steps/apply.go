@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/text"
 )
 
 // change takes a step with actions through review, execution and whatever must follow.

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/text"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/text"
 )
 
 func shortSize(bytes int) string {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 // connect finds the path. A bare peer is set up first, if the admin wants that.

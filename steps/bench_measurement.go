@@ -6,8 +6,8 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/bench"
-	"rdma-setup/internal/check"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/host"
 )
 
 // Measurement says what to measure, and between which ends. The zero value is the quick test of this node against itself.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/text"
 )
 
 const whyWriteWins = "A write goes straight into the other node's memory, and its processor does nothing. For a send, the receiver must " +

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/text"
 )
 
 // mostRowsListed keeps a long run of readings from burying its chart.

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/check"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/host"
 )
 
 // session is a connection to a peer, and the tests that are run over it.

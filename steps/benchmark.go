@@ -6,7 +6,7 @@ import (
 
 	"rdma-setup/bench"
 	"rdma-setup/hw"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 const keyPeer = "benchmark.peer"

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"rdma-setup/internal/change"
+	"rdma-setup/internal/system/change"
 )
 
 // riskUnconfirmed lets an unattended run keep a change that nobody is there to confirm.

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/check"
 	"rdma-setup/internal/fabric"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/host"
 	"rdma-setup/kernel"
 	"rdma-setup/userspace"
 )

@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/check"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/host/hosttest"
 )
 
 // places shortens the listings below.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/check"
+	"rdma-setup/internal/system/check"
 )
 
 // baseline is what is worth noticing a change in, of the ports that work.

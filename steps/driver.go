@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/text"
 )
 
 // driverStep looks up what each kind of adapter needs.

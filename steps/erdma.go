@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/check"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/check"
 	"rdma-setup/kernel"
 	"rdma-setup/userspace"
 )

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/internal/workshop"
+	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/system/workshop"
 )
 
 const elasticAdapter = `

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"syscall"
 
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/check"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/text"
 )
 
 // deadEnd is a reason why no later step can work on this machine.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/system/host/hosttest"
 )
 
 const bladePort = "/sys/class/infiniband/mlx4_0/ports/1/"

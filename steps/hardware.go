@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/check"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/text"
 	"rdma-setup/kernel"
 )
 

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"rdma-setup/internal/change"
+	"rdma-setup/internal/system/change"
 )
 
 // Install shows and installs a package that a command needs beside set-up. It is journalled under the given step's name.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/workshop"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/workshop"
 	"rdma-setup/kernel"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/text"
 	"rdma-setup/kernel"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/system/host/hosttest"
 )
 
 const modulesDep = "/lib/modules/6.1.0-50-amd64/modules.dep"

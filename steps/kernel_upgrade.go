@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/check"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/text"
 	"rdma-setup/kernel"
 )
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
 )
 
 // look is what a step may use while it plans: a read-only machine, and the answers.

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/host/hosttest"
 )
 
 // sampleNode is the tour's machine, made changeable: an InfiniBand node on a fabric with no manager.

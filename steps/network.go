@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/check"
 	"rdma-setup/internal/fabric"
+	"rdma-setup/internal/system/check"
 	"rdma-setup/userspace"
 )
 

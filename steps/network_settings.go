@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/change"
 	"rdma-setup/internal/fabric"
+	"rdma-setup/internal/system/change"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/system/host/hosttest"
 )
 
 const ipoib = "CARD/net/ib0/dev_port: 0;/sys/class/net/ib0/mode: datagram;/sys/class/net/ib0/mtu: 2044;/sys/class/net/ib0/flags: 0x1003;/sys/class/net/ib0/ifindex: 3;" +

@@ -4,8 +4,8 @@ import (
 	"net/netip"
 	"slices"
 
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/workshop"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/workshop"
 	"rdma-setup/kernel"
 	"rdma-setup/userspace"
 )

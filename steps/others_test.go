@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/system/host/hosttest"
 )
 
 func TestOtherNodesGetWhatWasBuiltAndNothingOfThisNodesOwn(t *testing.T) {

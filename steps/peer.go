@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/check"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/host"
 )
 
 // Reach reads some of a peer's files. If ssh has something to ask first, lend gives it the terminal; lend may be nil.

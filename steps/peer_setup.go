@@ -9,9 +9,9 @@ import (
 	"fmt"
 	"strings"
 
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/text"
 )
 
 // A second manager is never the peer's to start, and the measurement is ours.

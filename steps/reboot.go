@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 // RiskReboot is the name of the risk of restarting the machine.

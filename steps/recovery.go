@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/text"
 )
 
 // begin says where things stand, before the first step: after a run that was cut off, or a change of kernel.

@@ -9,9 +9,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/internal/seeded"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/system/seeded"
 )
 
 // killer ends the walk dead at its nth report of progress. The executor reports before it journals an action,

@@ -8,9 +8,9 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
-	"rdma-setup/internal/check"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/release"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/release"
 	"rdma-setup/kernel"
 )
 

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host/hosttest"
 )
 
 const oldKernel = "6.1.0-50-amd64"

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/check"
 	"rdma-setup/internal/fabric"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/check"
 )
 
 // Risks lists the names that an unattended run can accept.

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
 )
 
 // RunScratch runs a build that writes only under dir, and so needs neither root nor a journal.

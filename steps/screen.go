@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
 )
 
 // Front is whoever the walk talks to: the full-screen wizard, the line-by-line one, or nobody.

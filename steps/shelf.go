@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/pkgmgr"
+	"rdma-setup/internal/system/pkgmgr"
 	"rdma-setup/kernel"
 	"rdma-setup/userspace"
 )

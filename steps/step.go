@@ -7,7 +7,7 @@ package steps
 import (
 	"context"
 
-	"rdma-setup/internal/change"
+	"rdma-setup/internal/system/change"
 )
 
 // ordered is the whole set-up. A new step is one module and one line here.

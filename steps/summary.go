@@ -8,8 +8,8 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/text"
 )
 
 // finish saves the answers and shows the closing summary.

@@ -6,7 +6,7 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/bench"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 // recordedWhere must change with the files under assets/sample.

@@ -11,10 +11,10 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/check"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/text"
 	"rdma-setup/userspace"
 )
 

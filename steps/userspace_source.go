@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/pkgmgr"
-	"rdma-setup/internal/text"
-	"rdma-setup/internal/workshop"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/pkgmgr"
+	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/system/workshop"
 	"rdma-setup/userspace"
 )
 

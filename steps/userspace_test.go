@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/host/hosttest"
 )
 
 func spell(actions []change.Action) string {

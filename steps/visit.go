@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/change"
+	"rdma-setup/internal/system/change"
 )
 
 // visit takes the current step as far as it can go without looking at the machine again.

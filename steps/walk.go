@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/text"
 )
 
 // Setup says which machine to walk the steps on, and how.

@@ -9,11 +9,11 @@ import (
 	"pgregory.net/rapid"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/check"
 	"rdma-setup/internal/fabric"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/internal/seeded"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/system/seeded"
 )
 
 func codeOf(err error) string {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/text"
 	"rdma-setup/steps"
 )
 

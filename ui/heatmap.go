@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/text"
 	"rdma-setup/steps"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 	"rdma-setup/steps"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"rdma-setup/internal/change"
+	"rdma-setup/internal/system/change"
 	"rdma-setup/steps"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/charmbracelet/bubbles/textinput"
 	tea "github.com/charmbracelet/bubbletea"
 
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/text"
 	"rdma-setup/steps"
 )
 

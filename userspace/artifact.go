@@ -7,9 +7,9 @@ import (
 	"regexp"
 	"strings"
 
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/pkgmgr"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/pkgmgr"
 )
 
 // manifestDir holds a list of files for each installed build, named after the project and the build's ID.

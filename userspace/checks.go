@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/check"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/text"
 )
 
 // Checks look at what stands between a device and the programs that want it.

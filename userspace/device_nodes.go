@@ -4,8 +4,8 @@ import (
 	"path"
 	"strings"
 
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
 )
 
 type deviceNode struct{ path, numbers string }

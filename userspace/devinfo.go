@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/check"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/host"
 )
 
 var openedDevice = regexp.MustCompile(`(?m)^hca_id:\s*(\S+)`)

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/workshop"
+	"rdma-setup/internal/system/workshop"
 )
 
 const rdmaCore = "rdma-core"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 // ParseAddress reads an IPv4 address with the size of its network.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/check"
+	"rdma-setup/internal/system/check"
 )
 
 // carrying lists the RoCE and iWARP links that are up.

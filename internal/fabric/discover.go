@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 // Topology is the subnet that one port is on. It is empty where that could not be found out.

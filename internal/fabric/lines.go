@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
 )
 
 // setVariables sets some variables of a shell-style file, and keeps the rest.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 // Presence is whether a subnet manager answers on a port.

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
 )
 
 func nmField(ctx context.Context, view *host.View, link, field string) string {

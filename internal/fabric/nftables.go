@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 type nftChain struct{ Family, Table, Name string }

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/host"
 )
 
 var roceHole = Hole{Link: "eth1", Network: netip.MustParsePrefix("192.0.2.0/24"), Protocol: "udp", Port: rocePort}

@@ -9,9 +9,9 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/pkgmgr"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/pkgmgr"
 )
 
 // RiskStartManager is the name of the risk of starting a subnet manager.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
 )
 
 // owner plans an interface's settings in the way of one network service.

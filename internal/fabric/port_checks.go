@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/check"
-	"rdma-setup/internal/text"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/text"
 )
 
 type portLook func(ctx context.Context, saw *check.Signs, port hw.Port)

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
 )
 
 // Mode is what a dual-mode port speaks.

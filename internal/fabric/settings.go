@@ -8,8 +8,8 @@ import (
 	"strconv"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
 )
 
 // RiskChangeNetwork is the name of the risk of changing a network interface that is in use.

@@ -9,8 +9,8 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
 )
 
 const unitDir = "/etc/systemd/system/"

@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"rdma-setup/bench"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/steps"
+	"rdma-setup/ui"
+)
+
+func (a *app) benchCommand() *cobra.Command {
+	var m steps.Measurement
+	var size string
+	command := &cobra.Command{
+		Use:   "bench [PEER] [-- PERFTEST-OPTION...]",
+		Short: "Measure bandwidth and latency, and say whether they are good",
+		Long: "Measure bandwidth and latency, and say whether they are good.\n\n" +
+			"PEER is another node, which is reached over ssh. With none, this node talks to itself.\n" +
+			"An option goes to those of the tests that take it.",
+		Example: "  rdma-setup bench node02\n  rdma-setup bench node02 --sweep\n  rdma-setup bench node02 --test read_bw --size 1M --qps 4",
+		RunE: func(command *cobra.Command, args []string) (err error) {
+			if dash := command.ArgsLenAtDash(); dash >= 0 {
+				args, m.Extra = args[:dash], args[dash:]
+			}
+			if len(args) > 1 {
+				return usagef("bench takes one peer; for many nodes, use \"rdma-setup cluster bench\"")
+			}
+			if m.Peer = strings.Join(args, ""); size != "" {
+				m.Size, err = bench.ParseSize(size)
+			}
+			if err = cmp.Or(err, givenAsZero(command.Flags()), m.Check()); err != nil {
+				return usageError{err}
+			}
+			return a.bench(command.Context(), m)
+		},
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringSliceVar(&m.Tests, "test", nil, "run these `TESTS`: write, read, send, atomic or raw, each also with _bw or _lat; or all")
+	flags.BoolVar(&m.Sweep, "sweep", false, "try every message size from 2 bytes to 8 MiB")
+	flags.BoolVar(&m.Compare, "compare", false, "compare write, read and send")
+	flags.BoolVar(&m.TCP, "tcp", false, "also measure ordinary TCP, with qperf")
+	flags.BoolVar(&m.Typed, "no-ssh", false, "show the server's command, for somebody to type on the peer")
+	flags.StringVar(&m.Device, "device", "", "use the RDMA device of this `NAME`")
+	flags.IntVar(&m.Port, "port", 0, "use the device's port `N`")
+	flags.StringVar(&m.PeerDevice, "peer-device", "", "use the peer's device of this `NAME`")
+	flags.IntVar(&m.PeerPort, "peer-port", 0, "use port `N` of the peer's device")
+	flags.StringVar(&size, "size", "", "send messages of this `SIZE`, such as 4096, 64K or 1M")
+	optionFlags(flags, &m.Options)
+	a.jsonFlag(command)
+	a.plainFlag(command)
+	command.AddCommand(a.benchReportCommand())
+	return command
+}
+
+func optionFlags(flags *pflag.FlagSet, o *bench.Options) {
+	flags.IntVar(&o.Iterations, "iterations", 0, "send `N` messages")
+	flags.IntVar(&o.Seconds, "duration", 0, "run for this many `SECONDS`")
+	flags.IntVar(&o.QueuePairs, "qps", 0, "use `N` queue pairs (connections) at once")
+	flags.BoolVar(&o.Bidirectional, "bidirectional", false, "send both ways at once")
+	flags.IntVar(&o.TxDepth, "tx-depth", 0, "keep `N` messages under way")
+	flags.IntVar(&o.RxDepth, "rx-depth", 0, "keep `N` buffers ready to receive")
+	flags.BoolVar(&o.NoPeak, "no-peak", false, "do not work out the peak bandwidth")
+	flags.BoolVar(&o.Histogram, "histogram", false, "list every latency in the kept output, sorted")
+	flags.BoolVar(&o.Unsorted, "unsorted", false, "list every latency in the kept output, as it came")
+	flags.BoolVar(&o.Cycles, "cycles", false, "give latency in processor cycles")
+	flags.BoolVar(&o.Multicast, "multicast", false, "send to a multicast group")
+	flags.IntVar(&o.QPTimeout, "qp-timeout", 0, "resend after 4.096 microseconds times 2 to the power `N`")
+	flags.StringVar(&o.ForceLink, "force-link", "", "have perftest take the link for this `TYPE`: IB or Ethernet")
+	flags.BoolVar(&o.HugePages, "huge-pages", false, "put the buffers in huge pages")
+	flags.StringVar(&o.RateLimit, "rate-limit", "", "send at most at this `RATE`, such as 10Gb/s, 500MiB/s or 1000pps")
+}
+
+// givenAsZero refuses a number that would be taken for no choice at all.
+func givenAsZero(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		if n, notNumber := flags.GetInt(flag.Name); notNumber == nil && n < 1 {
+			err = fmt.Errorf("--%s must be 1 or more", flag.Name)
+		}
+	})
+	return err
+}
+
+func (a *app) bench(ctx context.Context, m steps.Measurement) (err error) {
+	var measured steps.Measured
+	attended := a.canAsk() && !a.json
+	measure := func(ctx context.Context, front steps.Front) (err error) {
+		measured, err = steps.Bench(ctx, steps.Setup{Machine: host.Local(), Front: front, Attended: attended}, m)
+		return err
+	}
+	switch {
+	case attended:
+		// The last question only offers further tests.
+		if err = a.attend(ctx, "", measure); errors.Is(err, ui.ErrNoInput) && len(measured.Rows) > 0 {
+			err = nil
+		}
+	case m.Typed:
+		return usagef("--no-ssh waits for somebody to start the server, so it needs a terminal or --plain, and cannot go with --json")
+	default:
+		err = measure(ctx, a.unattended())
+	}
+	if err != nil {
+		return a.failedRows(err)
+	}
+	var status error
+	if measured.Verdict != nil && measured.Verdict.Grade == bench.Slow {
+		status = exitWith(exitFailed)
+	}
+	if !a.json {
+		return status
+	}
+	return cmp.Or(printJSON(a.stdout, fields{"rows": measured.Rows, "verdict": measured.Verdict, "tcp": measured.TCP, "skipped": list(measured.Skipped),
+		"loopback": measured.Loopback, "commands": measured.Commands, "output": measured.Kept}), status)
+}
+
+// failedRows also gives a program the cause of a failed measurement.
+func (a *app) failedRows(err error) error {
+	if finding, ok := errors.AsType[*check.Finding](err); ok && a.json {
+		return cmp.Or(printJSON(a.stdout, fields{"rows": []bench.Row{}, "failure": finding}), err)
+	}
+	return err
+}
+
+func (a *app) benchReportCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "report FILE",
+		Short: "Read and chart perftest output that was saved by hand; - is stdin",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			data, err := host.ReadInput(args[0], a.stdin, bench.MaxSavedSize)
+			if err != nil {
+				return usageError{err}
+			}
+			table, err := bench.ReadSaved(data)
+			switch {
+			case errors.Is(err, bench.ErrNotOutput):
+				return usagef("%s: %w", args[0], err)
+			case err != nil:
+				return a.failedRows(err)
+			case a.json:
+				return printJSON(a.stdout, fields{"rows": table.Rows, "warnings": list(steps.SavedWarnings(table))})
+			}
+			for _, screen := range steps.DescribeSaved(table) {
+				ui.Print(a.stdout, screen)
+			}
+			return nil
+		},
+	}
+	a.jsonFlag(command)
+	return command
+}

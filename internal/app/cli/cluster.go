@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"rdma-setup/internal/app/cluster"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/text"
+	"rdma-setup/steps"
+	"rdma-setup/ui"
+)
+
+// fleetFlags are the flags that the cluster commands share.
+type fleetFlags struct {
+	nodes              string
+	yes, passwordStdin bool
+}
+
+func (a *app) clusterCommand() *cobra.Command {
+	command := &cobra.Command{Use: "cluster", Short: "Set up, examine and measure many nodes, through ClusterShell", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() }}
+	agent := &cobra.Command{Use: "agent", Hidden: true, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
+		return cluster.Serve(command.Context(), host.Local(), a.stdin, a.stdout)
+	}}
+	prepare := &cobra.Command{Use: "prepare", Hidden: true, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
+		return a.ensureClush(command.Context(), false)
+	}}
+	a.plainFlag(prepare)
+	command.AddCommand(a.rolloutCommand(false), a.rolloutCommand(true), a.clusterDoctorCommand(), a.clusterBenchCommand(), agent, prepare)
+	return command
+}
+
+func (a *app) fleetFlags(command *cobra.Command, flags *fleetFlags) {
+	command.Flags().SortFlags = false
+	command.Flags().StringVarP(&flags.nodes, "nodes", "w", "", "the `SET` of nodes, such as node[01-08] or @compute")
+	_ = command.MarkFlagRequired("nodes") // it fails only for a flag that does not exist
+	a.jsonFlag(command)
+	a.plainFlag(command)
+}
+
+func expandNodes(ctx context.Context, set string) ([]string, error) {
+	nodes, err := cluster.Expand(ctx, host.Local(), set)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return nodes, nil
+}
+
+// ensureClush offers to install ClusterShell on this node. The others need only sshd.
+func (a *app) ensureClush(ctx context.Context, yes bool) error {
+	const why = "Working on many nodes takes ClusterShell, on this one only."
+	machine := host.Local()
+	install := func(ctx context.Context, front steps.Front) error {
+		return steps.Install(ctx, steps.Setup{Machine: machine, Front: front}, "cluster", "clustershell", why)
+	}
+	var err error
+	switch attended := a.canAsk() && !a.json && !yes; {
+	case machine.HasProgram("clush"):
+		return nil
+	case attended && machine.Privileged():
+		err = a.attend(ctx, "", install)
+	case attended:
+		ui.Print(a.stderr, steps.Screen{Lead: why, Notes: []string{"It is not installed. To see what installing it would change, sudo needs your password."}})
+		err = a.againWithSudo("cluster", "prepare")
+	case yes && machine.Privileged():
+		err = install(ctx, a.unattended())
+	}
+	if err == nil && !machine.HasProgram("clush") || errors.Is(err, steps.ErrQuit) {
+		return errors.New("ClusterShell is not installed; install the package clustershell on this node, or run this on a terminal to be offered that")
+	}
+	return err
+}
+
+// withFleet runs work on the nodes: in front of somebody where there is somebody, and unless --yes or --json says otherwise.
+func (a *app) withFleet(ctx context.Context, flags fleetFlags, work func(context.Context, *cluster.Fleet) error) (fleet *cluster.Fleet, err error) {
+	fleet = &cluster.Fleet{Machine: host.Local(), Attended: a.canAsk() && !a.json && !flags.yes}
+	// A plain set is read first, so that a slip in it is met before any install.
+	if !cluster.NeedsNodeset(flags.nodes) {
+		_, err = expandNodes(ctx, flags.nodes)
+	}
+	if err == nil {
+		err = a.ensureClush(ctx, flags.yes)
+	}
+	if err == nil {
+		fleet.Nodes, err = expandNodes(ctx, flags.nodes)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if flags.passwordStdin || isTerminal(a.stdin) && (!fleet.Attended || a.lineByLine()) {
+		fleet.Password = a.readPassword
+	}
+	run := func(ctx context.Context, front steps.Front) error {
+		fleet.Front = front
+		return work(ctx, fleet)
+	}
+	if fleet.Attended {
+		err = a.attend(ctx, "", run)
+	} else {
+		err = run(ctx, a.unattended())
+	}
+	if errors.Is(err, steps.ErrQuit) {
+		err = nil
+	}
+	return fleet, err
+}
+
+func (a *app) readPassword() (string, error) {
+	if !isTerminal(a.stdin) {
+		data, err := text.ReadAtMost(a.stdin, 4096)
+		password, _, _ := strings.Cut(string(data), "\n")
+		return strings.TrimSuffix(password, "\r"), err
+	}
+	_, _ = fmt.Fprint(a.stderr, "Your password for sudo on the nodes: ")
+	password, err := term.ReadPassword(int(os.Stdin.Fd()))
+	_, _ = fmt.Fprintln(a.stderr)
+	return string(password), err
+}

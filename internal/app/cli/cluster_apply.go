@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"rdma-setup/internal/app/cluster"
+	"rdma-setup/internal/fabric"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/steps"
+)
+
+type rolloutFlags struct {
+	fleetFlags
+	cluster.Rollout
+	answers, addresses string
+	quick              bool
+}
+
+func (a *app) rolloutCommand(repair bool) *cobra.Command {
+	flags := rolloutFlags{Rollout: cluster.Rollout{Repair: repair}}
+	command := &cobra.Command{
+		Use:   "apply --nodes SET",
+		Short: "Set the nodes up as this one was, and measure them against each other",
+		Args:  cobra.NoArgs,
+		RunE:  func(command *cobra.Command, _ []string) error { return a.rollOut(command.Context(), flags) },
+	}
+	a.fleetFlags(command, &flags.fleetFlags)
+	set := command.Flags()
+	if repair {
+		command.Use, command.Short = "reinstall --nodes SET", "Bring RDMA back on the nodes after a kernel upgrade"
+	} else {
+		answersFlag(command, &flags.answers)
+		set.StringVar(&flags.addresses, "addresses", "", "give the nodes addresses that count up from `FIRST`, such as 192.168.100.1/24")
+		set.BoolVar(&flags.Standby, "standby", false, "give each subnet manager on these nodes a standby")
+	}
+	set.BoolVar(&flags.PlanOnly, "plan", false, "only show what each node would change")
+	set.BoolVarP(&flags.yes, "yes", "y", false, "make the changes with no questions")
+	set.StringSliceVar(&flags.Accept, "accept", nil, "accept this `RISK`: "+strings.Join(steps.Risks(), ", "))
+	set.StringSliceVar(&flags.Skip, "skip", nil, "leave out this `STEP`")
+	set.IntVar(&flags.RebootBatch, "reboot", 0, "reboot the nodes that need it, `N` at a time")
+	set.BoolVar(&flags.quick, "quick", false, "measure a few rounds of pairs, not all")
+	set.BoolVar(&flags.passwordStdin, "password-stdin", false, "read the password for sudo on the nodes from stdin")
+	return command
+}
+
+func (a *app) readRollout(flags *rolloutFlags) (err error) {
+	switch err = errors.Join(checkNames("step", flags.Skip, steps.Names()), checkNames("risk", flags.Accept, steps.Risks())); {
+	case err != nil:
+		return err
+	case !flags.yes && !flags.PlanOnly && (a.json || !a.canAsk()):
+		return usagef("nobody can be asked here, so give --plan to preview, or --yes to make the changes")
+	case flags.RebootBatch < 0 || slices.Contains(flags.Accept, steps.RiskReboot):
+		return usagef("nodes are rebooted in batches, so give --reboot with the size of one")
+	case flags.passwordStdin && (flags.answers == "-" || !flags.yes && !flags.PlanOnly):
+		return usagef("--password-stdin needs stdin to itself, so it needs --yes or --plan, and the answers in a file")
+	}
+	if flags.addresses != "" {
+		if flags.FirstAddress, err = fabric.ParseAddress(flags.addresses); err != nil {
+			return usagef("--addresses: %w", err)
+		}
+	}
+	if flags.answers != "" {
+		flags.Answers, err = a.readAnswers(flags.answers)
+	} else if !flags.Repair {
+		flags.Answers, err = steps.SavedAnswers(host.Local().View)
+	}
+	return err
+}
+
+func (a *app) rollOut(ctx context.Context, flags rolloutFlags) error {
+	if err := a.readRollout(&flags); err != nil {
+		return err
+	}
+	var applied cluster.Applied
+	matrix := cluster.Matrix{}
+	fleet, err := a.withFleet(ctx, flags.fleetFlags, func(ctx context.Context, fleet *cluster.Fleet) (err error) {
+		var summary steps.Screen
+		if applied, summary, err = fleet.Apply(ctx, flags.Rollout); err != nil || flags.PlanOnly {
+			return err
+		}
+		if ready := fleet.Ready(applied); ready >= 2 && !slices.Contains(flags.Skip, "benchmark") {
+			set := summary
+			if matrix, summary, err = fleet.Bench(ctx, flags.quick); err != nil {
+				return err
+			}
+			summary = cluster.Together(set, summary)
+		}
+		summary.Last = true
+		_, err = fleet.Front.Ask(ctx, summary)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	status, changed := fleetStatus(fleet, matrix), 0
+	for _, count := range applied.Changed {
+		changed += count
+	}
+	if len(applied.Reboot) > 0 {
+		status = cmp.Or[error](status, exitWith(exitReboot))
+	}
+	if !a.json {
+		return status
+	}
+	return cmp.Or(printJSON(a.stdout, fields{"plans": list(applied.Plans), "changed": changed, "reboot_needed": list(applied.Reboot),
+		"failed": fleet.Troubles(), "pairs": matrix, "blamed": matrix.Blames()}), status)
+}
+
+func fleetStatus(fleet *cluster.Fleet, matrix cluster.Matrix) error {
+	if len(fleet.Troubles())+len(matrix.Blames()) > 0 {
+		return exitWith(exitFailed)
+	}
+	return nil
+}

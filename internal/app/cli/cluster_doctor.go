@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"rdma-setup/internal/app/cluster"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/text"
+	"rdma-setup/steps"
+	"rdma-setup/ui"
+)
+
+func (a *app) clusterDoctorCommand() *cobra.Command {
+	var flags fleetFlags
+	var root string
+	command := &cobra.Command{
+		Use:   "doctor --nodes SET",
+		Short: "Say what is wrong on which nodes, and which differ from the rest",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			var findings []cluster.Finding
+			fleet, err := a.withFleet(command.Context(), flags, func(ctx context.Context, fleet *cluster.Fleet) (err error) {
+				findings, err = fleet.Doctor(ctx, root)
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			return a.printClusterFindings(findings, len(fleet.Nodes))
+		},
+	}
+	a.fleetFlags(command, &flags)
+	command.Flags().StringVar(&root, "root", "", "have each node read `DIR`, or a snapshot, as if it were /")
+	return command
+}
+
+func (a *app) printClusterFindings(findings []cluster.Finding, nodes int) error {
+	var status error
+	var labelled []check.Finding
+	closing := steps.Screen{Mark: steps.Good, Lead: "No fault was found on " + text.Count(nodes, "node") + ". Only \"rdma-setup cluster bench\" proves that RDMA works."}
+	for _, finding := range findings {
+		if finding.Severity == check.Fail {
+			status = exitWith(exitFailed)
+		}
+		if finding.Severity != check.Info {
+			closing = steps.Screen{Lead: "Looked at " + text.Count(nodes, "node") + ". Where several share a finding, its details are those of the first."}
+		}
+		finding.Observed = finding.Nodes + ": " + finding.Observed
+		labelled = append(labelled, finding.Finding)
+	}
+	if a.json {
+		return cmp.Or(printJSON(a.stdout, fields{"findings": list(findings)}), status)
+	}
+	a.printEach(labelled)
+	ui.Print(a.stdout, closing)
+	return status
+}

@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"rdma-setup/hw"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/text"
+	"rdma-setup/steps"
+	"rdma-setup/ui"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	var listing, fix bool
+	var peer string
+	command := &cobra.Command{
+		Use:   "doctor",
+		Short: "Say what is wrong, root cause first; changes nothing",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			switch {
+			case listing:
+				return a.listChecks()
+			case fix && a.json:
+				return usagef("--fix opens the wizard, so it cannot go with --json")
+			case a.root != "" && peer != "":
+				return usagef("--root runs no program, so it cannot reach a peer")
+			}
+			findings, err := a.diagnose(command.Context(), peer)
+			if err != nil {
+				return err
+			}
+			if i := slices.IndexFunc(findings, func(f check.Finding) bool { return f.Severity != check.Info }); fix && i >= 0 && findings[i].Step != "" {
+				return a.wizard(command.Context(), steps.Mending(findings[i], peer))
+			}
+			return a.printFindings(findings, fix)
+		},
+	}
+	command.Flags().BoolVar(&listing, "list", false, "list the checks, and make none")
+	command.Flags().BoolVar(&fix, "fix", false, "open the wizard at the step that mends the first finding")
+	command.Flags().StringVar(&peer, "peer", "", "also compare with `HOST`, over ssh")
+	a.rootFlag(command)
+	a.jsonFlag(command)
+	a.plainFlag(command)
+	return command
+}
+
+func (a *app) diagnose(ctx context.Context, peerName string) ([]check.Finding, error) {
+	view, err := a.view()
+	if err != nil {
+		return nil, err
+	}
+	var far *hw.Survey
+	if peerName != "" {
+		peer, err := host.NewPeer(host.Local(), peerName)
+		if err != nil {
+			return nil, usageError{err}
+		}
+		defer peer.Close()
+		var lend func(context.Context, *host.Interactive) error
+		if isTerminal(a.stdin) {
+			lend = ui.Plain(a.stdin, a.stderr).Lend
+		}
+		node, err := steps.Reach(ctx, peer, hw.DevicePatterns(), lend)
+		if err != nil {
+			return nil, err
+		}
+		far = hw.NewSurvey(node.View)
+	}
+	return steps.Diagnose(ctx, hw.NewSurvey(view), far), ctx.Err()
+}
+
+func (a *app) printFindings(findings []check.Finding, wantedFix bool) error {
+	counts := map[check.Severity]int{}
+	for _, finding := range findings {
+		counts[finding.Severity]++
+	}
+	var status error
+	if counts[check.Fail] > 0 {
+		status = exitWith(exitFailed)
+	}
+	if a.json {
+		return cmp.Or(printJSON(a.stdout, fields{"findings": list(findings)}), status)
+	}
+	a.printEach(findings)
+	closing := steps.Screen{Mark: steps.Good, Lead: "No fault was found. Only measured traffic proves that RDMA works."}
+	if counts[check.Fail]+counts[check.Warn] > 0 {
+		closing = steps.Screen{Lead: "Found " + text.Count(counts[check.Fail], "fault") + " and " + text.Count(counts[check.Warn], "warning") + "; the root cause is listed first."}
+		if findings[0].Step != "" {
+			closing.Notes = []string{"\"rdma-setup doctor --fix\" opens the wizard at the step that mends it."}
+		} else if wantedFix {
+			closing.Notes = []string{"The wizard cannot mend that one."}
+		}
+	}
+	if a.root == "" && !host.Local().Privileged() {
+		closing.Notes = append(closing.Notes, "Without root, the firewall, the subnet manager and the kernel's log could not be looked at.")
+	}
+	ui.Print(a.stdout, closing)
+	return status
+}
+
+func (a *app) printEach(findings []check.Finding) {
+	marks := map[check.Severity]steps.Mark{check.Fail: steps.Bad, check.Warn: steps.Caution, check.Info: steps.Waiting}
+	for _, f := range findings {
+		ui.Print(a.stdout, steps.Screen{Mark: marks[f.Severity], Lead: f.Observed, Facts: []steps.Fact{steps.NewFact(steps.Neutral, "Why", f.Why),
+			steps.NewFact(steps.Neutral, "Fix", f.Fix), steps.NewFact(steps.Neutral, "Code", f.Code+" ("+string(f.Severity)+")")}})
+	}
+}
+
+func (a *app) listChecks() error {
+	var items []fields
+	var screen steps.Screen
+	for _, c := range steps.Checks() {
+		items = append(items, fields{"code": c.Code, "severity": c.Severity, "why": c.Why, "step": c.Step})
+		screen.Notes = append(screen.Notes, c.Code+" ("+string(c.Severity)+")\n"+c.Why)
+	}
+	if a.json {
+		return printJSON(a.stdout, fields{"checks": items})
+	}
+	ui.Print(a.stdout, screen)
+	return nil
+}

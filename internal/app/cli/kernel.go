@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"rdma-setup/internal/system/text"
+	"rdma-setup/kernel"
+	"rdma-setup/steps"
+	"rdma-setup/ui"
+)
+
+func (a *app) kernelCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "kernel",
+		Short: "Check a kernel's options for RDMA, or build one that has them",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return usagef("kernel needs one of: check, fragment, build, install")
+		},
+	}
+	command.AddCommand(a.kernelCheckCommand(), a.kernelFragmentCommand(), a.kernelBuildCommand(), a.kernelInstallCommand())
+	return command
+}
+
+func (a *app) kernelCheckCommand() *cobra.Command {
+	var flags selectionFlags
+	command := &cobra.Command{
+		Use:   "check",
+		Short: "Compare a kernel's options with what RDMA needs",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			s, err := a.selection(flags)
+			if err != nil {
+				return err
+			}
+			settings := s.config.Settings(s.features)
+			screen := checkScreen(s, settings)
+			if a.json {
+				err = printJSON(a.stdout, fields{"options": list(settings), "unavailable": list(s.impossible)})
+			} else {
+				ui.Print(a.stdout, screen)
+			}
+			if err == nil && screen.Mark == steps.Bad {
+				return exitWith(exitFailed)
+			}
+			return err
+		},
+	}
+	flags.register(command)
+	a.rootFlag(command)
+	a.jsonFlag(command)
+	return command
+}
+
+func checkScreen(s selection, settings []kernel.Setting) steps.Screen {
+	screen := steps.Screen{Mark: steps.Good, Lead: s.config.Path + " has every option that was asked about."}
+	missing := 0
+	for _, setting := range settings {
+		switch {
+		case !setting.OK:
+			missing++
+			screen.Facts = append(screen.Facts, steps.NewFact(steps.Bad, setting.Symbol, setting.Feature, "off; set it to "+setting.Want+" under "+setting.Menu))
+		case !setting.Parent:
+			screen.Facts = append(screen.Facts, steps.NewFact(steps.Good, setting.Symbol, setting.Feature, map[string]string{"y": "built in", "m": "module"}[setting.Have]))
+		}
+	}
+	if missing > 0 {
+		screen.Mark, screen.Lead = steps.Bad, s.config.Path+" lacks "+text.Count(missing, "option")+"."
+		screen.Notes = []string{"With the same flags, \"rdma-setup kernel fragment\" writes them out and \"rdma-setup kernel build\" builds a kernel that has them."}
+	}
+	if len(s.impossible) > 0 {
+		screen.Mark, screen.Lead = steps.Bad, s.impossibility()
+	}
+	return screen
+}
+
+func (a *app) kernelFragmentCommand() *cobra.Command {
+	var flags selectionFlags
+	command := &cobra.Command{
+		Use:   "fragment",
+		Short: "Print the options as a file for the kernel's merge_config.sh",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			s, err := a.selection(flags)
+			if err != nil {
+				return err
+			}
+			if len(s.impossible) > 0 {
+				return errors.New(strings.TrimSuffix(s.impossibility(), "."))
+			}
+			_, err = fmt.Fprint(a.stdout, kernel.Fragment(s.config.Settings(s.features)))
+			return err
+		},
+	}
+	flags.register(command)
+	a.rootFlag(command)
+	return command
+}

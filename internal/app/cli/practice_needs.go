@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"rdma-setup/assets"
+	"rdma-setup/internal/app/lab"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/pkgmgr"
+	"rdma-setup/internal/system/text"
+	"rdma-setup/steps"
+)
+
+var practiceFrame = steps.Frame{Banner: "practice", Machine: "two throwaway virtual machines"}
+
+// preparePractice says what practice will cost and, with consent, installs the tools that it lacks.
+func preparePractice(ctx context.Context, front steps.Front, attended bool, progress lab.Progress) error {
+	needs, err := lab.Survey()
+	if err != nil {
+		return err
+	}
+	here := host.Local()
+	screen := needsScreen(needs)
+	var install []host.Command
+	if len(needs.Packages) > 0 {
+		manager, err := pkgmgr.For(here.View)
+		if err != nil {
+			return err
+		}
+		install = []host.Command{*manager.Refresh(), manager.Install(needs.Packages)}
+		screen.Changes = []change.Preview{{Summary: "Install " + text.List(needs.Packages, "and") + " on this computer", Commands: install,
+			Details: []string{"These stay afterwards; remove them with your package manager."}}}
+	}
+	if answer, err := front.Ask(ctx, screen); err != nil {
+		return err
+	} else if answer[0] != "start" {
+		return steps.ErrQuit
+	}
+	if (len(install) > 0 || !needs.Cached) && !here.Privileged() {
+		if err := unlockSudo(ctx, front, attended); err != nil {
+			return fmt.Errorf("building the practice machines needs root once, and sudo did not give it: %w", err)
+		}
+	}
+	for _, command := range install {
+		err := lab.RunAsRoot(ctx, command, func(line string) { progress("Installing the tools that practice needs", -1, line) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func unlockSudo(ctx context.Context, front steps.Front, attended bool) error {
+	if attended {
+		return front.Lend(ctx, host.OnTerminal(host.Sudo("true")))
+	}
+	return lab.RunAsRoot(ctx, host.Command{Args: []string{"true"}}, nil)
+}
+
+func needsScreen(needs lab.Needs) steps.Screen {
+	image := steps.NewFact(steps.Waiting, "Disk image", "to build once, as root: about 170 MB to download, and a minute or two")
+	if needs.Cached {
+		image = steps.NewFact(steps.Good, "Disk image", "already built")
+	}
+	speed := steps.NewFact(steps.Caution, "Speed", "emulated, since KVM is not usable: about 2 minutes to start")
+	if needs.Accelerated {
+		speed = steps.NewFact(steps.Good, "Speed", "KVM is usable")
+	}
+	return steps.Screen{
+		Frame: practiceFrame, Kind: steps.Review, Explain: assets.Explanation("practice"),
+		Lead:     "Practice runs the real wizard, with real RDMA, on two throwaway virtual machines.",
+		Facts:    []steps.Fact{image, speed, steps.NewFact(steps.Neutral, "Room", "3 GB of memory, and 1 GB kept in "+needs.Cache)},
+		Question: steps.Offer("", steps.Option{Value: "start", Label: "Start"}, steps.Option{Value: "quit", Label: "Not now"}),
+	}
+}

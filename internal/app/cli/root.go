@@ -1,0 +1,78 @@
+// Package cli holds the commands and flags, and connects the fronts to the steps and the lab.
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"rdma-setup/internal/system/host"
+)
+
+// app is one invocation.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+
+	root        string
+	json, plain bool
+	// started is set once the command line has been understood.
+	started bool
+}
+
+// Run runs the program and returns its exit status.
+func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	// A dropped ssh connection breaks our output, and that must not kill a change halfway.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	root := a.commands()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	return a.exitStatus(root.ExecuteContext(ctx))
+}
+
+// Commands gives the tree of commands, from which the manual page and the completions are made.
+func Commands() *cobra.Command { return new(app).commands() }
+
+func (a *app) commands() *cobra.Command {
+	root := a.wizardCommand()
+	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
+	root.PersistentPreRun = func(*cobra.Command, []string) { a.started = true }
+	root.AddCommand(a.tourCommand(), a.practiceCommand(), a.detectCommand(), a.planCommand(), a.applyCommand(), a.doctorCommand(), a.benchCommand(),
+		a.snapshotCommand(), a.kernelCommand(), a.userspaceCommand(), a.reinstallCommand(), a.undoCommand(), a.clusterCommand())
+	return root
+}
+
+func init() { cobra.EnableCommandSorting = false }
+
+func (a *app) rootFlag(command *cobra.Command) {
+	command.Flags().StringVar(&a.root, "root", "", "read `DIR`, or a snapshot, as if it were /; run nothing and change nothing")
+}
+
+func (a *app) jsonFlag(command *cobra.Command) {
+	command.Flags().BoolVar(&a.json, "json", false, "print the result as one JSON object")
+}
+
+func (a *app) plainFlag(command *cobra.Command) {
+	command.Flags().BoolVar(&a.plain, "plain", false, "ask line by line, with no full screen")
+}
+
+// view is the machine to look at: the one under --root, or this one.
+func (a *app) view() (*host.View, error) {
+	if a.root == "" {
+		return host.Local().View, nil
+	}
+	view, err := host.Root(a.root)
+	if err != nil {
+		return nil, usagef("--root: %w", err)
+	}
+	return view, nil
+}

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/text"
+	"rdma-setup/steps"
+	"rdma-setup/ui"
+)
+
+func (a *app) snapshotCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "snapshot [FILE]",
+		Short: "Save what the checks read, for a colleague to use with --root",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			view, err := a.view()
+			if err != nil {
+				return err
+			}
+			archive, err := steps.Snapshot(command.Context(), view, ui.Unattended)
+			if err != nil {
+				return err
+			}
+			name := append(args, "rdma-setup-"+time.Now().Format("20060102-150405")+".tar.gz")[0]
+			if err := host.SaveOutput(name, archive); err != nil {
+				return fmt.Errorf("cannot save the snapshot: %w", err)
+			}
+			if a.json {
+				return printJSON(a.stdout, fields{"path": name})
+			}
+			ui.Print(a.stdout, steps.Screen{Mark: steps.Good, Lead: "Saved " + name + " (" + text.Size(int64(len(archive))) + ").",
+				Notes:    []string{"It has this machine's name, addresses, packages and process names, and no keys or passwords. To read it:"},
+				Commands: []string{"rdma-setup doctor --root " + host.Quote([]string{name})}})
+			return nil
+		},
+	}
+	a.rootFlag(command)
+	a.jsonFlag(command)
+	return command
+}

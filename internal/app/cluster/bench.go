@@ -1,0 +1,176 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"rdma-setup/bench"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/text"
+	"rdma-setup/steps"
+)
+
+const (
+	pairSeconds = 3
+	// manyNodes is where all pairs start to take more than a few minutes.
+	manyNodes = 32
+)
+
+type measuring struct {
+	*Fleet
+	hub     *hub
+	surveys map[string]reply
+	active  []string
+	matrix  Matrix
+}
+
+// Bench measures the nodes in pairs, many at a time, and measures the bad ones again.
+func (f *Fleet) Bench(ctx context.Context, quick bool) (Matrix, steps.Screen, error) {
+	m := &measuring{Fleet: f, matrix: Matrix{}}
+	err := f.checkLiveInput(ctx)
+	if err == nil && !quick && f.Attended && len(f.Nodes) > manyNodes {
+		quick, err = f.askQuick(ctx)
+	}
+	if err == nil {
+		m.surveys, err = f.survey(ctx, f.Nodes)
+	}
+	if m.active = f.standing(f.Nodes); err != nil || len(m.active) < 2 {
+		return m.matrix, m.summary(), err
+	}
+	m.hub = f.openRelay(ctx, m.active)
+	m.runRounds(ctx, "Measuring", Rounds(m.active, quick), func(result PairResult) { m.matrix = append(m.matrix, result) })
+
+	// Pairs that ran at once may have shared a link between switches, so a second look has fewer beside it.
+	var doubted []Pair
+	places := map[Pair]int{}
+	for i, result := range m.matrix {
+		if pair := (Pair{result.Client, result.Server}); result.bad() {
+			doubted, places[pair] = append(doubted, pair), i
+		}
+	}
+	m.runRounds(ctx, "Measuring the outliers again", roundsOf(doubted), func(result PairResult) {
+		result.Retested = true
+		m.matrix[places[Pair{result.Client, result.Server}]] = result
+	})
+	lost := slices.DeleteFunc(slices.Clone(m.active), func(node string) bool { return !m.hub.lost(node) })
+	err = m.hub.close()
+	for _, node := range lost {
+		f.fail(node, stoppedAnswering)
+	}
+	return m.matrix, m.summary(), cmp.Or(ctx.Err(), err)
+}
+
+var oldClush = regexp.MustCompile(`clush 1\.[0-8]\b`)
+
+func (f *Fleet) checkLiveInput(ctx context.Context) error {
+	version, err := host.Output(ctx, f.Machine, host.Command{Args: []string{"clush", "--version"}})
+	if oldClush.MatchString(version) {
+		return errors.New("measuring needs ClusterShell 1.9 or later, since older ones hold their input back")
+	}
+	return err
+}
+
+func (f *Fleet) askQuick(ctx context.Context) (bool, error) {
+	answer, err := f.Front.Ask(ctx, f.screen(steps.Choice, steps.Screen{Lead: "Each round measures every node against one other, for some seconds.",
+		Question: steps.Offer("How many pairs?", steps.Option{Value: "quick", Label: "A quick subset", Hint: text.Count(quickRounds, "round") + "; finds a bad node", Recommended: true},
+			steps.Option{Value: "all", Label: "All pairs", Hint: text.Count(len(f.Nodes)-1+len(f.Nodes)%2, "round") + "; also finds a bad path"})}))
+	return slices.Contains(answer, "quick"), err
+}
+
+// runRounds leaves out the pairs of a node that has stopped answering.
+func (m *measuring) runRounds(ctx context.Context, doing string, rounds [][]Pair, keep func(PairResult)) {
+	for i, round := range rounds {
+		m.showMap(fmt.Sprintf("%s: round %d of %d.", doing, i+1, len(rounds)), float64(i)/float64(len(rounds)))
+		results := make([]*PairResult, len(round))
+		var running sync.WaitGroup
+		for j, pair := range round {
+			if !slices.ContainsFunc(pair[:], m.hub.lost) {
+				running.Go(func() { results[j] = m.measurePair(ctx, pair) })
+			}
+		}
+		if running.Wait(); ctx.Err() != nil {
+			return
+		}
+		for _, result := range results {
+			if result != nil && !m.hub.lost(result.Client) && !m.hub.lost(result.Server) {
+				keep(*result)
+			}
+		}
+		m.matrix.markOutliers()
+	}
+}
+
+func (m *measuring) measurePair(ctx context.Context, pair Pair) *PairResult {
+	result := &PairResult{Client: pair[0], Server: pair[1]}
+	if err := m.fill(ctx, result); err != nil {
+		*result = PairResult{Client: pair[0], Server: pair[1], Failure: text.Safe(describe(err))}
+	}
+	return result
+}
+
+func (m *measuring) fill(ctx context.Context, result *PairResult) (err error) {
+	var ends [2]bench.Node
+	for i, name := range []string{result.Client, result.Server} {
+		ends[i] = bench.Node{Name: name, Programs: relayedNode{m.hub, name, m.surveys[name].ID}}
+		if ends[i].View, ends[i].Reached, err = host.Capture(ctx, ends[i].Programs, bench.Patterns()); err != nil {
+			return err
+		}
+	}
+	path, err := bench.FindPath(ends[0], ends[1])
+	if err != nil {
+		return err
+	}
+	ignore := func([]bench.Row) {}
+	bandwidth, err := bench.Test{Operation: path.Operation(), Options: bench.Options{Seconds: pairSeconds}}.Run(ctx, path, ignore)
+	if err != nil {
+		return err
+	}
+	latency, err := bench.Test{Operation: path.Operation(), Latency: true}.Run(ctx, path, ignore)
+	if err != nil {
+		return err
+	}
+	verdict := bench.Judge(bandwidth, path, nil)
+	if result.Gbps, result.TypicalUS, result.Grade = *bandwidth.Headline().Gbps, *latency.Headline().TypicalUS, verdict.Grade; verdict.Grade == bench.Slow {
+		result.Reason = text.Sentence(verdict.Summary) + " " + verdict.Fix
+	}
+	return nil
+}
+
+func (m *measuring) showMap(doing string, done float64) {
+	m.Front.Show(m.screen(steps.LiveChart, steps.Screen{Lead: doing, Charts: []steps.Chart{m.matrix.heatMap(m.active)}, Work: steps.Work{Doing: doing, Done: done}}))
+}
+
+func (m *measuring) summary() steps.Screen {
+	moved := slices.DeleteFunc(slices.Clone(m.matrix), func(p PairResult) bool { return p.Failure != "" })
+	screen := steps.Screen{Mark: steps.Good, Lead: fmt.Sprintf("Data moved over RDMA between %s of nodes.", text.Count(len(moved), "pair")), Facts: m.troubleFacts()}
+	for _, blame := range m.matrix.Blames() {
+		screen.Facts = append(screen.Facts, about(steps.Bad, fold(blame.Nodes), blame.Reason))
+	}
+	if len(screen.Facts) > 0 {
+		screen.Mark = steps.Caution
+	}
+	if len(m.matrix) > 0 {
+		screen.Charts = []steps.Chart{m.matrix.heatMap(m.active)}
+	}
+	if len(moved) == 0 {
+		screen.Mark, screen.Lead = steps.Bad, "Nothing was measured: that takes two nodes with working RDMA."
+		return m.screen(steps.Findings, screen)
+	}
+	span := func(figure func(PairResult) float64) string {
+		order := func(a, b PairResult) int { return cmp.Compare(figure(a), figure(b)) }
+		ends := []string{text.Figure(figure(slices.MinFunc(moved, order))), text.Figure(figure(slices.MaxFunc(moved, order)))}
+		return strings.Join(slices.Compact(ends), " to ")
+	}
+	note := span(func(p PairResult) float64 { return p.Gbps }) + " Gb/s, and " + span(func(p PairResult) float64 { return p.TypicalUS }) + " µs."
+	if moved[0].Grade == bench.Unjudged {
+		note += " These devices have no pass mark."
+	}
+	screen.Notes = []string{note}
+	return m.screen(steps.Findings, screen)
+}

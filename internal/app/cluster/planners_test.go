@@ -1,0 +1,203 @@
+package cluster
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"rdma-setup/bench"
+	"rdma-setup/internal/fabric"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/seeded"
+)
+
+func names(count int) []string {
+	nodes := make([]string, count)
+	for i := range nodes {
+		nodes[i] = fmt.Sprintf("node%04d", i+1)
+	}
+	return nodes
+}
+
+func TestFoldingAndExpandingAreInverses(t *testing.T) {
+	seeded.Check(t, 500, func(rt *rapid.T) {
+		nodes := rapid.SliceOfN(rapid.StringMatching(`(n|r[12]n|login)(0?[0-2]?[0189])?(-ib)?`), 1, 30).Draw(rt, "nodes")
+		if again, err := Expand(t.Context(), nil, fold(nodes)); err != nil || !slices.Equal(again, sorted(nodes)) {
+			rt.Fatal(fold(nodes), again, err)
+		}
+	})
+}
+
+func TestNodeSets(t *testing.T) {
+	for set, want := range map[string]string{
+		"node[08-10]":       "node08 node09 node10",
+		"n[9-11,1], login":  "login n1 n9 n10 n11",
+		"r[1-2]n[1-3/2]-ib": "r1n1-ib r1n3-ib r2n1-ib r2n3-ib",
+		"a a,b":             "a b",
+	} {
+		if nodes, err := Expand(t.Context(), nil, set); err != nil || strings.Join(nodes, " ") != want {
+			t.Errorf("%s: %v, %v", set, nodes, err)
+		}
+	}
+	for _, set := range []string{"", "-oProxyCommand=x", "a,-b", "a;reboot", "$(id)", "n[1-3", "n1]", "n[]", "n[3-1]", "n[1-999999999]", "a[1-999]b[1-999]c[1-999]", "n[1-9/0]"} {
+		if nodes, err := Expand(t.Context(), nil, set); err == nil {
+			t.Errorf("%q: %v, %v", set, nodes, err)
+		}
+	}
+}
+
+func TestEveryPairMeetsOnceInTheFewestRounds(t *testing.T) {
+	for count := 2; count <= 41; count++ {
+		rounds, met := Rounds(names(count), false), map[Pair]bool{}
+		for _, round := range rounds {
+			busy := map[string]bool{}
+			for _, pair := range round {
+				if busy[pair[0]] || busy[pair[1]] || pair[0] >= pair[1] || met[pair] {
+					t.Fatalf("%d nodes: %v in %v", count, pair, round)
+				}
+				busy[pair[0]], busy[pair[1]], met[pair] = true, true, true
+			}
+		}
+		if len(rounds) != count-1+count%2 || len(met) != count*(count-1)/2 {
+			t.Errorf("%d nodes: %d rounds, %d pairs", count, len(rounds), len(met))
+		}
+	}
+}
+
+func TestTheSlowNodeIsBlamedAndNotItsPartners(t *testing.T) {
+	seeded.Check(t, 200, func(t *rapid.T) {
+		nodes := names(rapid.IntRange(3, 70).Draw(t, "nodes"))
+		slow := rapid.SampledFrom(nodes).Draw(t, "slow")
+		var matrix Matrix
+		for i, pair := range slices.Concat(Rounds(nodes, rapid.Bool().Draw(t, "quick"))...) {
+			result := PairResult{Client: pair[0], Server: pair[1], Gbps: 190 + float64(i%7), TypicalUS: 1.5, Grade: bench.Healthy}
+			if slices.Contains(pair[:], slow) {
+				result.Gbps = 165
+			}
+			matrix = append(matrix, result)
+		}
+		matrix.markOutliers()
+		if blames := matrix.Blames(); len(blames) != 1 || !slices.Equal(blames[0].Nodes, []string{slow}) {
+			t.Fatal(blames)
+		}
+		if chart := matrix.heatMap(nodes); len(chart.Cells) > mapRows || len(chart.Labels) != len(chart.Cells)+1 {
+			t.Fatal(chart.Labels)
+		}
+	})
+}
+
+func TestOneBadPathBlamesNoNode(t *testing.T) {
+	var matrix Matrix
+	for _, pair := range slices.Concat(Rounds(names(5), false)...) {
+		matrix = append(matrix, PairResult{Client: pair[0], Server: pair[1]})
+	}
+	matrix[3].Failure = "No packet arrived."
+	if blames := matrix.Blames(); len(blames) != 1 || len(blames[0].Nodes) != 2 || !strings.Contains(string(matrix.CSV()), ",,,,false,false,No packet arrived.\n") {
+		t.Error(blames, string(matrix.CSV()))
+	}
+}
+
+func TestEachSubnetGetsOneMasterUnlessItHasOne(t *testing.T) {
+	seeded.Check(t, 300, func(t *rapid.T) {
+		served := rapid.SliceOfN(rapid.Bool(), 3, 3).Draw(t, "served")
+		nodes, replies, subnetOf, cabled := names(rapid.IntRange(1, 6).Draw(t, "nodes")), map[string]reply{}, map[string]int{}, map[int]bool{}
+		for _, node := range nodes {
+			var ports []subnetPort
+			for i, subnet := range rapid.SliceOfN(rapid.IntRange(0, 2), 0, 2).Draw(t, "ports") {
+				guid := fmt.Sprint(node, i)
+				subnetOf[guid], cabled[subnet] = subnet, true
+				ports = append(ports, subnetPort{guid, uint64(subnet + 1), map[bool]fabric.Presence{true: fabric.Present, false: fabric.Absent}[served[subnet]]})
+			}
+			replies[node] = reply{Ports: ports}
+		}
+		masters := make([]int, 3)
+		for _, ports := range chooseMasters(nodes, replies) {
+			for _, guid := range ports {
+				masters[subnetOf[guid]]++
+			}
+		}
+		for subnet, count := range masters {
+			if (count == 1) != (cabled[subnet] && !served[subnet]) || count > 1 {
+				t.Fatalf("subnet %d has %d masters", subnet, count)
+			}
+		}
+	})
+}
+
+func TestAStandbyJoinsOnlyALoneManagerOfOurs(t *testing.T) {
+	nodes := names(3)
+	for running, want := range []int{0, 1, 0} {
+		replies := map[string]reply{}
+		for i, node := range nodes {
+			replies[node] = reply{RunsManager: i < running, Ports: []subnetPort{{node, 1, fabric.Present}}}
+		}
+		if standbys := chooseStandbys(nodes, replies); len(standbys) != want || standbys[nodes[0]] != nil {
+			t.Errorf("with %d running: %v", running, standbys)
+		}
+	}
+}
+
+func TestAddressesAreDistinctAndStay(t *testing.T) {
+	first := netip.MustParsePrefix("192.0.2.10/24")
+	seeded.Check(t, 200, func(t *rapid.T) {
+		nodes, surveys := names(8), map[string]reply{}
+		holders := rapid.SliceOfNDistinct(rapid.IntRange(8, 20), 0, 4, rapid.ID).Draw(t, "held")
+		for i, node := range nodes[1:] {
+			if surveys[node] = (reply{Cloud: i == 6}); i < len(holders) {
+				surveys[node] = reply{Addresses: []netip.Prefix{netip.MustParsePrefix(fmt.Sprintf("192.0.2.%d/24", holders[i]))}}
+			}
+		}
+		assigned, err := assignAddresses(nodes, surveys, first)
+		taken := map[netip.Prefix]bool{}
+		for node, address := range assigned {
+			if had := surveys[node].Addresses; taken[address] || had != nil && had[0] != address || had == nil && address == first {
+				t.Fatal(assigned)
+			}
+			taken[address] = true
+		}
+		if err != nil || len(assigned) != 6 {
+			t.Fatal(assigned, err)
+		}
+	})
+	if _, err := assignAddresses(names(2), map[string]reply{"node0002": {}}, netip.MustParsePrefix("192.0.2.254/24")); err == nil {
+		t.Error("the broadcast address was given out")
+	}
+}
+
+func BenchmarkFoldAndScheduleAThousandNodes(b *testing.B) {
+	replies := map[string]reply{}
+	for i, node := range names(1000) {
+		answer := reply{Traits: map[string]string{"kernel": fmt.Sprint(i % 97 / 96)}, Findings: []check.Finding{{Code: fmt.Sprint(i % 7)}, {Code: "all"}}}
+		for action := range 12 + i%3 {
+			answer.Previews = append(answer.Previews, change.Preview{Summary: fmt.Sprint("change ", action)})
+		}
+		replies[node] = answer
+	}
+	for b.Loop() {
+		nodes, err := Expand(b.Context(), nil, "node[0001-1000]")
+		plans, _ := foldPlans(nodes, replies, nil)
+		if err != nil || len(plans) != 3 || len(foldFindings(nodes, replies))+len(oddOnesOut(nodes, replies)) != 9 || len(Rounds(nodes, false)) != 999 {
+			b.Fatal(err)
+		}
+	}
+}
+
+func TestFoldedChangesKeepEveryNodesOrder(t *testing.T) {
+	replies := map[string]reply{
+		"n1": {Previews: []change.Preview{{Summary: "load"}, {Summary: "create"}}},
+		"n2": {Previews: []change.Preview{{Summary: "build"}, {Summary: "load"}, {Summary: "install"}, {Summary: "create"}}},
+	}
+	_, changes := foldPlans([]string{"n1", "n2"}, replies, nil)
+	var summaries []string
+	for _, preview := range changes {
+		summaries = append(summaries, preview.Summary)
+	}
+	if want := []string{"n2: build", "n[1-2]: load", "n2: install", "n[1-2]: create"}; !slices.Equal(summaries, want) {
+		t.Error(summaries)
+	}
+}

@@ -1,0 +1,81 @@
+package cluster
+
+import (
+	"net/netip"
+
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/steps"
+)
+
+// Both sides are always the same build, so these messages are no stored or promised format.
+
+// marker starts every message. It sets them apart from a login's chatter, and from a password that sudo did not need.
+const marker = "@rdma-setup "
+
+type task string
+
+const (
+	taskSurvey  task = "survey"
+	taskPlan    task = "plan"
+	taskApply   task = "apply"
+	taskSubnets task = "subnets"
+	taskReboot  task = "reboot"
+	taskDoctor  task = "doctor"
+	taskRelay   task = "relay"
+)
+
+// request goes to all nodes alike. Each finds its own part by its boot ID, since it cannot know what we call it.
+type request struct {
+	Task               task
+	Answers            steps.Answers            `json:",omitempty"`
+	Own                map[string]steps.Answers `json:",omitempty"`
+	Only, Skip, Accept []string                 `json:",omitempty"`
+	Repair             bool                     `json:",omitempty"`
+	Root               string                   `json:",omitempty"`
+}
+
+// message is one line from a node. An empty one only shows that the node is alive.
+type message struct {
+	// Needs is the node's processor type, when it lacks some of our files.
+	Needs, Dir string   `json:",omitempty"`
+	Doing      string   `json:",omitempty"`
+	Reply      *reply   `json:",omitempty"`
+	Relayed    *relayed `json:",omitempty"`
+}
+
+type reply struct {
+	ID      string
+	Failure string `json:",omitempty"`
+
+	NeedsPassword bool           `json:",omitempty"`
+	Cloud         bool           `json:",omitempty"`
+	Addresses     []netip.Prefix `json:",omitempty"`
+
+	Previews []change.Preview `json:",omitempty"`
+	Pending  []steps.Pending  `json:",omitempty"`
+	Changed  int              `json:",omitempty"`
+	Reboot   bool             `json:",omitempty"`
+
+	Ports       []subnetPort `json:",omitempty"`
+	RunsManager bool         `json:",omitempty"`
+
+	Findings []check.Finding   `json:",omitempty"`
+	Traits   map[string]string `json:",omitempty"`
+}
+
+// order has one node of a relay start a program or, with no arguments, stop it.
+type order struct {
+	To      string
+	Job     int
+	Args    []string `json:",omitempty"`
+	Leashed bool     `json:",omitempty"`
+}
+
+// relayed is what came of an order: lines, and in the end a status.
+type relayed struct {
+	Job    int
+	Lines  []string `json:",omitempty"`
+	Ended  bool     `json:",omitempty"`
+	Status int      `json:",omitempty"`
+}

@@ -1,0 +1,128 @@
+package change
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"rdma-setup/internal/system/host"
+)
+
+// Update is news from a running action.
+type Update struct {
+	Doing string
+	Done  float64 // of all the actions, from 0 to 1
+	Line  string  // for the log; may be empty
+}
+
+// Executor runs actions on a machine. Only one is open on a machine at a time.
+type Executor struct {
+	// LogPath is where this run's commands and their output are kept.
+	LogPath string
+	// Lend gives the terminal to an action that needs it.
+	Lend func(context.Context, *host.Interactive) error
+	// Refresh is how the last test of the repositories went.
+	Refresh Refresh
+	// Compiling is how long the Compile actions have taken so far.
+	Compiling time.Duration
+
+	machine *host.Machine
+	journal *journal
+	run     string
+	lock    io.Closer
+	log     io.WriteCloser
+}
+
+// Open takes the machine's lock and reads its journal.
+func Open(machine *host.Machine) (*Executor, error) {
+	if err := cmp.Or(machine.CheckTrusted(StateDir), machine.CheckTrusted(StateDir+"/lock"), machine.CheckTrusted(LogDir)); err != nil {
+		return nil, err
+	}
+	lock, err := machine.Lock(StateDir + "/lock")
+	if err != nil {
+		return nil, err
+	}
+	run := time.Now().Format(RunFormat)
+	e := &Executor{LogPath: logOf(run), machine: machine, run: run, lock: lock}
+	if e.journal, err = loadJournal(machine.View); err == nil {
+		e.log, err = machine.Append(e.LogPath)
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	e.Log(time.Now().Format(time.DateTime) + " " + host.Quote(os.Args) + "\non " + machine.Hostname() + ", kernel " + machine.KernelRelease())
+	return e, nil
+}
+
+func logOf(run string) string { return LogDir + "/" + run + ".log" }
+
+// OpenScratch makes an executor for actions that write only under dir. It needs no root, and keeps no journal.
+func OpenScratch(machine *host.Machine, dir string) (*Executor, error) {
+	lock, err := machine.Lock(dir + "/lock")
+	if err != nil {
+		return nil, err
+	}
+	e := &Executor{LogPath: dir + "/build.log", machine: machine, lock: lock, journal: &journal{unkept: true}}
+	if e.log, err = machine.Append(e.LogPath); err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return e, nil
+}
+
+// Close releases the machine.
+func (e *Executor) Close() error { return errors.Join(e.log.Close(), e.lock.Close()) }
+
+// Log adds a line to the run's log. A full disk must not stop a change halfway, so failures are dropped.
+func (e *Executor) Log(line string) { _, _ = fmt.Fprintln(e.log, line) }
+
+// Apply runs the actions in order, and returns how many it completed. It stops at the first that fails.
+func (e *Executor) Apply(ctx context.Context, actions []Action, report func(Update)) (int, error) {
+	batch := e.Mark()
+	for i, action := range actions {
+		if err := ctx.Err(); err != nil {
+			return i, err
+		}
+		if i > 0 {
+			action.simulated = nil
+		}
+		if err := e.apply(ctx, batch, e.newJob(action, i, len(actions), report)); err != nil {
+			return i, err
+		}
+	}
+	return len(actions), nil
+}
+
+func (e *Executor) apply(ctx context.Context, batch int, job *job) (err error) {
+	if job.Check != nil {
+		if err := job.Check(e.machine.View); err != nil {
+			return err
+		}
+	}
+	handler := handlerOf(job.Action)
+	if job.inverse, err = handler.inverse(ctx, e.machine.View, job.Action); err != nil {
+		return err
+	}
+	record := &entry{Run: e.run, Time: time.Now(), State: started, Batch: batch, Left: job.count - job.index - 1, Action: job.Action, Inverse: job.inverse}
+	record.Action.Undo = nil
+	e.journal.Entries = append(e.journal.Entries, record)
+	if err := e.journal.save(e.machine); err != nil {
+		e.journal.Entries = e.journal.Entries[:e.Mark()-1]
+		return err
+	}
+	job.tell(0, "")
+	record.State = done
+	if err = handler.run(ctx, job); err != nil {
+		record.State = failed
+		e.Log("failed: " + err.Error())
+	} else {
+		job.tell(1, "")
+	}
+	if job.Kind == Compile {
+		e.Compiling += time.Since(record.Time)
+	}
+	return errors.Join(err, e.journal.save(e.machine))
+}

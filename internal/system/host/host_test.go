@@ -1,0 +1,117 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"rdma-setup/internal/system/seeded"
+
+	"pgregory.net/rapid"
+)
+
+func TestDirectoryResolvesLinksInsideItself(t *testing.T) {
+	dir := t.TempDir()
+	err := errors.Join(os.MkdirAll(dir+"/etc", 0o755), os.WriteFile(dir+"/etc/passwd", []byte("inside"), 0o600),
+		os.Symlink("/etc/passwd", dir+"/absolute"), os.Symlink("../../../../etc/passwd", dir+"/climbing"),
+		os.Symlink("loop", dir+"/loop"), syscall.Mkfifo(dir+"/pipe", 0o600))
+	view, dirErr := Directory(dir)
+	if err != nil || dirErr != nil {
+		t.Fatal(err, dirErr)
+	}
+	for name, want := range map[string]string{"/absolute": "inside", "/climbing": "inside", "/loop": "", "/pipe": ""} {
+		if got := view.Text(name); got != want {
+			t.Errorf("%s reads %q, want %q", name, got, want)
+		}
+	}
+	if _, err := view.Query(t.Context(), "lspci"); !errors.Is(err, ErrUnknown) {
+		t.Errorf("a directory ran a program: %v", err)
+	}
+}
+
+func TestAViewRunsOnlyListedQueries(t *testing.T) {
+	marker := filepath.Join(t.TempDir(), "changed")
+	for _, args := range [][]string{{"touch", marker}, {"apt-get", "moo"}} {
+		if _, err := Local().Query(t.Context(), args...); err == nil || !strings.Contains(err.Error(), "read-only") {
+			t.Errorf("%v: %v", args, err)
+		}
+	}
+}
+
+func TestQuoteSurvivesAShell(t *testing.T) {
+	seeded.Check(t, 200, func(rt *rapid.T) {
+		words := rapid.SliceOfN(rapid.StringMatching("[a-z '\"$`\\\\;&|*?~#=(){}<>!-]{0,8}"), 1, 4).Draw(rt, "words")
+		output, err := Output(t.Context(), Local(), Command{Args: []string{"sh", "-c", Quote(append([]string{"printf", `%s\n`}, words...))}})
+		if err != nil || output != strings.Join(words, "\n")+"\n" {
+			rt.Fatalf("%q, %v", output, err)
+		}
+	})
+}
+
+func TestPeerNamesStayNames(t *testing.T) {
+	for name, ok := range map[string]bool{"node2": true, "me@192.0.2.2": true, "fe80::1%ib0": true, "-oProxyCommand=x": false, "a b": false, "a;b": false, "$(x)": false, "": false} {
+		if err := CheckPeerName(name); (err == nil) != ok {
+			t.Errorf("%q: %v", name, err)
+		}
+	}
+}
+
+func TestProgramsRunInASessionOfTheirOwnWithAPlainLocale(t *testing.T) {
+	t.Setenv("PATH", "/usr/bin:/bin:.")
+	output, err := Output(t.Context(), Local(), Command{Args: []string{"sh", "-c", `echo $LC_ALL $PATH $$ $(cut -d' ' -f6 /proc/$$/stat)`}, Steadfast: true})
+	got := strings.Fields(output)
+	if err != nil || len(got) != 4 || got[0] != "C" || got[2] != got[3] {
+		t.Fatalf("%q, %v", output, err)
+	}
+	if path := filepath.SplitList(got[1]); !slices.Contains(path, "/usr/sbin") || slices.Contains(path, ".") {
+		t.Errorf("PATH is %s", got[1])
+	}
+}
+
+func TestASteadfastCommandOutlastsACancel(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	gate := filepath.Join(t.TempDir(), "gate")
+	var lines []string
+	script := `echo begun; until [ -e "$0" ]; do sleep 0.01; done; echo ended`
+	err := Local().Run(ctx, Command{Args: []string{"sh", "-c", script, gate}, Steadfast: true}, func(line string) {
+		lines = append(lines, line)
+		cancel()
+		_ = os.WriteFile(gate, nil, 0o600)
+	})
+	if err != nil || !slices.Equal(lines, []string{"begun", "ended"}) {
+		t.Errorf("%q, %v", lines, err)
+	}
+}
+
+func TestALeashedCommandEndsWithItsLeash(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	pid := 0
+	err := Local().Run(ctx, Leash([]string{"sh", "-c", "echo $$; exec sleep 600"}), func(line string) {
+		if pid == 0 {
+			pid, _ = strconv.Atoi(line)
+		}
+		cancel()
+	})
+	if _, statErr := os.Stat(fmt.Sprint("/proc/", pid)); !errors.Is(err, context.Canceled) || pid == 0 || statErr == nil {
+		t.Errorf("process %d: %v, %v", pid, err, statErr)
+	}
+}
+
+func TestWriteFileKeepsTheModeOfAFileThatExists(t *testing.T) {
+	machine := Compose(t.TempDir(), nil)
+	if err := errors.Join(machine.WriteFile("/a/b", []byte("1"), 0o600), machine.WriteFile("/a/b", []byte("2"), 0o644)); err != nil {
+		t.Fatal(err)
+	}
+	if info, _ := machine.Stat("/a/b"); info.Mode().Perm() != 0o600 || machine.Text("/a/b") != "2" || len(machine.List("/a")) != 1 {
+		t.Errorf("%v %q %v", info.Mode(), machine.Text("/a/b"), machine.List("/a"))
+	}
+}

@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 func onSilentTerminal(t *testing.T, as string, args ...string) string {
 	t.Helper()
 	cmd := exec.Command(os.Args[0], args...)
-	cmd.Env = []string{"RDMA_SETUP_TEST_AS=" + as, "TERM=xterm-256color"}
+	cmd.Env = []string{"RDMA_SETUP_TEST_AS=" + as, "TERM=xterm-256color", "GOCOVERDIR=" + t.TempDir()}
 	terminal, err := pty.Start(cmd)
 	if err != nil {
 		t.Skip("no pseudo-terminal:", err)

@@ -54,7 +54,7 @@ func load(modules []string) change.Action {
 		action.Lasting = "Undo leaves " + text.List(stay, "and") + " loaded until the next boot, since unloading can cut a connection."
 	}
 	if len(unload) > 0 {
-		action.Undo = []change.Action{change.Run("Unload "+text.List(unload, "and")+", where idle", append([]string{"modprobe", "--remove"}, unload...)...)}
+		action.Undo = []change.Action{change.Run("Unload "+text.List(unload, "and")+", where idle", append([]string{"modprobe", "--remove"}, unload...)...).IfPossible()}
 	}
 	return action
 }

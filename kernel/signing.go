@@ -112,7 +112,7 @@ func enrolment(ctx context.Context, view *host.View, certificate string) *Enrolm
 // Request plans the question to the firmware. It asks for a password, so it needs somebody at the terminal.
 func (e Enrolment) Request() change.Action {
 	action := change.Run("Ask the firmware to trust the signing key", "mokutil", "--import", e.Certificate).
-		UndoneBy(change.Run("Withdraw that request, if it is still open", "mokutil", "--revoke-import"))
+		UndoneBy(change.Run("Withdraw that request, if it is still open", "mokutil", "--revoke-import").IfPossible())
 	action.Terminal, action.Details = true, []string{"It asks you to make up a password, which you type once more at the next boot."}
 	action.Lasting = "A key that was enrolled stays trusted until you run \"mokutil --delete " + e.Certificate + "\"."
 	return action

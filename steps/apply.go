@@ -74,10 +74,9 @@ func (w *walk) apply(ctx context.Context, actions []change.Action, allOrNothing 
 	}
 	applying, cancel := context.WithCancel(ctx)
 	defer cancel()
-	ran, err := w.executor.Apply(applying, actions, progressTo(w.Front, w.working("", cancel)))
-	w.outcome.Changed += ran
-	w.outcome.Actions = append(w.outcome.Actions, actions[:ran]...)
-	if slices.ContainsFunc(actions[:ran], isRefresh) {
+	defer w.countChanges()
+	err := w.executor.Apply(applying, actions, progressTo(w.Front, w.working("", cancel)))
+	if err == nil && slices.ContainsFunc(actions, isRefresh) {
 		w.supply = change.Supply{Offline: first(w.Answers[keyOffline]), Refresh: w.executor.Refresh}
 	}
 	switch {
@@ -86,13 +85,13 @@ func (w *walk) apply(ctx context.Context, actions []change.Action, allOrNothing 
 	case applying.Err() != nil:
 		return errCancelled // what was done stays, so that the next try continues from it
 	}
-	failure := &actionFailure{action: actions[ran], cause: err, log: w.executor.LogPath}
+	failure, _ := errors.AsType[*change.Failure](err)
 	if allOrNothing {
 		w.replannedAfter, w.supply = "", change.Supply{}
 		if err := w.executor.RollBack(ctx, w.name(), progressTo(w.Front, w.working("", nil))); err != nil {
 			return errors.Join(failure, fmt.Errorf("and taking the step back failed too: %w", err))
 		}
-		failure.rolledBack = true
+		failure.RolledBack = true
 	}
 	return failure
 }
@@ -137,3 +136,8 @@ func (w *walk) lastingAnswers() Answers {
 }
 
 func isRefresh(action change.Action) bool { return action.Kind == change.RefreshPackages }
+
+func (w *walk) countChanges() {
+	w.outcome.Actions = w.executor.Made()
+	w.outcome.Changed = len(w.outcome.Actions)
+}

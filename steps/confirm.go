@@ -39,9 +39,9 @@ func (w *walk) applyAndConfirm(ctx context.Context, actions []change.Action) err
 		actions[i].Step = w.name()
 	}
 	unstoppable, silent, mark := context.WithoutCancel(ctx), func(change.Update) {}, w.executor.Mark()
-	ran, err := w.executor.Apply(unstoppable, actions, silent)
+	defer w.countChanges()
+	err := w.executor.Apply(unstoppable, actions, silent)
 	if err == nil && w.confirmed(ctx) {
-		w.outcome.Changed, w.outcome.Actions = w.outcome.Changed+ran, append(w.outcome.Actions, actions...)
 		return nil
 	}
 	// The next run must not make the same change unasked.

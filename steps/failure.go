@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
-	"syscall"
 
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/text"
 )
 
@@ -18,51 +15,22 @@ type deadEnd struct{ error }
 
 func (d deadEnd) Unwrap() error { return d.error }
 
-// actionFailure is an action that the executor could not complete.
-type actionFailure struct {
-	action     change.Action
-	cause      error
-	log        string
-	rolledBack bool
-}
-
-func (f *actionFailure) Error() string { return "this did not work: " + f.action.Summary }
-func (f *actionFailure) Unwrap() error { return f.cause }
-
-// likelyCauses are signs in a failed command's output, with what to do about them.
-var likelyCauses = []struct{ sign, advice string }{
-	{"No space left", "The disk is full. Free some space, then try again."},
-	{"Temporary failure resolving", "This machine cannot look up its package mirror. Check its DNS and proxy settings."},
-	{"Failed to fetch", "The package mirror could not be reached, or has moved on. Check the network, and refresh the package lists."},
-	{"Could not get lock", "Another package manager is running. Let it finish, then try again."},
-	{"dpkg was interrupted", "An earlier install was cut off. Run \"dpkg --configure -a\", then try again."},
-	{"Key was rejected", "Secure Boot refuses this module, because no key that the firmware trusts has signed it."},
-}
-
 // Describe words a failure for a screen: what happened, then the likely cause and the next move.
 func Describe(err error) (lead string, facts []Fact) {
 	lead = text.Sentence(err.Error())
-	failure, isAction := errors.AsType[*actionFailure](err)
+	failure, isAction := errors.AsType[*change.Failure](err)
 	if finding, ok := errors.AsType[*check.Finding](err); ok {
 		lead, facts = finding.Observed, []Fact{NewFact(Neutral, "Why", finding.Why), NewFact(Neutral, "Fix", finding.Fix)}
 	} else if isAction {
-		facts = append(facts, NewFact(Neutral, "Error", failure.cause.Error()))
+		facts = append(facts, NewFact(Neutral, "Error", failure.Cause.Error()))
 	}
-	if exit, ok := errors.AsType[*host.ExitError](err); ok {
-		for _, cause := range likelyCauses {
-			if strings.Contains(exit.Output, cause.sign) {
-				facts = append(facts, NewFact(Neutral, "Fix", cause.advice))
-				break
-			}
-		}
-	}
-	if errors.Is(err, syscall.ENOSPC) {
-		facts = append(facts, NewFact(Neutral, "Fix", likelyCauses[0].advice))
+	if advice := change.Advice(err); advice != "" {
+		facts = append(facts, NewFact(Neutral, "Fix", advice))
 	}
 	if isAction {
-		facts = append(facts, NewFact(Neutral, "Log", failure.log))
+		facts = append(facts, NewFact(Neutral, "Log", failure.Log))
 	}
-	if isAction && failure.rolledBack {
+	if isAction && failure.RolledBack {
 		facts = append(facts, NewFact(Neutral, "State", "Everything that this step had changed has been taken back."))
 	}
 	return lead, facts

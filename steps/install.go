@@ -41,8 +41,8 @@ func Install(ctx context.Context, setup Setup, step, name, why string) (err erro
 		for i := range actions {
 			actions[i].Step = step
 		}
-		if ran, err := executor.Apply(ctx, actions, progressTo(setup.Front, Screen{Frame: frame, Kind: Progress})); err != nil {
-			return &actionFailure{action: actions[ran], cause: err, log: executor.LogPath}
+		if err := executor.Apply(ctx, actions, progressTo(setup.Front, Screen{Frame: frame, Kind: Progress})); err != nil {
+			return err
 		}
 		if refresh < 0 {
 			return nil

@@ -17,9 +17,6 @@ func RunScratch(ctx context.Context, machine *host.Machine, front Front, dir str
 		return 0, err
 	}
 	executor.Lend = front.Lend
-	ran, err := executor.Apply(ctx, actions, progressTo(front, Screen{Frame: frameOf(machine.View), Kind: Progress}))
-	if err != nil && ctx.Err() == nil {
-		err = &actionFailure{action: actions[ran], cause: err, log: executor.LogPath}
-	}
+	err = executor.Apply(ctx, actions, progressTo(front, Screen{Frame: frameOf(machine.View), Kind: Progress}))
 	return executor.Compiling, errors.Join(err, executor.Close())
 }

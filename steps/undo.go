@@ -44,11 +44,6 @@ func undoJournal(ctx context.Context, setup Setup, run string, closing *Screen) 
 		return outcome, err
 	}
 	defer func() { err = errors.Join(err, executor.Close()) }()
-	if cutOff := executor.Interrupted(); cutOff != nil {
-		if err := recoverMachine(ctx, setup, executor, cutOff); err != nil {
-			return outcome, err
-		}
-	}
 	if run, err = chooseRun(ctx, setup, executor.Runs(), run); err != nil {
 		return outcome, err
 	}
@@ -59,21 +54,20 @@ func undoJournal(ctx context.Context, setup Setup, run string, closing *Screen) 
 	if err := reviewUndo(ctx, setup, actions); err != nil {
 		return outcome, err
 	}
-	var notes []string
-	outcome.Changed, notes, err = executor.Undo(ctx, run, progressTo(setup.Front, undoScreen(setup, Progress, "")))
-	outcome.Actions = actions[:outcome.Changed]
+	result, err := executor.Undo(ctx, change.UndoOptions{Run: run}, progressTo(setup.Front, undoScreen(setup, Progress, "")))
+	outcome.Actions, outcome.Changed = result.Ran, len(result.Ran)
 	closing.Mark, closing.Lead = Good, "The changes have been taken back."
 	closing.Notes = []string{"The journal and the saved answers stay in " + change.StateDir + ", and the log is " + executor.LogPath + "."}
 	switch {
 	case errors.Is(err, change.ErrKernelInUse):
 		outcome.Reboot, closing.Mark, closing.Lead = true, Caution, "Undo has got as far as the running kernel, which it will not remove."
 		closing.Notes = []string{"The earlier kernel is the default again. Reboot into it, and run \"rdma-setup undo\" once more."}
-	case err != nil && outcome.Changed < len(actions):
-		return outcome, &actionFailure{action: actions[outcome.Changed], cause: err, log: executor.LogPath}
+	case len(result.Failed) > 0:
+		return outcome, result.Failed[0]
 	case err != nil:
 		return outcome, err
 	}
-	for _, note := range append(notes, lasting...) {
+	for _, note := range append(result.Notes, lasting...) {
 		closing.Facts = append(closing.Facts, NewFact(Caution, note))
 	}
 	if run != "" && len(executor.Runs()) > 0 {

@@ -73,8 +73,10 @@ func (s Settings) now(view *host.View) []change.Action {
 		actions = append(actions, s.setMTU(s.MTU).UndoneBy(s.setMTU(s.Link.MTU)))
 	}
 	if address := s.Address.String(); s.lacksAddress() {
-		actions = append(actions, change.Run("Give "+name+" the address "+address, "ip", "address", "replace", address, "dev", name).
-			UndoneBy(change.Run("Take "+address+" off "+name, "ip", "address", "flush", "to", s.Address.Addr().String(), "dev", name)))
+		give := change.Run("Give "+name+" the address "+address, "ip", "address", "replace", address, "dev", name)
+		give.SharedSummary = "Give " + name + " its own address"
+		take := change.Run("Take "+address+" off "+name, "ip", "address", "flush", "to", s.Address.Addr().String(), "dev", name)
+		actions = append(actions, give.UndoneBy(take))
 	}
 	if s.DHCP && view.HasProgram("ifup") {
 		actions = append(actions, change.Run("Ask the cloud for the address of "+name, "ifup", name).UndoneBy(change.Run("Give up the address of "+name, "ifdown", name)))

@@ -58,6 +58,9 @@ type Action struct {
 	// Lasting says what undo cannot take back.
 	Lasting string `json:"lasting,omitempty"`
 
+	// BestEffort marks an inverse that may fail without harm, such as unloading a module that is in use.
+	// Any other inverse that fails leaves its change in the journal, for the next undo.
+	BestEffort bool `json:"best_effort,omitempty"`
 	// NotWhileRunning is a kernel release under which this inverse must wait.
 	NotWhileRunning string `json:"not_while_running,omitempty"`
 
@@ -65,6 +68,8 @@ type Action struct {
 	Mode fs.FileMode `json:"mode,omitempty"`
 	// NeedsConfirming means that the change may cut the admin off, and is taken back unless they say that it has not.
 	NeedsConfirming bool `json:"-"`
+	// SharedSummary is the summary without this node's own values, so that many nodes' changes can be shown as one.
+	SharedSummary string `json:"-"`
 	// Terminal means that the command talks to the user.
 	Terminal bool `json:"-"`
 	// Check must pass just before the action runs, for what only earlier actions can bring about.
@@ -99,6 +104,12 @@ func (a Action) UndoneBy(inverse ...Action) Action {
 	return a
 }
 
+// IfPossible returns the action as an inverse that may fail without harm.
+func (a Action) IfPossible() Action {
+	a.BestEffort = true
+	return a
+}
+
 // AndThen returns the action with one more command, which runs where and as the first one does.
 func (a Action) AndThen(args ...string) Action {
 	next := *a.Command
@@ -117,18 +128,19 @@ func (a Action) Commands() []host.Command {
 
 // Preview is an action as the admin is shown it, before it runs.
 type Preview struct {
-	Summary  string
-	Commands []host.Command
-	Diff     string
-	Details  []string
-	Risks    []Risk
+	Summary       string
+	SharedSummary string
+	Commands      []host.Command
+	Diff          string
+	Details       []string
+	Risks         []Risk
 }
 
 // Previews shows what each action would do to the machine as it is now.
 func Previews(ctx context.Context, view *host.View, actions []Action) []Preview {
 	previews := make([]Preview, len(actions))
 	for i, action := range actions {
-		previews[i] = Preview{Summary: action.Summary, Details: action.Details, Risks: action.Risks}
+		previews[i] = Preview{Summary: action.Summary, SharedSummary: action.SharedSummary, Details: slices.Clone(action.Details), Risks: action.Risks}
 		handlerOf(action).preview(ctx, view, action, &previews[i])
 		if action.Lasting != "" {
 			previews[i].Details = append(previews[i].Details, action.Lasting)

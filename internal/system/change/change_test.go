@@ -24,22 +24,27 @@ func apply(t testing.TB, m *hosttest.Machine, actions ...Action) error {
 		t.Fatal(err)
 	}
 	defer executor.Close()
-	_, err = executor.Apply(t.Context(), actions, ignore)
-	return err
+	return executor.Apply(t.Context(), actions, ignore)
 }
 
-func undo(t testing.TB, m *hosttest.Machine) string {
+func tryUndo(t testing.TB, m *hosttest.Machine, options UndoOptions) (UndoResult, error) {
 	t.Helper()
 	executor, err := Open(m.Machine)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer executor.Close()
-	_, notes, err := executor.Undo(t.Context(), "", ignore)
-	if err != nil {
+	return executor.Undo(t.Context(), options, ignore)
+}
+
+// undo must take everything back. It returns the notes.
+func undo(t testing.TB, m *hosttest.Machine) string {
+	t.Helper()
+	result, err := tryUndo(t, m, UndoOptions{})
+	if err := errors.Join(err, result.Err()); err != nil {
 		t.Fatal(err)
 	}
-	return strings.Join(notes, "\n")
+	return strings.Join(result.Notes, "\n")
 }
 
 func install(t *testing.T, m *hosttest.Machine, names ...string) Action {
@@ -133,7 +138,7 @@ func TestARemovalIsANamedRiskAndNeverASurprise(t *testing.T) {
 	if action := install(t, m, "tool"); len(action.Risks) != 1 || !strings.Contains(action.Lasting, "upgrades libc6 and removes rival") {
 		t.Errorf("%+v", action)
 	}
-	if err := apply(t, m, harmless); err == nil || !strings.Contains(err.Error(), "rival") {
+	if err := apply(t, m, harmless); err == nil || !strings.Contains(errors.Unwrap(err).Error(), "rival") {
 		t.Error(err)
 	}
 }

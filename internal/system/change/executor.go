@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"syscall"
 	"time"
 
 	"rdma-setup/internal/system/host"
@@ -48,8 +49,13 @@ func Open(machine *host.Machine) (*Executor, error) {
 	}
 	run := time.Now().Format(RunFormat)
 	e := &Executor{LogPath: logOf(run), machine: machine, run: run, lock: lock}
-	if e.journal, err = loadJournal(machine.View); err == nil {
-		e.log, err = machine.Append(e.LogPath)
+	if e.journal, err = loadJournal(machine.View); err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	e.log, err = machine.Append(e.LogPath)
+	if errors.Is(err, syscall.ENOSPC) {
+		// Undo must be able to start on a full disk, since it may be what frees it.
+		e.log, err = discardedLog{}, nil
 	}
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
@@ -57,6 +63,11 @@ func Open(machine *host.Machine) (*Executor, error) {
 	e.Log(time.Now().Format(time.DateTime) + " " + host.Quote(os.Args) + "\non " + machine.Hostname() + ", kernel " + machine.KernelRelease())
 	return e, nil
 }
+
+type discardedLog struct{}
+
+func (discardedLog) Write(data []byte) (int, error) { return len(data), nil }
+func (discardedLog) Close() error                   { return nil }
 
 func logOf(run string) string { return LogDir + "/" + run + ".log" }
 
@@ -66,7 +77,7 @@ func OpenScratch(machine *host.Machine, dir string) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Executor{LogPath: dir + "/build.log", machine: machine, lock: lock, journal: &journal{unkept: true}}
+	e := &Executor{LogPath: dir + "/build.log", machine: machine, lock: lock, journal: &journal{inMemory: true}}
 	if e.log, err = machine.Append(e.LogPath); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
@@ -79,21 +90,25 @@ func (e *Executor) Close() error { return errors.Join(e.log.Close(), e.lock.Clos
 // Log adds a line to the run's log. A full disk must not stop a change halfway, so failures are dropped.
 func (e *Executor) Log(line string) { _, _ = fmt.Fprintln(e.log, line) }
 
-// Apply runs the actions in order, and returns how many it completed. It stops at the first that fails.
-func (e *Executor) Apply(ctx context.Context, actions []Action, report func(Update)) (int, error) {
+// Apply runs the actions in order. It stops at the first that fails, and returns a *Failure for it.
+func (e *Executor) Apply(ctx context.Context, actions []Action, report func(Update)) error {
 	batch := e.Mark()
 	for i, action := range actions {
 		if err := ctx.Err(); err != nil {
-			return i, err
+			return err
 		}
 		if i > 0 {
 			action.simulated = nil
 		}
-		if err := e.apply(ctx, batch, e.newJob(action, i, len(actions), report)); err != nil {
-			return i, err
+		err := e.apply(ctx, batch, e.newJob(action, i, len(actions), report))
+		if err != nil && ctx.Err() == nil {
+			return &Failure{Action: action, Cause: err, Log: e.LogPath}
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return len(actions), nil
+	return nil
 }
 
 func (e *Executor) apply(ctx context.Context, batch int, job *job) (err error) {
@@ -106,8 +121,15 @@ func (e *Executor) apply(ctx context.Context, batch int, job *job) (err error) {
 	if job.inverse, err = handler.inverse(ctx, e.machine.View, job.Action); err != nil {
 		return err
 	}
-	record := &entry{Run: e.run, Time: time.Now(), State: started, Batch: batch, Left: job.count - job.index - 1, Action: job.Action, Inverse: job.inverse}
+	record := &entry{
+		Run: e.run, Time: time.Now(), State: started,
+		Batch: batch, Left: job.count - job.index - 1,
+		Action: job.Action, Inverse: job.inverse,
+	}
 	record.Action.Undo = nil
+	if err := record.validate(); err != nil {
+		return err
+	}
 	e.journal.Entries = append(e.journal.Entries, record)
 	if err := e.journal.save(e.machine); err != nil {
 		e.journal.Entries = e.journal.Entries[:e.Mark()-1]
@@ -119,6 +141,7 @@ func (e *Executor) apply(ctx context.Context, batch int, job *job) (err error) {
 		record.State = failed
 		e.Log("failed: " + err.Error())
 	} else {
+		record.completedNow = true
 		job.tell(1, "")
 	}
 	if job.Kind == Compile {

@@ -12,6 +12,7 @@ import (
 	udiff "github.com/aymanbagabas/go-udiff"
 
 	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/text"
 )
 
 // FileBefore is a file as it was before we wrote it.
@@ -74,17 +75,23 @@ func (fileWriter) run(_ context.Context, job *job) error {
 type fileRestorer struct{ final }
 
 // editedSince reports whether the file is neither what we wrote nor what we found.
-func editedSince(view *host.View, action Action) (current []byte, edited bool) {
-	current, err := view.Read(action.Path)
+func editedSince(view *host.View, action Action) (current []byte, edited bool, err error) {
+	current, err = view.Read(action.Path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, action.Before.Existed
+		return nil, action.Before.Existed, nil
+	}
+	if err != nil {
+		return nil, false, err
 	}
 	asFound := action.Before.Existed && bytes.Equal(current, action.Before.Content)
-	return current, string(current) != action.Content && !asFound
+	return current, string(current) != action.Content && !asFound, nil
 }
 
 func (fileRestorer) preview(_ context.Context, view *host.View, action Action, into *Preview) {
-	switch current, edited := editedSince(view, action); {
+	current, edited, err := editedSince(view, action)
+	switch {
+	case err != nil:
+		into.Details = append(into.Details, text.Sentence(err.Error()))
 	case edited:
 		into.Summary = "Leave " + action.Path + " alone: it has been edited since"
 		into.Diff = diff("the edit", action.Content, string(current))
@@ -94,7 +101,12 @@ func (fileRestorer) preview(_ context.Context, view *host.View, action Action, i
 }
 
 func (fileRestorer) run(_ context.Context, job *job) error {
-	if _, edited := editedSince(job.machine.View, job.Action); edited {
+	_, edited, err := editedSince(job.machine.View, job.Action)
+	if err != nil {
+		return err
+	}
+	if edited {
+		job.Summary = "Leave " + job.Path + " alone"
 		job.note(job.Path + " has been edited since it was written, so it stays as it is.")
 		return nil
 	}
@@ -104,15 +116,7 @@ func (fileRestorer) run(_ context.Context, job *job) error {
 	if err := job.machine.Remove(job.Path); err != nil {
 		return err
 	}
-	for _, dir := range job.Before.NewDirs {
-		if len(job.machine.List(dir)) > 0 {
-			break
-		}
-		if err := job.machine.Remove(dir); err != nil {
-			return err
-		}
-	}
-	return nil
+	return job.removePaths(job.Before.NewDirs)
 }
 
 // final is embedded by the handlers that only undo runs, and that are not themselves undone.

@@ -69,7 +69,10 @@ func (j *job) recordAdded(ctx context.Context, manager pkgmgr.Manager, install f
 	err := install()
 	after, removal := manager.Installed(context.WithoutCancel(ctx), j.machine.View), &j.inverse[0]
 	if len(before) > 0 && len(after) > 0 {
-		removal.Packages = slices.DeleteFunc(slices.Sorted(maps.Keys(after)), func(name string) bool { return before[name].Present() || !after[name].Present() })
+		added := slices.DeleteFunc(slices.Sorted(maps.Keys(after)), func(name string) bool {
+			return before[name].Present() || !after[name].Present()
+		})
+		removal.Packages = added
 	}
 	recordSettings(j.machine.View, after, removal)
 	return j.withOwnLog(err)
@@ -79,7 +82,7 @@ func recordSettings(view *host.View, installed pkgmgr.Packages, removal *Action)
 	removal.Added.Settings = map[string]string{}
 	for _, name := range removal.Packages {
 		for _, file := range installed[name].Settings {
-			removal.Added.Settings[file] = checksum(view, file)
+			removal.Added.Settings[file.Path] = checksum(view, file.Path)
 		}
 	}
 }
@@ -126,56 +129,4 @@ func (v vendorInstaller) run(ctx context.Context, job *job) error {
 func checksum(view *host.View, file string) string {
 	data, _ := view.Read(file)
 	return fmt.Sprintf("%x", sha256.Sum256(data))
-}
-
-type packageRemover struct{ final }
-
-// planRemoval decides from the machine as it is now. It returns no command when nothing can go.
-func planRemoval(ctx context.Context, view *host.View, manager pkgmgr.Manager, action Action) (commands []host.Command, notes []string) {
-	installed := manager.Installed(ctx, view)
-	removable, needed := pkgmgr.Removable(installed, action.Packages)
-	for _, name := range slices.Sorted(maps.Keys(needed)) {
-		notes = append(notes, fmt.Sprintf("The package %s stays, because %s needs it.", name, needed[name]))
-	}
-	var purged, kept []string
-	for _, name := range removable {
-		edited := slices.ContainsFunc(installed[name].Settings, func(file string) bool {
-			sum, recorded := action.Added.Settings[file]
-			return recorded && sum != checksum(view, file)
-		})
-		if edited || slices.Contains(action.Added.HadSettings, name) {
-			kept = append(kept, name)
-			notes = append(notes, "The settings of "+name+" stay, because they are yours.")
-		} else {
-			purged = append(purged, name)
-		}
-	}
-	if len(removable) == 0 {
-		return nil, notes
-	}
-	return manager.Remove(purged, kept), notes
-}
-
-func (packageRemover) preview(ctx context.Context, view *host.View, action Action, into *Preview) {
-	if manager, err := pkgmgr.For(view); err == nil {
-		into.Commands, into.Details = planRemoval(ctx, view, manager, action)
-	}
-}
-
-func (packageRemover) run(ctx context.Context, job *job) error {
-	manager, err := pkgmgr.For(job.machine.View)
-	if err != nil {
-		return err
-	}
-	commands, notes := planRemoval(ctx, job.machine.View, manager, job.Action)
-	job.note(notes...)
-	if err := job.awaitRivals(ctx, manager); err != nil {
-		return err
-	}
-	for _, command := range commands {
-		if err := job.command(ctx, command, manager.Progress(len(job.Packages))); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -2,17 +2,16 @@ package change
 
 import (
 	"context"
+	"errors"
 	"slices"
 
-	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/pkgmgr"
 )
 
 // Interruption is work that a kill, a lost connection, a full disk or a power cut left half done.
 type Interruption struct {
-	Step  string
 	Doing string
-	// Actions bring the machine to a state from which planning again, or undo, is sound.
+	// Actions bring the machine to a state from which planning again is sound. Undo needs none of them.
 	Actions []Action
 
 	packages *entry   // whose package manager was cut off
@@ -29,19 +28,15 @@ func (e *Executor) Interrupted() *Interruption {
 	if len(standing) == 0 {
 		return nil
 	}
-	last, found := standing[0], &Interruption{Step: standing[0].Action.Step, Doing: standing[0].Action.Summary}
-	manager, err := pkgmgr.From(e.machine.View, last.Action.Offline)
+	last := standing[0]
+	found := &Interruption{Doing: last.Action.Summary}
 	if i := slices.IndexFunc(standing, func(record *entry) bool { return record.State == undoing }); i >= 0 {
-		found.loose, found.Doing = standing[i:i+1], "Take back: "+standing[i].Action.Summary
 		last = standing[i]
+		found.loose, found.Doing = []*entry{last}, "Take back: "+last.Action.Summary
 	} else if last.State == started || last.State == done && last.Left > 0 {
-		for _, record := range standing {
-			if record.Batch != last.Batch || record.isMilestone() {
-				break
-			}
-			found.loose = append(found.loose, record)
-		}
+		found.loose = sinceMilestone(standing)
 	}
+	manager, err := pkgmgr.From(e.machine.View, last.Action.Offline)
 	if err == nil && last.changesPackages() && (last.State == started || last.State != done && manager.CutOff(e.machine.View)) {
 		found.packages = last
 		found.Actions = []Action{finishing(manager, last)}
@@ -55,22 +50,37 @@ func (e *Executor) Interrupted() *Interruption {
 	return found
 }
 
+// sinceMilestone lists the newest entries, as far back as their batch's last install or build.
+func sinceMilestone(standing []*entry) []*entry {
+	var entries []*entry
+	for _, record := range standing {
+		if record.Batch != standing[0].Batch || record.isMilestone() {
+			break
+		}
+		entries = append(entries, record)
+	}
+	return entries
+}
+
+func (record *entry) beingUndone() bool { return record.State == undoing || record.State == undoFailed }
+
 func (record *entry) changesPackages() bool {
 	return record.Action.Kind == InstallPackages || record.Action.Kind == RunInstaller
 }
 
 func (record *entry) isMilestone() bool {
 	kind := record.Action.Kind
-	return record.changesPackages() || record.Action.Resumable || record.State == done && (kind == Compile || kind == InstallTree || kind == RefreshPackages)
+	costly := kind == Compile || kind == InstallTree || kind == RefreshPackages
+	return record.changesPackages() || record.Action.Resumable || record.State == done && costly
 }
 
-// finishing completes a package manager's work. Even to undo an install it must first be whole.
+// finishing completes a package manager's work. An install that was being undone is not completed.
 func finishing(manager pkgmgr.Manager, record *entry) Action {
 	var names []string
-	if record.State != undoing {
+	if !record.beingUndone() {
 		names = record.Action.Packages
 	}
-	action := Action{Kind: RunCommand, Summary: "Have the package manager finish what it was doing", Command: &host.Command{Args: []string{"true"}}}
+	action := Run("Have the package manager finish what it was doing", "true")
 	if commands := manager.Finish(names); len(commands) > 0 {
 		action.Command, action.Then = &commands[0], commands[1:]
 	}
@@ -84,12 +94,12 @@ func (e *Executor) Recover(ctx context.Context, found *Interruption, report func
 			return err
 		}
 	}
-	_, _, err := e.undo(ctx, found.loose, report)
-	if standing := e.journal.standing(); err == nil && len(standing) > 0 {
-		standing[0].Left = 0
-		err = e.journal.save(e.machine)
+	if found.packages != nil {
+		e.journal.closeBatch(found.packages.Batch)
 	}
-	return err
+	pass := undoPass{executor: e, report: report}
+	result, err := pass.run(ctx, found.loose)
+	return errors.Join(result.Err(), err)
 }
 
 func (e *Executor) finishPackages(ctx context.Context, record *entry, job *job) (err error) {
@@ -106,7 +116,7 @@ func (e *Executor) finishPackages(ctx context.Context, record *entry, job *job) 
 	for _, command := range job.Commands() {
 		err = job.command(ctx, command, manager.Progress(len(removal.Packages)))
 	}
-	if err == nil && record.State != undoing {
+	if err == nil && !record.beingUndone() {
 		record.State = done
 		recordSettings(e.machine.View, manager.Installed(ctx, e.machine.View), removal)
 	}

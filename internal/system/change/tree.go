@@ -57,13 +57,15 @@ type fileRemover struct{ final }
 
 func (fileRemover) preview(context.Context, *host.View, Action, *Preview) {}
 
-// run leaves a folder in which something else has been put.
-func (fileRemover) run(_ context.Context, job *job) error {
-	for _, name := range job.Paths {
-		if job.machine.LinkName(name) == "" && len(job.machine.List(name)) > 0 {
+func (fileRemover) run(_ context.Context, job *job) error { return job.removePaths(job.Paths) }
+
+// removePaths deletes files and folders in order. It leaves a folder in which something else has been put.
+func (j *job) removePaths(paths []string) error {
+	for _, name := range paths {
+		if j.machine.LinkName(name) == "" && len(j.machine.List(name)) > 0 {
 			continue
 		}
-		if err := job.machine.Remove(name); err != nil {
+		if err := j.machine.Remove(name); err != nil {
 			return err
 		}
 	}

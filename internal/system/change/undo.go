@@ -6,48 +6,43 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 )
 
-// standing lists the entries that have not been taken back, newest first.
-func (j *journal) standing() []*entry {
-	entries := slices.DeleteFunc(slices.Clone(j.Entries), func(e *entry) bool { return e.State == undone })
-	slices.Reverse(entries)
-	return entries
+// ErrKernelInUse means that undo has reached the kernel that is running, which is never removed.
+var ErrKernelInUse = errors.New("the kernel that is to be removed is the one that is running")
+
+// UndoOptions says what Undo takes back.
+type UndoOptions struct {
+	// Run is the ID of one run, or "" for every run.
+	Run string
+	// GiveUp drops a change whose inverse fails from the list of things to undo, in place of trying it again later.
+	GiveUp bool
 }
 
-// PastRun is a run of which some change is still in place.
-type PastRun struct {
-	ID      string    `json:"id"`
-	Time    time.Time `json:"time"`
-	Changes int       `json:"changes"`
-	Steps   []string  `json:"steps"`
-	Log     string    `json:"log"`
+// UndoResult is how far an undo got.
+type UndoResult struct {
+	// Ran holds the inverses that succeeded.
+	Ran []Action
+	// Failed holds the inverses that did not. Their changes are still in place.
+	Failed []*Failure
+	// Waiting holds the changes that were not tried, because a failed inverse must succeed before theirs.
+	Waiting []Action
+	// Notes say what was left on purpose, such as a file that the admin has edited.
+	Notes []string
 }
 
-// Runs lists the runs that can be undone, newest first.
-func (e *Executor) Runs() []PastRun {
-	var runs []PastRun
-	for _, record := range e.journal.standing() {
-		if len(runs) == 0 || runs[len(runs)-1].ID != record.Run {
-			runs = append(runs, PastRun{ID: record.Run, Log: logOf(record.Run)})
-		}
-		run := &runs[len(runs)-1]
-		if run.Time, run.Changes = record.Time, run.Changes+1; !slices.Contains(run.Steps, record.Action.Step) {
-			run.Steps = slices.Insert(run.Steps, 0, record.Action.Step)
-		}
+// Err reports the inverses that failed as one error, or returns nil.
+func (r UndoResult) Err() error {
+	var all []error
+	for _, failure := range r.Failed {
+		all = append(all, fmt.Errorf("%q failed: %w", failure.Action.Summary, failure.Cause))
 	}
-	return runs
-}
-
-// of lists one run's standing entries, or for "" those of every run.
-func (j *journal) of(run string) []*entry {
-	return slices.DeleteFunc(j.standing(), func(record *entry) bool { return run != "" && record.Run != run })
+	return errors.Join(all...)
 }
 
 // UndoPlan lists what Undo would run, and says what it cannot take back.
 func (e *Executor) UndoPlan(run string) (actions []Action, lasting []string) {
-	for _, record := range e.journal.of(run) {
+	for _, record := range e.journal.standingIn(run) {
 		for _, action := range record.Inverse {
 			action.Step = record.Action.Step
 			actions = append(actions, action)
@@ -59,74 +54,154 @@ func (e *Executor) UndoPlan(run string) (actions []Action, lasting []string) {
 	return actions, lasting
 }
 
-// ErrKernelInUse means that undo has reached the kernel that is running, which is never removed.
-var ErrKernelInUse = errors.New("the kernel that is to be removed is the one that is running")
-
-// Undo takes back one run's changes, or for "" every change, newest first. It returns how many actions it ran,
-// and notes on what it left. After a failure it can be run again, and continues.
-func (e *Executor) Undo(ctx context.Context, run string, report func(Update)) (ran int, notes []string, err error) {
-	return e.undo(ctx, e.journal.of(run), report)
+// Undo takes changes back, newest first, and carries on past an inverse that fails. That change stays in the journal,
+// so the next undo tries it again. The error is for an undo that could not go on at all.
+func (e *Executor) Undo(ctx context.Context, options UndoOptions, report func(Update)) (UndoResult, error) {
+	pass := undoPass{executor: e, report: report, giveUp: options.GiveUp}
+	return pass.run(ctx, e.journal.standingIn(options.Run))
 }
 
-// RollBack takes back what one step has done in this run.
+// RollBack takes back what one step has done in this run. It fails if any of that is still in place.
 func (e *Executor) RollBack(ctx context.Context, step string, report func(Update)) error {
-	entries := slices.DeleteFunc(e.journal.standing(), func(record *entry) bool { return record.Run != e.run || record.Action.Step != step })
-	_, _, err := e.undo(ctx, entries, report)
-	return err
+	entries := slices.DeleteFunc(e.journal.standingIn(e.run), func(record *entry) bool { return record.Action.Step != step })
+	pass := undoPass{executor: e, report: report}
+	result, err := pass.run(ctx, entries)
+	return errors.Join(result.Err(), err)
 }
 
 // Mark is the journal's present end, for RollBackTo.
 func (e *Executor) Mark() int { return len(e.journal.Entries) }
 
-// RollBackTo takes back what has been done since a mark.
+// RollBackTo takes back what has been done since a mark, for an admin who may be locked out.
+// It fails if any of that is still in place.
 func (e *Executor) RollBackTo(ctx context.Context, mark int, report func(Update)) error {
-	_, _, err := e.undo(ctx, (&journal{Entries: e.journal.Entries[mark:]}).standing(), report)
-	return err
+	pass := undoPass{executor: e, report: report, urgent: true}
+	result, err := pass.run(ctx, newestStanding(e.journal.Entries[mark:]))
+	return errors.Join(result.Err(), err)
 }
 
-func (e *Executor) undo(ctx context.Context, entries []*entry, report func(Update)) (ran int, notes []string, err error) {
-	count := 0
+// undoPass is one attempt to take some entries back.
+type undoPass struct {
+	executor *Executor
+	report   func(Update)
+	giveUp   bool
+	// urgent restores files even after a command has failed, so that a reboot brings the old settings back.
+	urgent bool
+
+	result UndoResult
+	stuck  []*entry
+	count  int // of all the inverses, for the progress bar
+}
+
+func (p *undoPass) run(ctx context.Context, entries []*entry) (_ UndoResult, err error) {
+	journal, machine := p.executor.journal, p.executor.machine
 	for _, record := range entries {
-		count += len(record.Inverse)
+		p.count += len(record.Inverse)
 	}
 	// Undo may be what frees a full disk, and is safe to repeat. So only the last save has to succeed.
-	defer func() { err = cmp.Or(err, e.journal.save(e.machine)) }()
+	defer func() { err = cmp.Or(err, journal.save(machine)) }()
 	for _, record := range entries {
-		if slices.ContainsFunc(record.Inverse, func(a Action) bool { return a.NotWhileRunning != "" && a.NotWhileRunning == e.machine.KernelRelease() }) {
-			return ran, notes, ErrKernelInUse
+		if record.removesKernel(machine.KernelRelease()) {
+			return p.result, ErrKernelInUse
+		}
+		// The rest of its batch is not to be taken for work that was cut off.
+		journal.closeBatch(record.Batch)
+		if slices.ContainsFunc(p.stuck, func(newer *entry) bool { return p.mustWait(record, newer) }) {
+			p.result.Waiting = append(p.result.Waiting, record.Action)
+			continue
 		}
 		record.State = undoing
-		_ = e.journal.save(e.machine)
-		for _, action := range record.Inverse {
-			job := e.newJob(action, ran, count, report)
-			err := handlerOf(action).run(ctx, job)
-			// What a command reverses may never have happened, or be gone already. That must not block the rest.
-			if err != nil && action.Command != nil && ctx.Err() == nil {
-				job.note(fmt.Sprintf("%q did not succeed: %v", action.Summary, err))
-				err = nil
-			}
-			if notes = append(notes, job.notes...); err != nil {
-				return ran, notes, err
-			}
-			e.journal.bequeath(record, action)
-			ran++
+		_ = journal.save(machine)
+		failure := p.takeBack(ctx, record)
+		switch {
+		case failure == nil:
+			record.State = undone
+		case ctx.Err() != nil:
+			return p.result, ctx.Err()
+		case p.giveUp:
+			record.State = abandoned
+			p.result.Notes = append(p.result.Notes, fmt.Sprintf("Given up, and left to you: %s (%v).", failure.Action.Summary, failure.Cause))
+		default:
+			record.State = undoFailed
+			p.stuck, p.result.Failed = append(p.stuck, record), append(p.result.Failed, failure)
 		}
-		record.State, record.Left = undone, 0
 	}
-	if standing := e.journal.standing(); len(standing) > 0 && len(entries) > 0 && standing[0].Batch == entries[0].Batch {
-		standing[0].Left = 0 // the rest of its batch was taken back on purpose
-	}
-	return ran, notes, nil
+	return p.result, nil
 }
 
-// bequeath passes a file's original on to the next run that wrote it, when an earlier one is undone alone.
-func (j *journal) bequeath(from *entry, restore Action) {
-	for _, later := range j.Entries[slices.Index(j.Entries, from)+1:] {
-		if restore.Kind == RestoreFile && later.State != undone && later.Action.Kind == WriteFile && later.Action.Path == restore.Path && len(later.Inverse) > 0 {
-			if heir := &later.Inverse[0]; string(heir.Before.Content) == restore.Content {
-				heir.Before, heir.Summary = restore.Before, restore.Summary
-			}
-			return
+// mustWait reports whether an entry has to stay until a newer one, whose inverse has failed, is taken back.
+func (p *undoPass) mustWait(record, stuck *entry) bool {
+	switch failed := stuck.Inverse[0]; {
+	case len(record.Inverse) == 0:
+		return false
+	case failed.Kind == RestoreFile:
+		// The file's older versions come later, and so do the commands that make a service read it again.
+		return record.Action.Path == failed.Path || record.Batch == stuck.Batch && record.Inverse[0].Command != nil
+	case failed.Command != nil:
+		// The next try may need what its step put there before, such as a unit file or the package with the program.
+		return record.Action.Step == stuck.Action.Step && !p.urgent
+	}
+	return false
+}
+
+// takeBack runs an entry's inverses. If one fails, the entry keeps only those that are still to do.
+func (p *undoPass) takeBack(ctx context.Context, record *entry) *Failure {
+	for i, action := range record.Inverse {
+		action.Step = record.Action.Step
+		job := p.executor.newJob(action, len(p.result.Ran), p.count, p.report)
+		rest, err := job.runAsInverse(ctx)
+		p.result.Notes = append(p.result.Notes, job.notes...)
+		if err != nil {
+			p.executor.Log("failed: " + err.Error())
+			record.Inverse = append([]Action{rest}, record.Inverse[i+1:]...)
+			return &Failure{Action: action, Cause: err, Log: p.executor.LogPath}
 		}
+		p.executor.journal.passOnOriginal(record, action)
+		p.result.Ran = append(p.result.Ran, action)
+	}
+	return nil
+}
+
+// runAsInverse runs the job as part of an undo. On failure it returns the part of the action that is still to do.
+func (j *job) runAsInverse(ctx context.Context) (rest Action, err error) {
+	rest = j.Action
+	if j.Kind != RunCommand {
+		return rest, handlerOf(j.Action).run(ctx, j)
+	}
+	commands := j.Commands()
+	for i, command := range commands {
+		err := j.command(ctx, command, nil)
+		switch {
+		case err == nil:
+		case alreadyGone(err):
+			j.tell(0, "That was gone already.")
+		case j.BestEffort && ctx.Err() == nil:
+			j.note(fmt.Sprintf("%q did not succeed: %v", j.Summary, err))
+		default:
+			rest.Command, rest.Then = &commands[i], commands[i+1:]
+			return rest, err
+		}
+	}
+	return Action{}, nil
+}
+
+func (record *entry) removesKernel(release string) bool {
+	return release != "" && slices.ContainsFunc(record.Inverse, func(a Action) bool { return a.NotWhileRunning == release })
+}
+
+// passOnOriginal gives a file's original content to the next run that wrote it, when an earlier run is undone alone.
+func (j *journal) passOnOriginal(from *entry, restore Action) {
+	if restore.Kind != RestoreFile {
+		return
+	}
+	for _, later := range j.Entries[slices.Index(j.Entries, from)+1:] {
+		if !later.standing() || later.Action.Kind != WriteFile || later.Action.Path != restore.Path || len(later.Inverse) == 0 {
+			continue
+		}
+		next := &later.Inverse[0]
+		if string(next.Before.Content) == restore.Content {
+			next.Before, next.Summary = restore.Before, restore.Summary
+		}
+		return
 	}
 }

@@ -124,8 +124,6 @@ func (m *Machine) Lock(name string) (io.Closer, error) {
 		return nil, fmt.Errorf("another rdma-setup (%s) is changing this machine; let it finish first", m.Text(name))
 	}
 	holder := fmt.Sprintf("process %d, started by %s at %s\n", os.Getpid(), cmp.Or(os.Getenv("SUDO_USER"), os.Getenv("USER"), "root"), time.Now().Format(time.DateTime))
-	if err := os.WriteFile(m.onDisk(name), []byte(holder), 0o600); err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
+	_ = os.WriteFile(m.onDisk(name), []byte(holder), 0o600) // on a full disk the lock holds without its holder's name
 	return lock, nil
 }

@@ -50,7 +50,12 @@ func (a apt) Settings() map[string]string {
 }
 
 func (apt) Installed(_ context.Context, view *host.View) Packages {
-	return parseDpkgStatus(view.Text("/var/lib/dpkg/status"))
+	// dpkg notes each change in a numbered file first, and merges those into its status only when it ends in good order.
+	parts := []string{view.Text(dpkgDir + "/status")}
+	for _, update := range view.Glob(dpkgUpdates) {
+		parts = append(parts, view.Text(update))
+	}
+	return parseDpkgStatus(strings.Join(parts, "\n\n"))
 }
 
 var candidate = regexp.MustCompile(`(?m)^(\S+):\n.*\n  Candidate: (?:\d+:)?(\d\S*)`)
@@ -112,24 +117,50 @@ func (a apt) Install(names []string) host.Command {
 	return aptGet("install", slices.Concat(a.options, []string{"--no-install-recommends", "--"}, names))
 }
 
-func (apt) Remove(purged, kept []string) []host.Command {
-	if len(kept) == 0 {
+func (a apt) Remove(view *host.View, purged, kept []string) []host.Command {
+	switch {
+	case a.CutOff(view):
+		return removeWithDpkg(purged, kept)
+	case len(purged)+len(kept) == 0:
+		return nil
+	case len(kept) == 0:
 		return []host.Command{aptGet("purge", append([]string{"--"}, purged...))}
 	}
 	// All go together first: alone, a purged library would take a kept package's settings with it.
 	commands := []host.Command{aptGet("remove", slices.Concat([]string{"--"}, kept, purged))}
 	if len(purged) > 0 {
-		commands = append(commands, host.Command{Args: append([]string{"dpkg", "--purge", "--"}, purged...), Env: commands[0].Env, Steadfast: true})
+		commands = append(commands, dpkg(append([]string{"--purge", "--"}, purged...)...))
 	}
 	return commands
 }
+
+// removeWithDpkg is for packages that are half installed. apt would insist on installing those again first.
+func removeWithDpkg(purged, kept []string) []host.Command {
+	var commands []host.Command
+	if len(kept) > 0 {
+		commands = append(commands, dpkg(slices.Concat([]string{"--remove", "--force-remove-reinstreq", "--"}, kept, purged)...))
+	}
+	if len(purged) > 0 {
+		commands = append(commands, dpkg(append([]string{"--purge", "--force-remove-reinstreq", "--"}, purged...)...))
+	}
+	// Packages that were there before may be waiting for a trigger, or for the end of an upgrade.
+	return append(commands, configurePending())
+}
+
+// unattendedEnv stops every prompt. needrestart would otherwise restart the machine's services unasked.
+var unattendedEnv = []string{"DEBIAN_FRONTEND=noninteractive", "APT_LISTCHANGES_FRONTEND=none", "NEEDRESTART_SUSPEND=1"}
+
+func dpkg(args ...string) host.Command {
+	return host.Command{Args: append([]string{"dpkg"}, args...), Env: unattendedEnv, Steadfast: true}
+}
+
+func configurePending() host.Command { return dpkg("--configure", "--pending", "--force-confold") }
 
 func aptGet(verb string, rest []string) host.Command {
 	return host.Command{
 		Args: append([]string{"apt-get", verb, "-y", "-o", "Dpkg::Use-Pty=0", "-o", "DPkg::Lock::Timeout=600",
 			"-o", "APT::Get::AutomaticRemove=0", "-o", "Dpkg::Options::=--force-confold"}, rest...),
-		// needrestart would otherwise restart the machine's services unasked.
-		Env:       []string{"DEBIAN_FRONTEND=noninteractive", "APT_LISTCHANGES_FRONTEND=none", "NEEDRESTART_SUSPEND=1"},
+		Env:       unattendedEnv,
 		Steadfast: true,
 	}
 }
@@ -137,13 +168,13 @@ func aptGet(verb string, rest []string) host.Command {
 var halfDone = regexp.MustCompile(`(?m)^Status: \S+ (reinstreq|\S+ (half-|unpacked|triggers-))`)
 
 func (apt) CutOff(view *host.View) bool {
-	return len(view.Glob("/var/lib/dpkg/updates/[0-9]*")) > 0 || halfDone.MatchString(view.Text("/var/lib/dpkg/status"))
+	return len(view.Glob(dpkgUpdates)) > 0 || halfDone.MatchString(view.Text(dpkgDir+"/status"))
 }
 
 // Finish may remove nothing: that is apt's other way of mending a broken dependency.
 func (a apt) Finish(names []string) []host.Command {
 	mend := aptGet("install", slices.Concat(a.options, []string{"--fix-broken", "--no-remove", "--no-install-recommends", "--"}, names))
-	return []host.Command{{Args: []string{"dpkg", "--configure", "--pending", "--force-confold"}, Env: mend.Env, Steadfast: true}, mend}
+	return []host.Command{configurePending(), mend}
 }
 
 func (apt) Fetch(names []string) string {

@@ -1,8 +1,35 @@
 package pkgmgr
 
-import "strings"
+import (
+	"cmp"
+	"crypto/md5"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"rdma-setup/internal/system/host"
+)
+
+const (
+	dpkgDir     = "/var/lib/dpkg"
+	dpkgUpdates = dpkgDir + "/updates/[0-9]*"
+)
+
+// SettingsFile is one of a package's configuration files.
+type SettingsFile struct {
+	Path string
+	MD5  string // of the file as the package brought it; empty until the package has been configured
+}
+
+// Modified reports whether the file is there, and is known to differ from what the package brought.
+func (f SettingsFile) Modified(view *host.View) bool {
+	data, err := view.Read(f.Path)
+	return err == nil && f.MD5 != "" && f.MD5 != fmt.Sprintf("%x", md5.Sum(data))
+}
 
 // parseDpkgStatus reads dpkg's database. Packages of another architecture are named as apt names them, NAME:ARCH.
+// A later entry for a package replaces an earlier one.
 func parseDpkgStatus(status string) Packages {
 	var stanzas []map[string]string
 	native := ""
@@ -16,28 +43,38 @@ func parseDpkgStatus(status string) Packages {
 	packages := Packages{}
 	for _, fields := range stanzas {
 		name, state := fields["Package"], fields["Status"]
-		if name == "" || strings.HasSuffix(state, " not-installed") {
-			continue
-		}
-		if arch := fields["Architecture"]; native != "" && arch != native && arch != "all" {
+		if arch := fields["Architecture"]; native != "" && arch != "" && arch != native && arch != "all" {
 			name += ":" + arch
 		}
+		if name == "" || strings.HasSuffix(state, " not-installed") {
+			delete(packages, name)
+			continue
+		}
 		entry := Package{
-			Version:  fields["Version"],
+			Version:  cmp.Or(fields["Version"], "unknown"), // a package that is half unpacked may have none yet
+			Settings: parseConffiles(fields["Conffiles"]),
 			Leftover: strings.HasSuffix(state, " config-files"),
 			Needs:    parseRelations(fields["Depends"] + "," + fields["Pre-Depends"]),
 		}
 		for _, provided := range parseRelations(fields["Provides"]) {
 			entry.Provides = append(entry.Provides, provided...)
 		}
-		for word := range strings.FieldsSeq(fields["Conffiles"]) {
-			if strings.HasPrefix(word, "/") {
-				entry.Settings = append(entry.Settings, word)
-			}
-		}
 		packages[name] = entry
 	}
 	return packages
+}
+
+// parseConffiles reads pairs of a path and its checksum. A word such as "newconffile" or "obsolete" may stand among them.
+func parseConffiles(field string) []SettingsFile {
+	var files []SettingsFile
+	for word := range strings.FieldsSeq(field) {
+		if strings.HasPrefix(word, "/") {
+			files = append(files, SettingsFile{Path: word})
+		} else if len(word) == 2*md5.Size && len(files) > 0 {
+			files[len(files)-1].MD5 = word
+		}
+	}
+	return files
 }
 
 func parseStanza(stanza string) map[string]string {
@@ -69,4 +106,38 @@ func parseRelations(field string) [][]string {
 		}
 	}
 	return relations
+}
+
+// Debris finds the files of a package that was cut off while it was being unpacked. dpkg writes each as NAME.dpkg-new,
+// and lists them only afterwards, so removing the package leaves them and their folders behind.
+func (apt) Debris(view *host.View) []string {
+	var files []string
+	for _, dir := range []string{"/etc", "/usr", "/lib", "/bin", "/sbin", "/boot"} {
+		if view.LinkName(dir) != "" {
+			continue // it leads into /usr
+		}
+		view.Walk(dir, func(name string) {
+			if strings.HasSuffix(name, ".dpkg-new") {
+				files = append(files, name)
+			}
+		})
+	}
+	if len(files) == 0 {
+		return nil
+	}
+	owned := map[string]bool{"/": true}
+	for _, list := range view.Glob(dpkgDir + "/info/*.list") {
+		for name := range strings.SplitSeq(view.Text(list), "\n") {
+			owned[name], owned["/usr"+name] = true, true // with a merged /usr, /lib/x is found as /usr/lib/x
+		}
+	}
+	debris := slices.DeleteFunc(files, func(name string) bool { return owned[strings.TrimSuffix(name, ".dpkg-new")] })
+	for _, file := range slices.Clone(debris) {
+		for dir := path.Dir(file); !owned[dir]; dir = path.Dir(dir) {
+			debris = append(debris, dir)
+		}
+	}
+	slices.Sort(debris)
+	slices.Reverse(debris)
+	return slices.Compact(debris)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"rdma-setup/internal/system/host"
@@ -79,8 +78,8 @@ func (e emerge) Install(names []string) host.Command {
 	return command
 }
 
-func (emerge) Remove(purged, kept []string) []host.Command {
-	return []host.Command{{Args: slices.Concat([]string{"emerge", "--ask=n", "--color=n", "--depclean"}, purged, kept), Steadfast: true}}
+func (emerge) Remove(_ *host.View, purged, kept []string) []host.Command {
+	return removal([]string{"emerge", "--ask=n", "--color=n", "--depclean"}, purged, kept)
 }
 
 func (emerge) Fetch(names []string) string {

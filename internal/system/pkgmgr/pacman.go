@@ -4,7 +4,6 @@ import (
 	"context"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"rdma-setup/internal/system/host"
@@ -107,8 +106,12 @@ func (p pacman) Install(names []string) host.Command {
 }
 
 // Remove keeps an edited setting as NAME.pacsave.
-func (pacman) Remove(purged, kept []string) []host.Command {
-	return []host.Command{{Args: slices.Concat([]string{"pacman", "--remove", "--noconfirm", "--"}, purged, kept), Steadfast: true}}
+func (p pacman) Remove(view *host.View, purged, kept []string) []host.Command {
+	commands := removal([]string{"pacman", "--remove", "--noconfirm", "--"}, purged, kept)
+	if p.CutOff(view) {
+		return append(p.Finish(nil), commands...)
+	}
+	return commands
 }
 
 func (pacman) Fetch(names []string) string {

@@ -29,8 +29,9 @@ type Manager interface {
 	// Settings holds the files that the commands need written first, by path.
 	Settings() map[string]string
 	Install(names []string) host.Command
-	// Remove deletes the purged packages with their settings, and keeps the settings of the others.
-	Remove(purged, kept []string) []host.Command
+	// Remove deletes the purged packages with their settings, and keeps the settings of the others. Both may be empty.
+	// It fetches and installs nothing, even if the manager was cut off.
+	Remove(view *host.View, purged, kept []string) []host.Command
 	// Fetch is the command that downloads packages into the current folder, to type on a connected machine.
 	Fetch(names []string) string
 
@@ -38,6 +39,9 @@ type Manager interface {
 	CutOff(view *host.View) bool
 	// Finish completes such work, and with it the install of the named packages. Only its last command must succeed.
 	Finish(names []string) []host.Command
+	// Debris lists what a cut-off install has left on disk that belongs to no package, each file before its folder.
+	// Ask only when no work is unfinished.
+	Debris(view *host.View) []string
 
 	// Rivals names the processes that would hold the manager's lock.
 	Rivals() []string
@@ -54,7 +58,7 @@ type Package struct {
 	Leftover bool       // removed, but its settings are still there
 	Needs    [][]string // each inner list is a set of alternatives
 	Provides []string
-	Settings []string // configuration files
+	Settings []SettingsFile
 }
 
 // Present reports whether the entry is an installed package. The zero Package is not.
@@ -125,6 +129,8 @@ func (simple) Settings() map[string]string { return nil }
 
 func (simple) CutOff(*host.View) bool { return false }
 
+func (simple) Debris(*host.View) []string { return nil }
+
 // again is how a manager with whole transactions finishes an install.
 func again(manager Manager, names []string) []host.Command {
 	if len(names) == 0 {
@@ -153,6 +159,15 @@ func (simple) Progress(int) func(string) float64 {
 		total, _ := strconv.ParseFloat(match[2], 64)
 		return min(done/(total+1), 1)
 	}
+}
+
+// removal is a command that removes the named packages, or no command if there are none.
+func removal(command []string, names ...[]string) []host.Command {
+	all := slices.Concat(names...)
+	if len(all) == 0 {
+		return nil
+	}
+	return []host.Command{{Args: slices.Concat(command, all), Steadfast: true}}
 }
 
 // ranToItsEnd drops the error of a program that did run: a dry run that is declined exits as if it had failed.

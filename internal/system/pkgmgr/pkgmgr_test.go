@@ -28,7 +28,7 @@ func TestDpkgStatus(t *testing.T) {
 	got := parseDpkgStatus("Package: a\nStatus: install ok installed\nVersion: 1\nDepends: b (>= 2), c:any | d\nConffiles:\n /etc/a 0123\n" +
 		"Description: x\n Package: not-a-package\n\nPackage: gone\nStatus: deinstall ok config-files\nVersion: 1\n")
 	want := Packages{
-		"a":    {Version: "1", Needs: [][]string{{"b"}, {"c", "d"}}, Settings: []string{"/etc/a"}},
+		"a":    {Version: "1", Needs: [][]string{{"b"}, {"c", "d"}}, Settings: []SettingsFile{{Path: "/etc/a"}}},
 		"gone": {Version: "1", Leftover: true},
 	}
 	if !reflect.DeepEqual(got, want) {

@@ -46,8 +46,8 @@ func rpmKey(name, version, arch string) string {
 
 // Remove uses rpm itself, which needs no repository, and refuses rather than take another package along.
 // It keeps an edited setting as NAME.rpmsave.
-func (rpmDatabase) Remove(purged, kept []string) []host.Command {
-	return []host.Command{{Args: append(append([]string{"rpm", "--erase", "--"}, purged...), kept...), Steadfast: true}}
+func (rpmDatabase) Remove(_ *host.View, purged, kept []string) []host.Command {
+	return removal([]string{"rpm", "--erase", "--"}, purged, kept)
 }
 
 // rpmRepositories lists the indexed folders of a folder or ISO.

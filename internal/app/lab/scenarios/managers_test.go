@@ -113,7 +113,7 @@ func installAndUndo(t *testing.T, machine *host.Machine, supply change.Supply) e
 	plan := func() ([]change.Action, error) { return supply.Ensure(ctx, machine.View, []string{"base", "tool"}) }
 	actions, err := plan()
 	if err == nil && len(actions) > 1 {
-		if _, err := executor.Apply(ctx, actions[:len(actions)-1], log); err != nil {
+		if err := executor.Apply(ctx, actions[:len(actions)-1], log); err != nil {
 			return err
 		}
 		supply.Refresh = executor.Refresh
@@ -128,13 +128,13 @@ func installAndUndo(t *testing.T, machine *host.Machine, supply change.Supply) e
 	if details := strings.Join(actions[0].Details, " "); !strings.Contains(details, "Also adds: library. Removes and upgrades nothing.") {
 		t.Errorf("the preview says: %s", details)
 	}
-	if _, err := executor.Apply(ctx, actions, log); err != nil {
+	if err := executor.Apply(ctx, actions, log); err != nil {
 		return err
 	}
 	if again, err := plan(); len(again) > 0 || !slices.Equal(machine.List("/usr/share"), []string{"base", "library", "tool"}) {
 		t.Errorf("after the install: %v, %v, %v", again, err, machine.List("/usr/share"))
 	}
-	if _, _, err = executor.Undo(ctx, "", log); !slices.Equal(machine.List("/usr/share"), []string{"base"}) {
+	if _, err = executor.Undo(ctx, change.UndoOptions{}, log); !slices.Equal(machine.List("/usr/share"), []string{"base"}) {
 		t.Errorf("after undo: %v", machine.List("/usr/share"))
 	}
 	return err

@@ -17,7 +17,7 @@ lint:
 	$(GOLANGCI_LINT) run
 
 docs:
-	go run ./internal/app/packaging codes docs/troubleshooting.md
+	go run ./internal/app/packaging docs docs
 
 dist:
 	rm -rf dist && mkdir -p dist/manual

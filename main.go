@@ -1,12 +1,6 @@
 // rdma-setup takes a bare Linux node to working, measured RDMA.
 package main
 
-import (
-	"os"
+import "rdma-setup/ui/program"
 
-	"rdma-setup/internal/app/cli"
-)
-
-func main() {
-	os.Exit(cli.Run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
-}
+func main() { program.Main() }

@@ -44,6 +44,11 @@ func Adapters(view *host.View) []Adapter {
 	return adapters
 }
 
+// passedThrough reports whether the adapter is reserved for a virtual machine. Some cards have a vfio driver of their own.
+func (a Adapter) passedThrough() bool {
+	return strings.HasSuffix(strings.ReplaceAll(a.Driver, "_", "-"), "vfio-pci") || a.Driver == "pci-stub"
+}
+
 // Standing explains an adapter about which the catalogue and the running kernel disagree, or returns "".
 func (a Adapter) Standing(kernel string) string {
 	version := release.Parse(kernel)

@@ -9,10 +9,10 @@ import (
 )
 
 // onAdapters makes a check's search out of one that looks at a single adapter.
-func (s *Survey) onAdapters(look func(saw *check.Signs, adapter Adapter, dir string)) func(context.Context, *check.Signs) {
-	return func(_ context.Context, saw *check.Signs) {
+func (s *Survey) onAdapters(look func(found *check.Collector, adapter Adapter, dir string)) func(context.Context, *check.Collector) {
+	return func(_ context.Context, found *check.Collector) {
 		for _, adapter := range s.Adapters {
-			look(saw, adapter, s.Resolve(host.PCIDevices+"/"+adapter.Address))
+			look(found, adapter, s.Resolve(host.PCIDevices+"/"+adapter.Address))
 		}
 	}
 }
@@ -26,33 +26,33 @@ func PresenceChecks(s *Survey) []check.Check {
 	return []check.Check{{
 		Code: "hw.cloud-no-rdma", Severity: check.Fail, Step: "hardware", Hides: []string{"hw.no-adapter"},
 		Why: "A cloud adds RDMA only to some instance types and interfaces. No driver can make up for it.",
-		Look: func(_ context.Context, saw *check.Signs) {
+		Look: func(_ context.Context, found *check.Collector) {
 			if cloud := Cloud(s.View); cloud != "" && s.hasNothing() {
-				saw.Saw(cloud, "Attach an RDMA interface, or change the instance type. On Alibaba Cloud, rdma-setup prints the commands.", "This instance in %s has no RDMA function.", cloud)
+				found.Add(cloud, "Attach an RDMA interface, or change the instance type. On Alibaba Cloud, rdma-setup prints the commands.", "This instance in %s has no RDMA function.", cloud)
 			}
 		},
 	}, {
 		Code: "hw.no-adapter", Severity: check.Fail, Step: "hardware",
 		Why: "RDMA needs an adapter, or a software device that stands in for one.",
-		Look: func(_ context.Context, saw *check.Signs) {
+		Look: func(_ context.Context, found *check.Collector) {
 			if s.hasNothing() {
-				saw.Saw(s.Hostname(), "If a card is fitted, seat it again and check the firmware's slot settings. Otherwise run rdma-setup, for Soft-RoCE.", "This machine has no RDMA adapter.")
+				found.Add(s.Hostname(), "If a card is fitted, seat it again and check the firmware's slot settings. Otherwise run rdma-setup, for Soft-RoCE.", "This machine has no RDMA adapter.")
 			}
 		},
 	}, {
 		Code: "hw.fell-off-bus", Severity: check.Fail, Hides: []string{"hw.pcie-downgraded", "hw.driver-unbound", "hw.no-device", "network.no-link"},
 		Why: "A card that has lost power or crashed stays listed, but answers every question with ones.",
-		Look: s.onAdapters(func(saw *check.Signs, a Adapter, dir string) {
+		Look: s.onAdapters(func(found *check.Collector, a Adapter, dir string) {
 			if config, _ := s.Read(dir + "/config"); s.Text(dir+"/revision") == "0xff" || !a.Virtual && strings.HasPrefix(string(config), "\xff\xff\xff\xff") {
-				saw.Saw(a.Address, "Switch the machine off and on. If it happens again, check the card's seating and cooling.", "The adapter at %s no longer answers.", a.Address)
+				found.Add(a.Address, "Switch the machine off and on. If it happens again, check the card's seating and cooling.", "The adapter at %s no longer answers.", a.Address)
 			}
 		}),
 	}, {
 		Code: "hw.passed-through", Severity: check.Info,
 		Why: "An adapter that is reserved for a virtual machine cannot be used by this one.",
-		Look: func(_ context.Context, saw *check.Signs) {
+		Look: func(_ context.Context, found *check.Collector) {
 			for _, a := range s.PassedThrough {
-				saw.Saw(a.Address, "Nothing, if that is meant. Otherwise: driverctl unset-override "+a.Address, "The adapter at %s is bound to %s.", a.Address, a.Driver)
+				found.Add(a.Address, "Nothing, if that is meant. Otherwise: driverctl unset-override "+a.Address, "The adapter at %s is bound to %s.", a.Address, a.Driver)
 			}
 		},
 	}}
@@ -63,17 +63,17 @@ func DriverChecks(s *Survey) []check.Check {
 	return []check.Check{{
 		Code: "hw.driver-unbound", Severity: check.Fail,
 		Why: "The driver tried the card and gave up, often over its firmware or a lack of PCI resources.",
-		Look: s.onAdapters(func(saw *check.Signs, a Adapter, _ string) {
+		Look: s.onAdapters(func(found *check.Collector, a Adapter, _ string) {
 			if _, has := s.DeviceOf(a); !has && a.Driver == "" && s.Whole() {
-				saw.Saw(a.Address, "Read the reason: dmesg | grep "+a.Address, "%s has not taken the adapter at %s.", a.Family.PCIModule, a.Address).When(s.spare(a), check.Info)
+				found.Add(a.Address, "Read the reason: dmesg | grep "+a.Address, "%s has not taken the adapter at %s.", a.Family.PCIModule, a.Address).When(s.spare(a), check.Info)
 			}
 		}),
 	}, {
 		Code: "hw.no-device", Severity: check.Fail,
 		Why: "The card runs as a plain network card. Many have RDMA switched off in their firmware.",
-		Look: s.onAdapters(func(saw *check.Signs, a Adapter, _ string) {
+		Look: s.onAdapters(func(found *check.Collector, a Adapter, _ string) {
 			if _, has := s.DeviceOf(a); !has && a.Driver != "" && s.Whole() {
-				saw.Saw(a.Address, "Switch RDMA on in the card's firmware settings, and read: dmesg | grep "+a.Family.RDMAModule,
+				found.Add(a.Address, "Switch RDMA on in the card's firmware settings, and read: dmesg | grep "+a.Family.RDMAModule,
 					"The adapter at %s has a driver, but no RDMA device.", a.Address).When(s.spare(a), check.Info)
 			}
 		}),

@@ -51,12 +51,16 @@ func EthernetInterfaces(view *host.View) []Ethernet {
 	return found
 }
 
+// ConnectableAddress surveys a machine for [Survey.ConnectableAddress].
+func ConnectableAddress(view *host.View) netip.Addr { return NewSurvey(view).ConnectableAddress() }
+
 // ConnectableAddress is an IPv4 address of this machine that leads to an active RDMA port. There may be none.
-func ConnectableAddress(view *host.View) netip.Addr {
+func (s *Survey) ConnectableAddress() netip.Addr {
 	const arpInfiniBand = 32
-	for _, device := range Devices(view) {
+	view, addresses := s.View, s.Addresses()
+	for _, device := range s.Devices {
 		for _, port := range device.Ports {
-			for _, address := range view.Addresses() {
+			for _, address := range addresses {
 				ip := address.Prefix.Addr()
 				onPort := slices.ContainsFunc(port.GIDs, func(gid GID) bool { return gid.Address == ip }) ||
 					device.IWARP && device.Interface(view) == address.Interface ||

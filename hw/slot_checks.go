@@ -16,19 +16,19 @@ func SlotChecks(s *Survey) []check.Check {
 	return []check.Check{{
 		Code: "hw.pcie-downgraded", Severity: check.Warn,
 		Why: "The slot limits the card, however fast the network is.",
-		Look: s.onAdapters(func(saw *check.Signs, a Adapter, _ string) {
+		Look: s.onAdapters(func(found *check.Collector, a Adapter, _ string) {
 			if a.Link.Downgraded() {
-				saw.Saw(a.Address, "Move the card to a faster or wider slot, or seat it again.", "The adapter at %s runs at %s.", a.Address, a.Link).When(s.spare(a), check.Info)
+				found.Add(a.Address, "Move the card to a faster or wider slot, or seat it again.", "The adapter at %s runs at %s.", a.Address, a.Link).When(s.spare(a), check.Info)
 			}
 		}),
 	}, {
 		Code: "hw.pcie-hop-narrow", Severity: check.Warn,
 		Why: "Every PCIe switch between the card and the processor must carry all of its traffic.",
-		Look: s.onAdapters(func(saw *check.Signs, a Adapter, dir string) {
+		Look: s.onAdapters(func(found *check.Collector, a Adapter, dir string) {
 			for _, bridge := range bridgesAbove(dir) {
 				// A hop that is as wide as it can be was built so; only one that has lost lanes is a fault.
 				if hop := readLink(s.View, bridge); hop.Known() && a.Link.Known() && hop.Speed*float64(hop.Width) < a.Link.Speed*float64(a.Link.Width) {
-					saw.Saw(a.Address, "Use a slot that leads straight to the processor, or seat the riser again.", "Above the adapter at %s, the bridge %s runs at only %s.",
+					found.Add(a.Address, "Use a slot that leads straight to the processor, or seat the riser again.", "Above the adapter at %s, the bridge %s runs at only %s.",
 						a.Address, path.Base(bridge), hop).When(s.spare(a) || !hop.Downgraded(), check.Info)
 					return
 				}
@@ -37,10 +37,10 @@ func SlotChecks(s *Survey) []check.Check {
 	}, {
 		Code: "hw.pcie-errors", Severity: check.Warn,
 		Why: "Errors on the bus mean a bad contact, riser or card. Corrected ones only slow it down.",
-		Look: s.onAdapters(func(saw *check.Signs, a Adapter, dir string) {
+		Look: s.onAdapters(func(found *check.Collector, a Adapter, dir string) {
 			for _, kind := range []string{"fatal", "nonfatal", "correctable"} {
 				if total := errorTotal.FindStringSubmatch(s.Text(dir + "/aer_dev_" + kind)); total != nil {
-					saw.Saw(a.Address, "Seat the card again, and see whether the count still rises: cat "+dir+"/aer_dev_"+kind,
+					found.Add(a.Address, "Seat the card again, and see whether the count still rises: cat "+dir+"/aer_dev_"+kind,
 						"The adapter at %s has had %s %s PCIe errors since boot.", a.Address, total[1], kind).When(kind != "fatal", check.Info)
 					return
 				}
@@ -49,26 +49,26 @@ func SlotChecks(s *Survey) []check.Check {
 	}, {
 		Code: "hw.max-payload", Severity: check.Info,
 		Why: "Small PCIe packets spend more of the bus on headers.",
-		Look: s.onAdapters(func(saw *check.Signs, a Adapter, dir string) {
+		Look: s.onAdapters(func(found *check.Collector, a Adapter, dir string) {
 			if sizes := readPacketSizes(s.View, dir); sizes.payload == 128 && sizes.maxPayload > 128 && !a.Virtual {
-				saw.Saw(a.Address, "Raise Max Payload Size in the firmware's settings, or boot with pci=pcie_bus_perf.", "The adapter at %s sends 128 bytes at a time, and can do %d.", a.Address, sizes.maxPayload)
+				found.Add(a.Address, "Raise Max Payload Size in the firmware's settings, or boot with pci=pcie_bus_perf.", "The adapter at %s sends 128 bytes at a time, and can do %d.", a.Address, sizes.maxPayload)
 			}
 		}),
 	}, {
 		Code: "hw.max-read-request", Severity: check.Info,
 		Why: "A card that may read only a little at a time sends more slowly.",
-		Look: s.onAdapters(func(saw *check.Signs, a Adapter, dir string) {
+		Look: s.onAdapters(func(found *check.Collector, a Adapter, dir string) {
 			if size := readPacketSizes(s.View, dir).readRequest; size > 0 && size < 512 && !a.Virtual {
-				saw.Saw(a.Address, "Raise Max Read Request in the firmware's settings.", "The adapter at %s may read only %d bytes at a time.", a.Address, size)
+				found.Add(a.Address, "Raise Max Read Request in the firmware's settings.", "The adapter at %s may read only %d bytes at a time.", a.Address, size)
 			}
 		}),
 	}, {
 		Code: "hw.acs-redirect", Severity: check.Info,
 		Why: "Access Control Services send traffic between a GPU and the adapter by way of the processor.",
-		Look: s.onAdapters(func(saw *check.Signs, a Adapter, dir string) {
+		Look: s.onAdapters(func(found *check.Collector, a Adapter, dir string) {
 			for _, bridge := range bridgesAbove(dir) {
 				if s.HasGPU() && redirectsPeers(s.View, bridge) {
-					saw.Saw(a.Address, "Unless virtual machines use these devices, switch ACS off in the firmware's settings.", "ACS is on at %s, above the adapter at %s.", path.Base(bridge), a.Address)
+					found.Add(a.Address, "Unless virtual machines use these devices, switch ACS off in the firmware's settings.", "ACS is on at %s, above the adapter at %s.", path.Base(bridge), a.Address)
 					return
 				}
 			}
@@ -76,28 +76,28 @@ func SlotChecks(s *Survey) []check.Check {
 	}, {
 		Code: "hw.iommu-translating", Severity: check.Info,
 		Why: "Translating every address costs bandwidth on fast cards.",
-		Look: s.onAdapters(func(saw *check.Signs, a Adapter, dir string) {
+		Look: s.onAdapters(func(found *check.Collector, a Adapter, dir string) {
 			if strings.HasPrefix(s.Text(dir+"/iommu_group/type"), "DMA") && !a.Virtual {
-				saw.Saw(a.Address, "Boot with iommu=pt, if you trust the machine's devices.", "The IOMMU translates for the adapter at %s.", a.Address)
+				found.Add(a.Address, "Boot with iommu=pt, if you trust the machine's devices.", "The IOMMU translates for the adapter at %s.", a.Address)
 			}
 		}),
 	}, {
 		Code: "hw.numa-unknown", Severity: check.Info,
 		Why: "Programs run fastest on the processor next to the adapter, and cannot tell which that is.",
-		Look: s.onAdapters(func(saw *check.Signs, a Adapter, dir string) {
+		Look: s.onAdapters(func(found *check.Collector, a Adapter, dir string) {
 			if s.Int(dir+"/numa_node") < 0 && s.Exists("/sys/devices/system/node/node1") {
-				saw.Saw(a.Address, "Update the machine's firmware.", "The firmware does not say which processor the adapter at %s belongs to.", a.Address)
+				found.Add(a.Address, "Update the machine's firmware.", "The firmware does not say which processor the adapter at %s belongs to.", a.Address)
 			}
 		}),
 	}, {
 		Code: "hw.firmware-mixed", Severity: check.Info,
 		Why: "Like cards with unlike firmware fail in unlike ways.",
-		Look: func(_ context.Context, saw *check.Signs) {
+		Look: func(_ context.Context, found *check.Collector) {
 			versions := map[string]string{}
 			for _, d := range s.Devices {
 				board, version := s.Text(d.File("board_id")), s.Text(d.File("fw_ver"))
 				if other, seen := versions[board]; seen && board != "" && version != "" && other != version {
-					saw.Saw(d.Name, "Bring them to one version with the maker's tool.", "%s has firmware %s, and a card of the same model has %s.", d.Name, version, other)
+					found.Add(d.Name, "Bring them to one version with the maker's tool.", "%s has firmware %s, and a card of the same model has %s.", d.Name, version, other)
 				} else if version != "" {
 					versions[board] = version
 				}

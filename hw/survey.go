@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"rdma-setup/internal/system/host"
 )
 
-// Survey is a machine's RDMA hardware, read once for all the checks.
+// Survey is the one model of a machine's RDMA hardware. The steps, doctor and the benchmark all go by it.
 type Survey struct {
 	*host.View
 	// Adapters leaves out those that are handed to virtual machines.
@@ -18,6 +17,8 @@ type Survey struct {
 	Links                   []Link
 	// Software holds the software devices that the machine is set up to have, by interface.
 	Software map[string]*Family
+	// WantedSoftware is the kind of software device that set-up is to use, or nil where there is an adapter.
+	WantedSoftware *Family
 
 	// A card can have hundreds of virtual functions, so nothing searches these lists.
 	deviceAt  map[string]Device  // by PCI address
@@ -29,18 +30,22 @@ var softwareUnit = regexp.MustCompile(`rdma-setup-(rxe|siw)-(.+)\.service$`)
 
 // NewSurvey reads a machine.
 func NewSurvey(view *host.View) *Survey {
-	s := &Survey{View: view, Devices: Devices(view), Software: map[string]*Family{}, deviceAt: map[string]Device{}, adapterOf: map[string]Adapter{}}
+	s := &Survey{
+		View: view, Devices: Devices(view),
+		Software: map[string]*Family{}, deviceAt: map[string]Device{}, adapterOf: map[string]Adapter{},
+	}
 	for _, device := range slices.Backward(s.Devices) {
-		s.deviceAt[device.PCIAddress], s.works = device, s.works || slices.ContainsFunc(device.Ports, Port.Active)
+		s.deviceAt[device.PCIAddress] = device
+		s.works = s.works || slices.ContainsFunc(device.Ports, Port.Active)
 	}
 	for _, adapter := range Adapters(view) {
-		if strings.HasSuffix(strings.ReplaceAll(adapter.Driver, "_", "-"), "vfio-pci") || adapter.Driver == "pci-stub" {
+		if adapter.passedThrough() {
 			s.PassedThrough = append(s.PassedThrough, adapter)
-		} else {
-			s.Adapters = append(s.Adapters, adapter)
-			if device, ok := s.DeviceOf(adapter); ok {
-				s.adapterOf[device.Name] = adapter
-			}
+			continue
+		}
+		s.Adapters = append(s.Adapters, adapter)
+		if device, ok := s.DeviceOf(adapter); ok {
+			s.adapterOf[device.Name] = adapter
 		}
 	}
 	for _, unit := range view.List("/etc/systemd/system") {
@@ -109,6 +114,28 @@ func (s *Survey) Families() (families []*Family, spare map[*Family]bool) {
 		}
 	}
 	return families, spare
+}
+
+// Drivers lists the families that set-up must provide for: the adapters', in their order, or the wanted software device's.
+func (s *Survey) Drivers() []*Family {
+	var families []*Family
+	for _, adapter := range s.Adapters {
+		if !slices.Contains(families, adapter.Family) {
+			families = append(families, adapter.Family)
+		}
+	}
+	if s.WantedSoftware != nil {
+		families = append(families, s.WantedSoftware)
+	}
+	return families
+}
+
+// HasInfiniBand goes by the ports where there are any, and until the driver is loaded by the adapters' PCI class.
+func (s *Survey) HasInfiniBand() bool {
+	if ports := s.Ports(); len(ports) > 0 {
+		return slices.ContainsFunc(ports, func(p Port) bool { return p.InfiniBand })
+	}
+	return slices.ContainsFunc(s.Adapters, Adapter.InfiniBandClass)
 }
 
 // File is the path of one of a port's files.

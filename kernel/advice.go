@@ -15,16 +15,16 @@ var loggedTrouble = regexp.MustCompile(`(?im)^.*(health compromised|internal err
 func (e examination) adviceChecks() []check.Check {
 	// advice makes a check of a setting that matters only beside a real adapter.
 	advice := func(code, why, fix, observed string, applies func() bool) check.Check {
-		return check.Check{Code: code, Severity: check.Info, Why: why, Look: func(_ context.Context, saw *check.Signs) {
+		return check.Check{Code: code, Severity: check.Info, Why: why, Look: func(_ context.Context, found *check.Collector) {
 			if len(e.Adapters) > 0 && e.Whole() && applies() {
-				saw.Saw(e.Hostname(), fix, "%s", observed)
+				found.Add(e.Hostname(), fix, "%s", observed)
 			}
 		}}
 	}
 	return []check.Check{{
 		Code: "kernel.log-errors", Severity: check.Warn,
 		Why: "The driver reports trouble with the card's power, heat or firmware, or with a module from elsewhere.",
-		Look: func(ctx context.Context, saw *check.Signs) {
+		Look: func(ctx context.Context, found *check.Collector) {
 			if len(e.Adapters) == 0 {
 				return
 			}
@@ -33,7 +33,7 @@ func (e examination) adviceChecks() []check.Check {
 				if slices.ContainsFunc(e.Adapters, func(a hw.Adapter) bool {
 					return strings.Contains(line, a.Address) || strings.HasPrefix(line, a.Family.RDMAModule)
 				}) {
-					saw.Saw("dmesg", "Read the lines around it in dmesg.", "The kernel's log says: %s", line)
+					found.Add("dmesg", "Read the lines around it in dmesg.", "The kernel's log says: %s", line)
 					return
 				}
 			}
@@ -41,11 +41,11 @@ func (e examination) adviceChecks() []check.Check {
 	}, {
 		Code: "kernel.module-blocked", Severity: check.Info,
 		Why: "A blocked module does not load by itself at boot.",
-		Look: func(_ context.Context, saw *check.Signs) {
+		Look: func(_ context.Context, found *check.Collector) {
 			for _, file := range e.Glob("/etc/modprobe.d/*.conf") {
 				for _, module := range e.neededModules() {
 					if regexp.MustCompile(`(?m)^(blacklist +` + module + ` *$|install +` + module + ` +\S*/(false|true))`).MatchString(strings.ReplaceAll(e.Text(file), "-", "_")) {
-						saw.Saw(module, "Take that line out of "+file+".", "%s blocks %s.", file, module)
+						found.Add(module, "Take that line out of "+file+".", "%s blocks %s.", file, module)
 					}
 				}
 			}
@@ -53,7 +53,7 @@ func (e examination) adviceChecks() []check.Check {
 	}, {
 		Code: "kernel.module-outdated", Severity: check.Info,
 		Why: "A module that was replaced on disk takes effect only at the next boot.",
-		Look: func(ctx context.Context, saw *check.Signs) {
+		Look: func(ctx context.Context, found *check.Collector) {
 			families, _ := e.Families()
 			for _, f := range families {
 				loaded := e.Text("/sys/module/" + f.RDMAModule + "/srcversion")
@@ -61,7 +61,7 @@ func (e examination) adviceChecks() []check.Check {
 					continue
 				}
 				if onDisk, err := e.Query(ctx, "modinfo", "-F", "srcversion", f.RDMAModule); err == nil && strings.TrimSpace(onDisk) != loaded {
-					saw.Saw(f.RDMAModule, "Reboot when it suits, and run doctor again.", "The loaded %s is not the one on disk.", f.RDMAModule)
+					found.Add(f.RDMAModule, "Reboot when it suits, and run doctor again.", "The loaded %s is not the one on disk.", f.RDMAModule)
 				}
 			}
 		},

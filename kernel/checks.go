@@ -108,9 +108,9 @@ func (e examination) lossChecks() []check.Check {
 	return []check.Check{{
 		Code: "kernel.no-modules", Severity: check.Fail, Hides: worse,
 		Why: "Without its modules, a kernel cannot load any driver.",
-		Look: func(_ context.Context, saw *check.Signs) {
+		Look: func(_ context.Context, found *check.Collector) {
 			if f, ok := errors.AsType[*check.Finding](CheckUsable(s.View)); ok && f.Code == "kernel.no-modules" && s.Container() == "" {
-				saw.Saw(f.Subject, f.Fix, "%s", f.Observed)
+				found.Add(f.Subject, f.Fix, "%s", f.Observed)
 			}
 		},
 	}, {
@@ -120,11 +120,11 @@ func (e examination) lossChecks() []check.Check {
 	}, {
 		Code: "kernel.mixed-stacks", Severity: check.Fail, Hides: noDriverSymptoms,
 		Why: "A module loads only on the core that it was built against.",
-		Look: func(_ context.Context, saw *check.Signs) {
+		Look: func(_ context.Context, found *check.Collector) {
 			families, spare := s.Families()
 			for _, f := range families {
 				if k := e.running(); k.addedLater("ib_core") && k.files[f.RDMAModule] != "" && !k.addedLater(f.RDMAModule) {
-					saw.Saw(f.RDMAModule, "Use one stack: remove the vendor's, or get a release of it that supports this card.",
+					found.Add(f.RDMAModule, "Use one stack: remove the vendor's, or get a release of it that supports this card.",
 						"ib_core comes from %s, and %s from the kernel itself.", k.files["ib_core"], f.RDMAModule).When(k.loaded[f.RDMAModule], check.Warn).When(spare[f], check.Info)
 				}
 			}
@@ -132,18 +132,18 @@ func (e examination) lossChecks() []check.Check {
 	}, {
 		Code: "kernel.driver-not-built", Severity: check.Fail, Step: "kernel", Hides: append([]string{"kernel.module-file-missing"}, noDriverSymptoms...),
 		Why: "The kernel was built without it, so there is nothing to load.",
-		Look: func(_ context.Context, saw *check.Signs) {
+		Look: func(_ context.Context, found *check.Collector) {
 			if _, symbols, spare := e.inState(NotBuilt); len(symbols) > 0 {
-				saw.Saw(symbols[0], "Run rdma-setup, which builds the driver or a kernel.", "Kernel %s lacks %s.", s.KernelRelease(), text.List(symbols, "and")).When(spare, check.Info)
+				found.Add(symbols[0], "Run rdma-setup, which builds the driver or a kernel.", "Kernel %s lacks %s.", s.KernelRelease(), text.List(symbols, "and")).When(spare, check.Info)
 			}
 		},
 	}, {
 		Code: "kernel.module-file-missing", Severity: check.Fail, Step: "kernel", Hides: noDriverSymptoms,
 		Why: "Some distributions put such modules in a separate package. Nothing needs building.",
-		Look: func(_ context.Context, saw *check.Signs) {
+		Look: func(_ context.Context, found *check.Collector) {
 			if modules, _, spare := e.inState(FileMissing); len(modules) > 0 {
 				fix := "Install " + cmp.Or(packagingOf(s.View, s.KernelRelease()).ExtraModules, "the kernel's package again") + "."
-				saw.Saw(modules[0], fix, "The kernel's config has %s, but the file is not on disk.", text.List(modules, "and")).When(spare, check.Info)
+				found.Add(modules[0], fix, "The kernel's config has %s, but the file is not on disk.", text.List(modules, "and")).When(spare, check.Info)
 			}
 		},
 	}, {
@@ -153,9 +153,9 @@ func (e examination) lossChecks() []check.Check {
 	}, {
 		Code: "kernel.module-not-loaded", Severity: check.Fail, Step: "kernel", Hides: noDriverSymptoms[1:],
 		Why: "The card may look fine, but programs cannot use RDMA until these are in the kernel.",
-		Look: func(_ context.Context, saw *check.Signs) {
+		Look: func(_ context.Context, found *check.Collector) {
 			if modules, _, spare := e.inState(Loadable); len(modules) > 0 {
-				saw.Saw(modules[0], "modprobe --all "+strings.Join(modules, " "), "Not loaded: %s.", text.List(modules, "and")).When(spare, check.Info)
+				found.Add(modules[0], "modprobe --all "+strings.Join(modules, " "), "Not loaded: %s.", text.List(modules, "and")).When(spare, check.Info)
 			}
 		},
 	}, {
@@ -165,10 +165,10 @@ func (e examination) lossChecks() []check.Check {
 	}}
 }
 
-func (e examination) staleStack(_ context.Context, saw *check.Signs) {
+func (e examination) staleStack(_ context.Context, found *check.Collector) {
 	release := e.KernelRelease()
 	if stack := FindVendorStack(e.View); stack != nil && e.Whole() && !stack.Covers(e.View, e.running()) {
-		saw.Saw(stack.Name, "Run \"rdma-setup reinstall\", which uses the stack's own rebuild.", "%s has no modules for kernel %s.", stack.Name, release).When(e.Works(), check.Warn)
+		found.Add(stack.Name, "Run \"rdma-setup reinstall\", which uses the stack's own rebuild.", "%s has no modules for kernel %s.", stack.Name, release).When(e.Works(), check.Warn)
 		return
 	}
 	modules, _, spare := e.inState(NotBuilt)
@@ -182,11 +182,11 @@ func (e examination) staleStack(_ context.Context, saw *check.Signs) {
 		}
 	}
 	for _, module := range modules {
-		saw.Saw(module, "Run \"rdma-setup reinstall\", which installs the kernel's headers and builds it.", "DKMS has %s, but has not built it for kernel %s.", module, release).When(spare, check.Info)
+		found.Add(module, "Run \"rdma-setup reinstall\", which installs the kernel's headers and builds it.", "DKMS has %s, but has not built it for kernel %s.", module, release).When(spare, check.Info)
 	}
 }
 
-func (e examination) untrustedModule(ctx context.Context, saw *check.Signs) {
+func (e examination) untrustedModule(ctx context.Context, found *check.Collector) {
 	lock := ReadLockdown(e.View)
 	if lock.Reason == "" {
 		return
@@ -198,19 +198,19 @@ func (e examination) untrustedModule(ctx context.Context, saw *check.Signs) {
 		}
 		file := e.ModulesDir(e.KernelRelease()) + "/" + e.running().files[module]
 		if content, err := e.Read(file); err == nil && strings.HasSuffix(file, ".ko") && !strings.HasSuffix(string(content), "~Module signature appended~\n") {
-			saw.Saw(module, "Install openssl and mokutil, build it again with DKMS, and enrol its key.", "%s is not signed, and %s.", module, lock.Reason).When(spare, check.Info)
+			found.Add(module, "Install openssl and mokutil, build it again with DKMS, and enrol its key.", "%s is not signed, and %s.", module, lock.Reason).When(spare, check.Info)
 			return
 		}
 		if i := slices.IndexFunc(dkmsCertificates, e.Exists); i >= 0 {
 			if answer, _ := e.Query(ctx, "mokutil", "--test-key", dkmsCertificates[i]); strings.Contains(answer, "not enrolled") {
-				saw.Saw(module, "mokutil --import "+dkmsCertificates[i], "The key that signs %s is not enrolled, and %s.", module, lock.Reason).When(spare, check.Info)
+				found.Add(module, "mokutil --import "+dkmsCertificates[i], "The key that signs %s is not enrolled, and %s.", module, lock.Reason).When(spare, check.Info)
 				return
 			}
 		}
 	}
 }
 
-func (e examination) nextBoot(_ context.Context, saw *check.Signs) {
+func (e examination) nextBoot(_ context.Context, found *check.Collector) {
 	running, release := e.KernelRelease(), nextRelease(e.View)
 	if release == running || len(e.Devices)+len(e.running().Added()) == 0 {
 		return
@@ -223,9 +223,9 @@ func (e examination) nextBoot(_ context.Context, saw *check.Signs) {
 	})
 	switch {
 	case len(lost) > 0:
-		saw.Saw(release, "Before you reboot, run \"rdma-setup reinstall\", which prepares that kernel.",
+		found.Add(release, "Before you reboot, run \"rdma-setup reinstall\", which prepares that kernel.",
 			"Kernel %s boots next, and lacks %s.", release, text.List(lost, "and"))
 	case hasInitramfs(e.View, running) && !hasInitramfs(e.View, release):
-		saw.Saw(release, "Before you reboot, run \"rdma-setup reinstall\", which makes one.", "Kernel %s boots next, and has no initramfs.", release)
+		found.Add(release, "Before you reboot, run \"rdma-setup reinstall\", which makes one.", "Kernel %s boots next, and has no initramfs.", release)
 	}
 }

@@ -1,97 +1,48 @@
 package steps
 
 import (
-	"fmt"
-	"slices"
-	"strconv"
-	"strings"
+	"net/netip"
 
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/engine/answers"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/steps/step"
+	"rdma-setup/steps/subnet"
 )
-
-const answersVersion = 1
 
 // Answers holds what was chosen, under keys such as "kernel.features". A single value is a list of one.
 type Answers map[string][]string
 
-// key describes one answer that a step can take.
-type key struct {
-	name    string
-	about   string
-	list    bool
-	allowed []string           // the possible values, where they are fixed
-	check   func(string) error // vets any other value
-	perNode bool               // never passed on to another node
+// ParseAnswers reads an answers file. Its error names every wrong key and value, each with its line.
+func ParseAnswers(data []byte) (Answers, error) {
+	parsed, err := answers.Parse(builtIn(), data)
+	return Answers(parsed), err
 }
 
-// optional lets a value also be empty.
-func optional(check func(string) error) func(string) error {
-	return func(value string) error {
-		if value == "" {
-			return nil
-		}
-		return check(value)
-	}
+// SavedAnswers reads the answers that this machine has saved for the next node. There may be none.
+func SavedAnswers(view *host.View) (Answers, error) {
+	saved, err := answers.Saved(builtIn(), view)
+	return Answers(saved), err
 }
 
-func keys() []key {
-	var all []key
-	for _, s := range ordered {
-		all = append(all, s.describe().keys...)
-	}
-	return all
+// ForOtherNodes leaves out what belongs to one node, and names what has been built here in place of building it again.
+func ForOtherNodes(view *host.View, given Answers) Answers {
+	return Answers(answers.ForOtherNodes(builtIn(), view, step.Answers(given)))
 }
 
-func keyNamed(name string) (key, error) {
-	var names []string
-	for _, k := range keys() {
-		if k.name == name {
-			return k, nil
-		}
-		names = append(names, k.name)
-	}
-	return key{}, fmt.Errorf("unknown key %q; %s", name, text.Suggest(name, names))
+// Relocate replaces the name of each built file that the answers name.
+func (a Answers) Relocate(move func(file string) string) {
+	answers.Relocate(builtIn(), step.Answers(a), move)
 }
 
-// accept vets a value, and returns it in its proper spelling.
-func (k key) accept(value string) (string, error) {
-	value = strings.TrimSpace(value)
-	if k.allowed == nil {
-		if err := k.check(value); err != nil {
-			return "", fmt.Errorf("%s: %w", k.name, err)
-		}
-		return value, nil
-	}
-	if lower := strings.ToLower(value); slices.Contains(k.allowed, lower) {
-		return lower, nil
-	}
-	return "", fmt.Errorf("%s cannot be %q; %s", k.name, value, text.Suggest(strings.ToLower(value), k.allowed))
+// AddressAnswers gives a node its address.
+func AddressAnswers(address netip.Prefix) Answers {
+	return Answers(builtIn().AnswerFor(step.NodeAddress, address.String()))
 }
 
-// portable spells the answers as a file for the next node.
-func (a Answers) portable() string {
-	var file strings.Builder
-	fmt.Fprintf(&file, "# Answers for \"rdma-setup apply --answers FILE --yes\". A missing one takes the recommended choice.\nversion = %d\n", answersVersion)
-	table := ""
-	for _, k := range keys() {
-		values, given := a[k.name]
-		if !given || k.perNode {
-			continue
-		}
-		section, name, _ := strings.Cut(k.name, ".")
-		if section != table {
-			table = section
-			fmt.Fprintf(&file, "\n[%s]\n", table)
-		}
-		quoted := make([]string, len(values))
-		for i, value := range values {
-			quoted[i] = strconv.Quote(value)
-		}
-		value := strings.Join(quoted, ", ")
-		if k.list {
-			value = "[" + value + "]"
-		}
-		fmt.Fprintf(&file, "# %s\n%s = %s\n", k.about, name, value)
-	}
-	return file.String()
+// Address is the one that the answers give, or "".
+func (a Answers) Address() string { return step.First(a[builtIn().KeysWith(step.NodeAddress)[0].Name]) }
+
+// ManagerAnswers has a node run the master subnet manager, or a standby, on the ports with the given GUIDs.
+func ManagerAnswers(standby bool, ports []string) Answers {
+	return Answers(subnet.ManagerAnswers(standby, ports))
 }

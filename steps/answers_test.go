@@ -1,4 +1,4 @@
-package steps
+package steps_test
 
 import (
 	"reflect"
@@ -6,9 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/system/seeded"
-
 	"pgregory.net/rapid"
+
+	"rdma-setup/internal/engine/answers"
+	"rdma-setup/internal/engine/catalog"
+	"rdma-setup/internal/system/seeded"
+	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 func TestEveryMistakeIsNamedWithItsLine(t *testing.T) {
@@ -25,54 +29,65 @@ func TestEveryMistakeIsNamedWithItsLine(t *testing.T) {
 		"[subnet]\nmanager = \"here\"\nmanager = \"here\"":      "line 3: ",
 		"a = 1\n[hardware]\nsoftware = \"infiniband\"\nb = 2\n": "\nline 4: unknown key",
 	} {
-		if _, err := ParseAnswers([]byte(file)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := steps.ParseAnswers([]byte(file)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", file, err, want)
 		}
 	}
 }
 
+func builtIn(t testing.TB) *catalog.Catalog {
+	declared, err := catalog.New(steps.All()...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return declared
+}
+
 func TestSavedAnswersReadBackWithoutPerNodeValues(t *testing.T) {
+	declared := builtIn(t)
 	seeded.Check(t, 200, func(t *rapid.T) {
-		given, want := Answers{}, Answers{}
-		for _, k := range keys() {
+		given, want := steps.Answers{}, steps.Answers{}
+		for _, k := range declared.Keys() {
 			switch {
 			case !rapid.Bool().Draw(t, "given"):
 				continue
-			case k.allowed == nil:
+			case k.Allowed == nil:
 				examples := []string{"/srv/rdma-setup-x-0a1b2c.deb", "perftest=/srv/a \"b\".tar.gz", "1.4.0", "eth0", "192.0.2.1/24", "9000"}
-				given[k.name] = slices.DeleteFunc(examples, func(value string) bool { return k.check(value) != nil })[:1]
-			case k.list:
-				given[k.name] = rapid.SliceOf(rapid.SampledFrom(k.allowed)).Draw(t, k.name)
+				given[k.Name] = slices.DeleteFunc(examples, func(value string) bool { return k.Check(value) != nil })[:1]
+			case k.Type() == step.ListValue:
+				given[k.Name] = rapid.SliceOf(rapid.SampledFrom(k.Allowed)).Draw(t, k.Name)
 			default:
-				given[k.name] = []string{rapid.SampledFrom(k.allowed).Draw(t, k.name)}
+				given[k.Name] = []string{rapid.SampledFrom(k.Allowed).Draw(t, k.Name)}
 			}
-			if !k.perNode {
-				want[k.name] = given[k.name]
+			if !k.PerNode {
+				want[k.Name] = given[k.Name]
 			}
 		}
 		file := rapid.SampledFrom([]string{"", "\ufeff", "admin@node01:~$ cat answers.toml\n"}).Draw(t, "start") +
-			strings.ReplaceAll(given.portable(), "\n", rapid.SampledFrom([]string{"\n", "\r\n", "  \n\n"}).Draw(t, "line end"))
-		if got, err := ParseAnswers([]byte(file)); err != nil || !reflect.DeepEqual(got, want) {
+			strings.ReplaceAll(answers.Format(declared, step.Answers(given)), "\n", rapid.SampledFrom([]string{"\n", "\r\n", "  \n\n"}).Draw(t, "line end"))
+		if got, err := steps.ParseAnswers([]byte(file)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("%v, %v, from\n%s", got, err, file)
 		}
 	})
 }
 
 func TestKeysAndValuesMayBeInAnyCase(t *testing.T) {
-	if got, err := ParseAnswers([]byte("[Hardware]\nSoftware = \"RXE\"")); err != nil || first(got[keySoftware]) != "rxe" {
+	if got, err := steps.ParseAnswers([]byte("[Hardware]\nSoftware = \"RXE\"")); err != nil || step.First(got["hardware.software"]) != "rxe" {
 		t.Error(got, err)
 	}
 }
 
 func FuzzParseAnswers(f *testing.F) {
 	f.Add([]byte("version = 1\n[kernel]\nfeatures = [\"mad\"]\nsource = \"/usr/src/linux\"\n[network]\nmtu = 9000\nuserspace = {offline = \"/mnt\"}"))
+	declared := builtIn(f)
+	saved := func(a steps.Answers) string { return answers.Format(declared, step.Answers(a)) }
 	f.Fuzz(func(t *testing.T, data []byte) {
-		answers, err := ParseAnswers(data)
+		parsed, err := steps.ParseAnswers(data)
 		if err != nil {
 			return
 		}
-		if again, err := ParseAnswers([]byte(answers.portable())); err != nil || again.portable() != answers.portable() {
-			t.Fatalf("what was read cannot be saved and read again: %v\n%s", err, answers.portable())
+		if again, err := steps.ParseAnswers([]byte(saved(parsed))); err != nil || saved(again) != saved(parsed) {
+			t.Fatalf("what was read cannot be saved and read again: %v\n%s", err, saved(parsed))
 		}
 	})
 }

@@ -1,4 +1,4 @@
-package steps
+package steps_test
 
 import (
 	"cmp"
@@ -11,30 +11,16 @@ import (
 	"testing"
 
 	"rdma-setup/hw"
+	"rdma-setup/internal/app/steptest"
+	"rdma-setup/internal/engine/answers"
+	"rdma-setup/internal/engine/state"
 	"rdma-setup/internal/system/check"
 	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
-// places shortens the listings below.
-var places = strings.NewReplacer(";", "\n", "BRIDGE", "/sys/devices/pci0/0000:00:02.0", "CARD", "/sys/devices/pci0/0000:00:02.0/0000:04:00.0",
-	"DEV", "/sys/class/infiniband/mlx5_0", "PORT", "/sys/class/infiniband/mlx5_0/ports/1", "OTHER", "/sys/class/infiniband/mlx5_1",
-	"MODULES", "/lib/modules/6.1.0-9", "ETH1", "/sys/class/net/eth1")
-
-const healthyInfiniBand = `/etc/os-release: ID=debian;/proc/sys/kernel/osrelease: 6.1.0-9;/boot/vmlinuz-6.1.0-9:;/boot/initrd.img-6.1.0-9:
-	/boot/config-6.1.0-9: CONFIG_MLX5_INFINIBAND=m;/proc/uptime: 900000.0 1
-	/proc/modules: ib_core 0;/proc/modules: ib_uverbs 0;/proc/modules: rdma_ucm 0;/proc/modules: ib_umad 0;/proc/modules: mlx5_core 0;/proc/modules: mlx5_ib 0
-	MODULES/modules.dep: kernel/ib_core.ko:;MODULES/modules.dep: kernel/mlx5_ib.ko:
-	/sys/bus/pci/devices/0000:04:00.0 -> CARD;CARD/vendor: 0x15b3;CARD/device: 0x1017;CARD/class: 0x020700;CARD/driver -> /sys/bus/pci/drivers/mlx5_core
-	CARD/current_link_speed: 8.0 GT/s;CARD/max_link_speed: 8.0 GT/s;CARD/current_link_width: 16;CARD/max_link_width: 16
-	DEV/device -> CARD;DEV/node_type: 1: CA;DEV/node_guid: 0002:c903:0000:0001;DEV/board_id: X;DEV/fw_ver: 1
-	PORT/link_layer: InfiniBand;PORT/state: 4: ACTIVE;PORT/phys_state: 5: LinkUp;PORT/rate: 100 Gb/sec (4X EDR);PORT/sm_lid: 0x1;PORT/gids/0: fe80::2:c903:0:1
-	/sys/class/infiniband_verbs/uverbs0/dev: 231:192;/dev/infiniband/uverbs0:;/usr/bin/ibv_devinfo:;/usr/bin/ib_write_bw:
-	/etc/libibverbs.d/mlx5.driver:;/usr/lib64/libibverbs.so.1:;/usr/lib64/libibverbs/libmlx5-rdmav34.so:`
-
 const (
-	roce = `PORT/link_layer: Ethernet;PORT/gid_attrs/ndevs/0: eth1;ETH1/mtu: 9000;ETH1/flags: 0x1003;PORT/gids/1: ::ffff:192.0.2.1;PORT/gid_attrs/types/1: RoCE v2
-		/proc/net/route: eth1 000200C0 00000000 0001 0 0 0 00FFFFFF;`
 	secondRoCE = `OTHER/ports/1/state: 4: ACTIVE;OTHER/ports/1/link_layer: Ethernet;OTHER/ports/1/gids/0: ::ffff:192.0.2.2;OTHER/ports/1/gid_attrs/ndevs/0: eth2
 		/proc/net/route: eth2 000200C0 00000000 0001 0 0 0 00FFFFFF;`
 	noDriver   = "/proc/modules: ib_core 0;/proc/modules: ib_uverbs 0;/proc/modules: rdma_ucm 0;/proc/modules: mlx5_core 0;"
@@ -43,134 +29,101 @@ const (
 	dropAll    = `{"nftables": [{"chain": {"family": "inet", "table": "filter", "name": "input", "hook": "input", "policy": "drop"}}]}`
 )
 
-// fault is one change to the healthy machine: files added, files removed, a program's answer, or a peer.
-type fault struct {
-	add, remove, program, prints, peer string
-	config                             map[int]byte // bytes of the card's and its bridge's PCI registers
-}
+var faults = map[string]steptest.Fault{
+	"hw.cloud-no-rdma":     {Remove: "/sys", Add: "/sys/class/dmi/id/sys_vendor: Amazon EC2"},
+	"hw.no-adapter":        {Remove: "/sys"},
+	"hw.fell-off-bus":      {Add: "CARD/revision: 0xff;PORT/state: 1: DOWN"},
+	"hw.passed-through":    {Add: "CARD/driver -> /sys/bus/pci/drivers/vfio-pci", Remove: "DEV"},
+	"hw.driver-unbound":    {Remove: "DEV CARD/driver"},
+	"hw.no-device":         {Remove: "DEV"},
+	"hw.pcie-downgraded":   {Add: "CARD/current_link_width: 8"},
+	"hw.pcie-hop-narrow":   {Add: "BRIDGE/current_link_speed: 8.0 GT/s;BRIDGE/current_link_width: 4;BRIDGE/max_link_width: 16"},
+	"hw.pcie-errors":       {Add: "CARD/aer_dev_fatal: TOTAL_ERR_FATAL 2"},
+	"hw.max-payload":       {Config: map[int]byte{0x34: 0x60, 0x60: 0x10, 0x64: 2, 0x69: 0x50}},
+	"hw.max-read-request":  {Config: map[int]byte{0x34: 0x60, 0x60: 0x10}},
+	"hw.acs-redirect":      {Add: gpu, Config: map[int]byte{0x100: 0x0d, 0x106: 4}},
+	"hw.iommu-translating": {Add: "CARD/iommu_group/type: DMA-FQ"},
+	"hw.numa-unknown":      {Add: twoSockets + "CARD/numa_node: -1"},
+	"hw.firmware-mixed":    {Add: "OTHER/board_id: X;OTHER/fw_ver: 2"},
 
-var faults = map[string]fault{
-	"hw.cloud-no-rdma":     {remove: "/sys", add: "/sys/class/dmi/id/sys_vendor: Amazon EC2"},
-	"hw.no-adapter":        {remove: "/sys"},
-	"hw.fell-off-bus":      {add: "CARD/revision: 0xff;PORT/state: 1: DOWN"},
-	"hw.passed-through":    {add: "CARD/driver -> /sys/bus/pci/drivers/vfio-pci", remove: "DEV"},
-	"hw.driver-unbound":    {remove: "DEV CARD/driver"},
-	"hw.no-device":         {remove: "DEV"},
-	"hw.pcie-downgraded":   {add: "CARD/current_link_width: 8"},
-	"hw.pcie-hop-narrow":   {add: "BRIDGE/current_link_speed: 8.0 GT/s;BRIDGE/current_link_width: 4;BRIDGE/max_link_width: 16"},
-	"hw.pcie-errors":       {add: "CARD/aer_dev_fatal: TOTAL_ERR_FATAL 2"},
-	"hw.max-payload":       {config: map[int]byte{0x34: 0x60, 0x60: 0x10, 0x64: 2, 0x69: 0x50}},
-	"hw.max-read-request":  {config: map[int]byte{0x34: 0x60, 0x60: 0x10}},
-	"hw.acs-redirect":      {add: gpu, config: map[int]byte{0x100: 0x0d, 0x106: 4}},
-	"hw.iommu-translating": {add: "CARD/iommu_group/type: DMA-FQ"},
-	"hw.numa-unknown":      {add: twoSockets + "CARD/numa_node: -1"},
-	"hw.firmware-mixed":    {add: "OTHER/board_id: X;OTHER/fw_ver: 2"},
+	"kernel.no-modules":             {Remove: "/lib /sys/class/infiniband"},
+	"kernel.vendor-stack-stale":     {Add: noDriver + "/etc/infiniband/info:", Remove: "DEV"},
+	"kernel.mixed-stacks":           {Add: noDriver + "MODULES/modules.dep: updates/ib_core.ko:;MODULES/modules.dep: kernel/mlx5_ib.ko:", Remove: "DEV"},
+	"kernel.driver-not-built":       {Add: noDriver + "MODULES/modules.dep: kernel/ib_core.ko:;/boot/config-6.1.0-9: CONFIG_X=y", Remove: "DEV"},
+	"kernel.module-file-missing":    {Add: noDriver + "MODULES/modules.dep: kernel/ib_core.ko:", Remove: "DEV"},
+	"kernel.secure-boot-unsigned":   {Add: noDriver + "MODULES/modules.dep: extra/mlx5_ib.ko:;MODULES/extra/mlx5_ib.ko:;/sys/kernel/security/lockdown: none [integrity]", Remove: "DEV"},
+	"kernel.module-not-loaded":      {Add: noDriver, Remove: "DEV /dev"},
+	"kernel.next-boot-lacks-driver": {Add: "/boot/vmlinuz-6.1.0-10:;/lib/modules/6.1.0-10/modules.dep: kernel/ib_core.ko:"},
+	"kernel.log-errors":             {Program: "dmesg", Prints: "mlx5_core 0000:04:00.0: Detected insufficient power on the PCIe slot"},
+	"kernel.module-blocked":         {Add: "/etc/modprobe.d/a.conf: blacklist mlx5-ib"},
+	"kernel.module-outdated":        {Add: "/sys/module/mlx5_ib/srcversion: A", Program: "modinfo", Prints: "B"},
+	"kernel.newer-installed":        {Add: "/boot/vmlinuz-6.1.0-10:;/boot/initrd.img-6.1.0-10:"},
+	"kernel.namespace-exclusive":    {Add: "/sys/module/ib_core/parameters/netns_mode: N"},
+	"kernel.gpu-peer-memory":        {Add: gpu},
+	"kernel.cpu-governor":           {Add: "/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor: powersave"},
+	"kernel.numa-balancing":         {Add: "/proc/sys/kernel/numa_balancing: 1"},
+	"kernel.irqbalance":             {Add: twoSockets + "/proc/9/comm: irqbalance"},
 
-	"kernel.no-modules":             {remove: "/lib /sys/class/infiniband"},
-	"kernel.vendor-stack-stale":     {add: noDriver + "/etc/infiniband/info:", remove: "DEV"},
-	"kernel.mixed-stacks":           {add: noDriver + "MODULES/modules.dep: updates/ib_core.ko:;MODULES/modules.dep: kernel/mlx5_ib.ko:", remove: "DEV"},
-	"kernel.driver-not-built":       {add: noDriver + "MODULES/modules.dep: kernel/ib_core.ko:;/boot/config-6.1.0-9: CONFIG_X=y", remove: "DEV"},
-	"kernel.module-file-missing":    {add: noDriver + "MODULES/modules.dep: kernel/ib_core.ko:", remove: "DEV"},
-	"kernel.secure-boot-unsigned":   {add: noDriver + "MODULES/modules.dep: extra/mlx5_ib.ko:;MODULES/extra/mlx5_ib.ko:;/sys/kernel/security/lockdown: none [integrity]", remove: "DEV"},
-	"kernel.module-not-loaded":      {add: noDriver, remove: "DEV /dev"},
-	"kernel.next-boot-lacks-driver": {add: "/boot/vmlinuz-6.1.0-10:;/lib/modules/6.1.0-10/modules.dep: kernel/ib_core.ko:"},
-	"kernel.log-errors":             {program: "dmesg", prints: "mlx5_core 0000:04:00.0: Detected insufficient power on the PCIe slot"},
-	"kernel.module-blocked":         {add: "/etc/modprobe.d/a.conf: blacklist mlx5-ib"},
-	"kernel.module-outdated":        {add: "/sys/module/mlx5_ib/srcversion: A", program: "modinfo", prints: "B"},
-	"kernel.newer-installed":        {add: "/boot/vmlinuz-6.1.0-10:;/boot/initrd.img-6.1.0-10:"},
-	"kernel.namespace-exclusive":    {add: "/sys/module/ib_core/parameters/netns_mode: N"},
-	"kernel.gpu-peer-memory":        {add: gpu},
-	"kernel.cpu-governor":           {add: "/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor: powersave"},
-	"kernel.numa-balancing":         {add: "/proc/sys/kernel/numa_balancing: 1"},
-	"kernel.irqbalance":             {add: twoSockets + "/proc/9/comm: irqbalance"},
-
-	"userspace.device-node-missing": {remove: "/dev"},
+	"userspace.device-node-missing": {Remove: "/dev"},
 	"userspace.device-node-denied":  {},
-	"userspace.provider-missing":    {remove: "/usr/lib64/libibverbs"},
-	"userspace.memlock-low":         {add: "/etc/security/limits.conf: * - memlock 64"},
-	"userspace.mixed-libraries":     {add: "/usr/local/lib/libibverbs.so.1:"},
-	"userspace.tools-missing":       {remove: "/usr/bin"},
+	"userspace.provider-missing":    {Remove: "/usr/lib64/libibverbs"},
+	"userspace.memlock-low":         {Add: "/etc/security/limits.conf: * - memlock 64"},
+	"userspace.mixed-libraries":     {Add: "/usr/local/lib/libibverbs.so.1:"},
+	"userspace.tools-missing":       {Remove: "/usr/bin"},
 
-	"network.device-missing": {add: "/etc/systemd/system/rdma-setup-rxe-eth0.service:;MODULES/modules.builtin: rdma_rxe.ko;/etc/libibverbs.d/rxe.driver:;/usr/lib64/libibverbs/librxe-rdmav34.so:"},
-	"network.port-mode": {add: "CARD/device: 0x1003;MODULES/modules.builtin: mlx4_core.ko mlx4_ib.ko;/etc/libibverbs.d/mlx4.driver:;/usr/lib64/libibverbs/libmlx4-rdmav34.so:;" +
+	"network.device-missing": {Add: "/etc/systemd/system/rdma-setup-rxe-eth0.service:;MODULES/modules.builtin: rdma_rxe.ko;/etc/libibverbs.d/rxe.driver:;/usr/lib64/libibverbs/librxe-rdmav34.so:"},
+	"network.port-mode": {Add: "CARD/device: 0x1003;MODULES/modules.builtin: mlx4_core.ko mlx4_ib.ko;/etc/libibverbs.d/mlx4.driver:;/usr/lib64/libibverbs/libmlx4-rdmav34.so:;" +
 		"/etc/rdma/mlx4.conf: 0000:04:00.0 eth eth;PORT/state: 1: DOWN;PORT/phys_state: 2: Polling"},
-	"network.no-link":        {add: "PORT/state: 1: DOWN;PORT/phys_state: 2: Polling"},
-	"network.rate-low":       {add: "PORT/rate: 25 Gb/sec (1X EDR)"},
-	"network.link-flaps":     {add: "PORT/counters/link_downed: 200"},
-	"network.errors":         {add: "PORT/counters/symbol_error: 7"},
-	"network.discards":       {add: "PORT/hw_counters/out_of_buffer: 7"},
-	"network.no-address":     {add: roce, remove: "PORT/gids/1 /proc/net"},
-	"network.peer-mismatch":  {peer: roce},
-	"network.gid-unusable":   {add: roce, peer: "PORT/gid_attrs/types/1: IB/RoCE v1"},
-	"network.mtu-mismatch":   {add: roce, peer: "ETH1/mtu: 1500"},
-	"network.firewall":       {add: roce, program: "nft", prints: dropAll},
-	"network.shared-subnet":  {add: roce + secondRoCE},
-	"network.gid-table-full": {add: roce + "PORT/gids/2: fe80::2;PORT/gids/3: fe80::3;PORT/gids/4: fe80::4;PORT/gids/5: fe80::5;PORT/gids/6: fe80::6;PORT/gids/7: fe80::7"},
-	"network.small-mtu":      {add: strings.Replace(roce, "9000", "1500", 1)},
-	"network.pfc-off":        {add: roce, program: "dcb", prints: "prio-pfc 0:off 3:off"},
-	"network.ipoib-mode":     {add: "CARD/net/ib0/dev_port: 0;/sys/class/net/ib0/mode: connected;/sys/class/net/ib0/mtu: 2044"},
+	"network.no-link":        {Add: "PORT/state: 1: DOWN;PORT/phys_state: 2: Polling"},
+	"network.rate-low":       {Add: "PORT/rate: 25 Gb/sec (1X EDR)"},
+	"network.link-flaps":     {Add: "PORT/counters/link_downed: 200"},
+	"network.errors":         {Add: "PORT/counters/symbol_error: 7"},
+	"network.discards":       {Add: "PORT/hw_counters/out_of_buffer: 7"},
+	"network.no-address":     {Add: steptest.RoCE, Remove: "PORT/gids/1 /proc/net"},
+	"network.peer-mismatch":  {Peer: steptest.RoCE},
+	"network.gid-unusable":   {Add: steptest.RoCE, Peer: "PORT/gid_attrs/types/1: IB/RoCE v1"},
+	"network.mtu-mismatch":   {Add: steptest.RoCE, Peer: "ETH1/mtu: 1500"},
+	"network.firewall":       {Add: steptest.RoCE, Program: "nft", Prints: dropAll},
+	"network.shared-subnet":  {Add: steptest.RoCE + secondRoCE},
+	"network.gid-table-full": {Add: steptest.RoCE + "PORT/gids/2: fe80::2;PORT/gids/3: fe80::3;PORT/gids/4: fe80::4;PORT/gids/5: fe80::5;PORT/gids/6: fe80::6;PORT/gids/7: fe80::7"},
+	"network.small-mtu":      {Add: strings.Replace(steptest.RoCE, "9000", "1500", 1)},
+	"network.pfc-off":        {Add: steptest.RoCE, Program: "dcb", Prints: "prio-pfc 0:off 3:off"},
+	"network.ipoib-mode":     {Add: "CARD/net/ib0/dev_port: 0;/sys/class/net/ib0/mode: connected;/sys/class/net/ib0/mtu: 2044"},
 
-	"subnet.vf-not-served":       {add: "CARD/physfn -> ../0000:03:00.0;DEV/node_guid: 0000:0000:0000:0000;PORT/state: 1: DOWN"},
-	"subnet.no-manager":          {program: "sminfo", prints: noManager},
-	"subnet.port-not-configured": {add: "PORT/state: 3: ARMED"},
-	"subnet.limited-member":      {add: "PORT/pkeys/0: 0x7fff"},
-	"subnet.slow-links":          {program: "ibnetdiscover", prints: "SW 2 2 0x20 1x EDR - CA 3 1 0x10 ( 'leaf' - 'node2' )"},
-	"subnet.manager-not-at-boot": {add: "/proc/9/comm: opensm"},
-	"setup.drift":                {add: memoryPath + `: {"version": 1, "baseline": {"the firmware of mlx5_0": "0"}}`},
-}
-
-func (f fault) machine(t *testing.T, more ...string) *hosttest.Machine {
-	m := hosttest.New(t, places.Replace(healthyInfiniBand))
-	m.Delete(strings.Fields(places.Replace(f.remove))...)
-	for _, listing := range append([]string{f.add}, more...) {
-		m.Add(places.Replace(listing))
-	}
-	if !strings.HasPrefix(f.add, "/sys/class/dmi") {
-		m.Delete(strings.Fields(places.Replace(f.remove))...)
-	}
-	for program := range strings.FieldsSeq("sminfo ibnetdiscover dmesg dcb nft ip ping modinfo") {
-		m.On(program, hosttest.Missing)
-	}
-	m.On(f.program, hosttest.Prints(f.prints))
-	if f.config != nil {
-		registers := make([]byte, 4096)
-		for at, value := range f.config {
-			registers[at] = value
-		}
-		for _, dir := range []string{"CARD", "BRIDGE"} {
-			if err := m.WriteFile(places.Replace(dir)+"/config", registers, 0o644); err != nil {
-				t.Fatal(err)
-			}
-		}
-	}
-	return m
+	"subnet.vf-not-served":       {Add: "CARD/physfn -> ../0000:03:00.0;DEV/node_guid: 0000:0000:0000:0000;PORT/state: 1: DOWN"},
+	"subnet.no-manager":          {Program: "sminfo", Prints: steptest.NoManager},
+	"subnet.port-not-configured": {Add: "PORT/state: 3: ARMED"},
+	"subnet.limited-member":      {Add: "PORT/pkeys/0: 0x7fff"},
+	"subnet.slow-links":          {Program: "ibnetdiscover", Prints: "SW 2 2 0x20 1x EDR - CA 3 1 0x10 ( 'leaf' - 'node2' )"},
+	"subnet.manager-not-at-boot": {Add: "/proc/9/comm: opensm"},
+	"setup.drift":                {Add: state.Path + `: {"version": 1, "baseline": {"the firmware of mlx5_0": "0"}}`},
 }
 
 func TestAHealthyMachineTripsNoCheck(t *testing.T) {
-	for _, healthy := range []fault{{}, {add: roce}, {program: "sminfo", prints: masterAnswers}} {
-		if findings := Diagnose(t.Context(), hw.NewSurvey(healthy.machine(t).View), hw.NewSurvey(healthy.machine(t).View)); len(findings) > 0 {
+	for _, healthy := range []steptest.Fault{{}, {Add: steptest.RoCE}, {Program: "sminfo", Prints: steptest.MasterAnswers}} {
+		if findings := steps.Diagnose(t.Context(), hw.NewSurvey(healthy.Machine(t).View), hw.NewSurvey(healthy.Machine(t).View)); len(findings) > 0 {
 			t.Errorf("%+v", findings)
 		}
 	}
 }
 
 func TestEachFaultTripsItsCheckAndNoOtherAlarm(t *testing.T) {
-	if len(Checks()) != len(faults) {
-		t.Errorf("%d checks, and %d faults", len(Checks()), len(faults))
+	if len(steps.Checks()) != len(faults) {
+		t.Errorf("%d checks, and %d faults", len(steps.Checks()), len(faults))
 	}
-	for _, c := range Checks() {
+	for _, c := range steps.Checks() {
 		f := faults[c.Code]
-		m := f.machine(t)
+		m := f.Machine(t)
 		if c.Code == "userspace.device-node-denied" && os.Chmod(m.Dir+"/dev/infiniband/uverbs0", 0o600) != nil {
 			t.Fatal("chmod")
 		}
 		var peer *hw.Survey
-		if f.peer != "" {
-			peer = hw.NewSurvey(f.machine(t, f.peer).View)
+		if f.Peer != "" {
+			peer = hw.NewSurvey(f.Machine(t, f.Peer).View)
 		}
-		findings := Diagnose(t.Context(), hw.NewSurvey(m.View), peer)
+		findings := steps.Diagnose(t.Context(), hw.NewSurvey(m.View), peer)
 		i := slices.IndexFunc(findings, func(f check.Finding) bool { return f.Code == c.Code })
-		if i < 0 || findings[i].Observed == "" || findings[i].Why == "" || findings[i].Fix == "" || c.Step != "" && !slices.Contains(Names(), c.Step) ||
+		if i < 0 || findings[i].Observed == "" || findings[i].Why == "" || findings[i].Fix == "" || c.Step != "" && !slices.Contains(steps.Names(), c.Step) ||
 			slices.ContainsFunc(findings, func(f check.Finding) bool { return f.Code != c.Code && f.Severity != check.Info }) {
 			t.Errorf("%s: %+v", c.Code, findings)
 		}
@@ -179,22 +132,22 @@ func TestEachFaultTripsItsCheckAndNoOtherAlarm(t *testing.T) {
 
 func TestWhatIsIdleBesideAWorkingPortIsOnlyAdvice(t *testing.T) {
 	const onboard = "/sys/bus/pci/devices/0000:09:00.0/"
-	spare := fault{add: "DEV/ports/2/state: 1: DOWN;" + onboard + "vendor: 0x14e4;" + onboard + "device: 0x16d7;" + onboard + "driver -> bnxt_en"}
-	findings := Diagnose(t.Context(), hw.NewSurvey(spare.machine(t).View), nil)
+	spare := steptest.Fault{Add: "DEV/ports/2/state: 1: DOWN;" + onboard + "vendor: 0x14e4;" + onboard + "device: 0x16d7;" + onboard + "driver -> bnxt_en"}
+	findings := steps.Diagnose(t.Context(), hw.NewSurvey(spare.Machine(t).View), nil)
 	if len(findings) < 2 || findings[0].Severity != check.Info {
 		t.Errorf("%+v", findings)
 	}
 }
 
 func TestAnUnreadableFileNeverEndsTheScanOrRaisesAnAlarm(t *testing.T) {
-	for name := range (fault{}).machine(t).Files("/sys") {
-		m := fault{add: "CARD/iommu_group/type: DMA"}.machine(t)
+	for name := range (steptest.Fault{}).Machine(t).Files("/sys") {
+		m := steptest.Fault{Add: "CARD/iommu_group/type: DMA"}.Machine(t)
 		if m.LinkName(name) != "" || strings.HasSuffix(name, "/vendor") || strings.HasSuffix(name, "/device") {
 			continue
 		}
 		m.Delete(name)
 		m.Add(name + "/unreadable:")
-		if findings := Diagnose(t.Context(), hw.NewSurvey(m.View), nil); len(findings) != 1 || findings[0].Code != "hw.iommu-translating" {
+		if findings := steps.Diagnose(t.Context(), hw.NewSurvey(m.View), nil); len(findings) != 1 || findings[0].Code != "hw.iommu-translating" {
 			t.Errorf("%s: %+v", name, findings)
 		}
 	}
@@ -202,12 +155,12 @@ func TestAnUnreadableFileNeverEndsTheScanOrRaisesAnAlarm(t *testing.T) {
 
 func TestASnapshotGivesTheSameFindingsAndHoldsNoSecret(t *testing.T) {
 	for code, f := range faults {
-		if f.program != "" || f.peer != "" {
+		if f.Program != "" || f.Peer != "" {
 			continue
 		}
-		m := f.machine(t, "/root/.ssh/id_ed25519: hunter2;/etc/network/interfaces: wpa-psk hunter2;/usr/sbin/ifup:;/proc/1/environ: hunter2;"+answersPath+": hunter2")
+		m := f.Machine(t, "/root/.ssh/id_ed25519: hunter2;/etc/network/interfaces: wpa-psk hunter2;/usr/sbin/ifup:;/proc/1/environ: hunter2;"+answers.SavedPath+": hunter2")
 		view, _ := host.Root(m.Dir)
-		archive, err := Snapshot(t.Context(), view, func(io.Writer, io.Writer) Front { return &user{} })
+		archive, err := steps.Snapshot(t.Context(), view, func(io.Writer, io.Writer) step.Front { return &steptest.User{} })
 		file := filepath.Join(t.TempDir(), "snapshot.tar.gz")
 		if err = cmp.Or(err, host.SaveOutput(file, archive)); err != nil {
 			t.Fatal(err)
@@ -216,7 +169,7 @@ func TestASnapshotGivesTheSameFindingsAndHoldsNoSecret(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, want := Diagnose(t.Context(), hw.NewSurvey(saved), nil), Diagnose(t.Context(), hw.NewSurvey(view), nil); !reflect.DeepEqual(got, want) {
+		if got, want := steps.Diagnose(t.Context(), hw.NewSurvey(saved), nil), steps.Diagnose(t.Context(), hw.NewSurvey(view), nil); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %+v, want %+v", code, got, want)
 		}
 		saved.Walk("/", func(name string) {

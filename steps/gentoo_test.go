@@ -1,4 +1,4 @@
-package steps
+package steps_test
 
 import (
 	"maps"
@@ -6,7 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"rdma-setup/internal/app/steptest"
 	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 const bladePort = "/sys/class/infiniband/mlx4_0/ports/1/"
@@ -103,12 +106,12 @@ func standInForOpenRC(m *hosttest.Machine) {
 	m.On("rc-service opensm stop", when(script, hosttest.Prints("")))
 	m.On("rc-service opensm restart", when(script, func([]string) (string, error) {
 		if strings.Contains(m.Text("/etc/conf.d/opensm"), `OSM_OPTIONS="--guid 0x0002c90300000001 --priority 8"`) {
-			m.On("sminfo", hosttest.Prints(masterAnswers))
+			m.On("sminfo", hosttest.Prints(steptest.MasterAnswers))
 			m.Add(bladePort + "state: 4: ACTIVE")
 		}
 		return "", nil
 	}))
-	m.On("sminfo", when(verbs, hosttest.Fails(noManager)))
+	m.On("sminfo", when(verbs, hosttest.Fails(steptest.NoManager)))
 	m.On("ibv_devinfo", when(verbs, hosttest.Prints("hca_id: mlx4_0")))
 	m.On("ib_write_bw --version", hosttest.Fails("Version: 6.06"))
 	m.On("sh -c", when(perftest, func(args []string) (string, error) {
@@ -127,9 +130,9 @@ func standInForOpenRC(m *hosttest.Machine) {
 func TestAGentooBladeIsWalkedThroughEveryStep(t *testing.T) {
 	m := gentooBlade(t)
 	etc := m.Files("/etc")
-	front := &user{replies: map[string]any{"Do you accept": answerYes, "Which tools": "verbs-tools perftest ibacm"}}
-	outcome := walkOn(t, m, Setup{Attended: true, Front: front})
-	if outcome.Failure != nil || len(outcome.Rows) != 2 || !front.saw("MT26428") || !front.saw("RDMA works") {
+	front := &steptest.User{Replies: map[string]any{"Do you accept": step.Yes, "Which tools": "verbs-tools perftest ibacm"}}
+	outcome := steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: front})
+	if outcome.Failure != nil || len(outcome.Rows) != 2 || !front.Saw("MT26428") || !front.Saw("RDMA works") {
 		t.Fatalf("%v\n%s", outcome.Failure, strings.Join(m.Ran, "\n"))
 	}
 	for file, want := range map[string]string{
@@ -140,10 +143,10 @@ func TestAGentooBladeIsWalkedThroughEveryStep(t *testing.T) {
 			t.Errorf("%s: %s", file, m.Text(file))
 		}
 	}
-	if again := mustWalk(t, Setup{View: m.View}); len(again.Actions) > 0 {
-		t.Errorf("still planned: %s", spell(again.Actions))
+	if again := steptest.MustWalk(t, steps.Setup{View: m.View}); len(again.Actions) > 0 {
+		t.Errorf("still planned: %s", steptest.Spell(again.Actions))
 	}
-	if _, err := Undo(t.Context(), Setup{Machine: m.Machine, Front: front}, ""); err != nil || !maps.Equal(etc, m.Files("/etc")) || len(m.Files("/var/db/pkg")) != 1 {
+	if _, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: front}, ""); err != nil || !maps.Equal(etc, m.Files("/etc")) || len(m.Files("/var/db/pkg")) != 1 {
 		t.Error(err, m.Files("/etc"), m.Files("/var/db/pkg"))
 	}
 }

@@ -1,4 +1,4 @@
-package steps
+package steps_test
 
 import (
 	"fmt"
@@ -9,20 +9,23 @@ import (
 
 	"pgregory.net/rapid"
 
+	"rdma-setup/internal/app/steptest"
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/host/hosttest"
 	"rdma-setup/internal/system/seeded"
+	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 // killer ends the walk dead at its nth report of progress. The executor reports before it journals an action,
 // before it runs it, and after it has run it and before it journals that.
 type killer struct {
-	user
+	steptest.User
 	left int
 }
 
-func (k *killer) Show(screen Screen) {
-	if screen.Kind == Progress && screen.Work.Done >= 0 {
+func (k *killer) Show(screen step.Screen) {
+	if screen.Kind == step.Progress && screen.Work.Done >= 0 {
 		if k.left--; k.left == 0 {
 			runtime.Goexit()
 		}
@@ -30,7 +33,7 @@ func (k *killer) Show(screen Screen) {
 }
 
 // killed reports whether work was stopped before its end.
-func killed(m *hosttest.Machine, at int, work func(Front)) bool {
+func killed(m *hosttest.Machine, at int, work func(step.Front)) bool {
 	stopped, ended := true, make(chan struct{})
 	go func() {
 		defer close(ended)
@@ -44,7 +47,7 @@ func killed(m *hosttest.Machine, at int, work func(Front)) bool {
 
 // serviceNode keeps the state of its one service in files, and the service reads its settings only as it starts.
 func serviceNode(t *testing.T) *hosttest.Machine {
-	m := sampleNode(t)
+	m := steptest.SampleNode(t)
 	const link, running = "/etc/systemd/system/multi-user.target.wants/opensm.service", "/etc/opensm.running-with"
 	m.On("systemctl enable opensm.service", func([]string) (string, error) { m.Add(link + ": enabled"); return "", nil })
 	m.On("systemctl disable opensm.service", func([]string) (string, error) { m.Delete(link); return "", nil })
@@ -55,9 +58,9 @@ func serviceNode(t *testing.T) *hosttest.Machine {
 	})
 	m.On("sminfo", func(args []string) (string, error) {
 		if m.Exists(running) {
-			return masterAnswers, nil
+			return steptest.MasterAnswers, nil
 		}
-		return hosttest.Fails(noManager)(args)
+		return hosttest.Fails(steptest.NoManager)(args)
 	})
 	return m
 }
@@ -83,23 +86,25 @@ func difference(got, want map[string]string) string {
 
 func TestARunThatIsKilledAtAnyPointCanBeContinuedOrUndone(t *testing.T) {
 	seeded.Check(t, 1, func(rt *rapid.T) {
-		answers := Answers{
-			keyFeatures: rapid.SliceOfN(rapid.SampledFrom([]string{"mad", "ipoib", "nvme"}), 1, 3).Draw(rt, "features"),
-			keyPackages: rapid.SliceOfN(rapid.SampledFrom([]string{"rdmacm", "diagnostics", "qperf"}), 1, 3).Draw(rt, "packages"),
+		answers := steps.Answers{
+			"kernel.features":    rapid.SliceOfN(rapid.SampledFrom([]string{"mad", "ipoib", "nvme"}), 1, 3).Draw(rt, "features"),
+			"userspace.packages": rapid.SliceOfN(rapid.SampledFrom([]string{"rdmacm", "diagnostics", "qperf"}), 1, 3).Draw(rt, "packages"),
 		}
-		apply := func(m *hosttest.Machine) func(Front) {
-			return func(front Front) { walkOn(t, m, Setup{Front: front, Answers: answers, Accepted: Risks()}) }
+		apply := func(m *hosttest.Machine) func(step.Front) {
+			return func(front step.Front) {
+				steptest.WalkOn(t, m, steps.Setup{Front: front, Answers: answers, Accepted: steps.Risks()})
+			}
 		}
-		undo := func(m *hosttest.Machine) func(Front) {
-			return func(front Front) {
-				if _, err := Undo(t.Context(), Setup{Machine: m.Machine, Front: front}, ""); err != nil {
+		undo := func(m *hosttest.Machine) func(step.Front) {
+			return func(front step.Front) {
+				if _, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: front}, ""); err != nil {
 					t.Error(err)
 				}
 			}
 		}
 		unbroken := serviceNode(t)
 		start := footprint(unbroken)
-		apply(unbroken)(&user{})
+		apply(unbroken)(&steptest.User{})
 		end := footprint(unbroken)
 
 		points := 0
@@ -108,12 +113,12 @@ func TestARunThatIsKilledAtAnyPointCanBeContinuedOrUndone(t *testing.T) {
 			for _, continued := range []bool{true, false} {
 				m := serviceNode(t)
 				if stopped = killed(m, points, apply(m)); continued {
-					if apply(m)(&user{}); difference(footprint(m), end) != "" {
+					if apply(m)(&steptest.User{}); difference(footprint(m), end) != "" {
 						rt.Fatalf("continued after point %d:\n%s", points, difference(footprint(m), end))
 					}
 					killed(m, points, undo(m))
 				}
-				if undo(m)(&user{}); difference(footprint(m), start) != "" {
+				if undo(m)(&steptest.User{}); difference(footprint(m), start) != "" {
 					rt.Fatalf("undone after point %d:\n%s", points, difference(footprint(m), start))
 				}
 			}
@@ -126,15 +131,15 @@ func TestARunThatIsKilledAtAnyPointCanBeContinuedOrUndone(t *testing.T) {
 
 func TestOneRunCanBeUndoneAlone(t *testing.T) {
 	for _, order := range [][]int{{0, 1}, {1, 0}} {
-		m := sampleNode(t)
+		m := steptest.SampleNode(t)
 		states := []map[string]string{footprint(m)}
 		for _, feature := range []string{"nvme", "ipoib"} {
-			walkOn(t, m, Setup{Only: []string{"kernel"}, Answers: Answers{keyFeatures: {feature}}})
+			steptest.WalkOn(t, m, steps.Setup{Only: []string{"kernel"}, Answers: steps.Answers{"kernel.features": {feature}}})
 			states = append(states, footprint(m))
 		}
-		runs, _ := Runs(m.Machine)
+		runs, _ := steps.Runs(m.Machine)
 		for i, want := range []map[string]string{states[1+order[0]], states[0]} {
-			if _, err := Undo(t.Context(), Setup{Machine: m.Machine, Front: &user{}}, runs[order[i]].ID); err != nil || difference(footprint(m), want) != "" {
+			if _, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, runs[order[i]].ID); err != nil || difference(footprint(m), want) != "" {
 				t.Errorf("order %v, undo %d: %v\n%s", order, i, err, difference(footprint(m), want))
 			}
 		}

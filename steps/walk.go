@@ -1,19 +1,34 @@
 package steps
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"maps"
-	"slices"
+	"sync"
 	"time"
 
+	"rdma-setup/assets"
 	"rdma-setup/bench"
+	"rdma-setup/internal/engine/catalog"
+	"rdma-setup/internal/engine/oneoff"
+	"rdma-setup/internal/engine/undo"
+	"rdma-setup/internal/engine/walk"
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/steps/step"
 )
+
+var builtIn = sync.OnceValue(func() *catalog.Catalog {
+	steps, err := catalog.New(All()...)
+	if err != nil {
+		panic(err) // a bug, which every test of this package meets
+	}
+	return steps
+})
+
+// Names lists the steps in order.
+func Names() []string { return builtIn().Names() }
+
+// Risks lists the names that an unattended run can accept.
+func Risks() []string { return catalog.RiskNames(builtIn().Risks()) }
 
 // Setup says which machine to walk the steps on, and how.
 type Setup struct {
@@ -35,11 +50,8 @@ type Setup struct {
 	Repair bool
 	// OldKernel has a repair fall back on the kernel that worked.
 	OldKernel bool
-	// Led means that another node leads this run. The built files that its answers name are only lent: a later run
-	// must not trust whatever lies there then. A kernel on trial is measured here even if the benchmark is skipped.
+	// Led means that another node leads this run, and has sent the built files that the answers name.
 	Led bool
-
-	sample bool
 }
 
 // Outcome is how a walk ended.
@@ -61,179 +73,55 @@ type Outcome struct {
 	Repair, OldKernel bool
 }
 
-// Pending is a step that could not be planned or finished.
-type Pending struct {
-	Step   string `json:"step"`
-	Reason string `json:"reason"`
-}
-
-// Next is what the user asked to do in place of finishing the walk.
-type Next string
-
-// The things that can follow a walk.
-const (
-	NextTour     Next = "tour"
-	NextPractice Next = "practice"
-	NextUndo     Next = "undo"
-	NextSudo     Next = "sudo"
-)
-
-type walk struct {
-	Setup
-	outcome  Outcome
-	memory   memory
-	executor *change.Executor
-	frame    Frame
-	visits   []visit
-	at       int
-	foreign  bool // somebody else set the machine up
-	// quietUntil is the step at which a resumed walk starts to speak.
-	quietUntil int
-	supply     change.Supply
-	// then is what a repair compares with.
-	then   *condition
-	agreed []change.Risk
-	// replannedAfter is the last action that led to a new plan. Meeting it again means that it had no effect.
-	replannedAfter string
-}
-
-// visit is what the walk knows of one step.
-type visit struct {
-	selected  bool
-	mark      Mark
-	answered  []string        // the keys that were put to the front, in order
-	unapplied []change.Action // previewed, but not run
-	pending   string
-	works     *Fact
-	failure   error
-}
-
 // Walk takes the front through the steps. Its error is for a walk that could not go on, such as one that was
 // interrupted; a step's own failure is in the outcome.
 func Walk(ctx context.Context, setup Setup) (Outcome, error) {
-	w, err := newWalk(setup)
-	if err != nil {
-		return Outcome{}, err
-	}
-	if err = w.begin(ctx); err == nil {
-		err = w.run(ctx)
-	}
-	if errors.Is(err, ErrQuit) {
-		err = nil
-	}
-	if w.executor != nil {
-		w.executor.Log("\n" + time.Now().Format(time.DateTime) + " ended: " + cmp.Or(err, w.result().Failure, errors.New("no error")).Error())
-		err = errors.Join(err, w.executor.Close())
-	}
-	outcome := w.result()
-	if w.Machine == nil {
-		outcome.Previews = change.Previews(ctx, w.View, outcome.Actions)
-	}
-	return outcome, err
+	return walkWith(ctx, walk.Options{
+		View: setup.View, Machine: setup.Machine, Front: setup.Front, Attended: setup.Attended,
+		Answers: step.Answers(setup.Answers), Only: setup.Only, Skip: setup.Skip, Accepted: setup.Accepted,
+		ResumeAt: setup.ResumeAt, Repair: setup.Repair, FallBack: setup.OldKernel, Remote: setup.Led,
+	})
 }
 
-func newWalk(setup Setup) (*walk, error) {
-	remembered, err := recall(setup.View)
-	if err != nil {
-		return nil, err
-	}
-	foreign := len(remembered.Answers) == 0
-	maps.Copy(remembered.Answers, setup.Answers)
-	w := &walk{Setup: setup, foreign: foreign || remembered.Foreign, memory: remembered, frame: frameOf(setup.View), quietUntil: slices.Index(Names(), setup.ResumeAt)}
-	w.Answers = remembered.Answers
-	for _, name := range Names() {
-		selected := (len(setup.Only) == 0 || slices.Contains(setup.Only, name)) && !slices.Contains(setup.Skip, name)
-		if name == "benchmark" && setup.Led && remembered.Trial != "" {
-			selected = true
-		}
-		w.visits = append(w.visits, visit{selected: selected, mark: Waiting})
-	}
-	if setup.sample {
-		w.frame.Banner = "sample machine"
-	} else if setup.Machine == nil {
-		w.frame.Banner = "preview"
-	}
-	return w, nil
+// Tour walks the real steps, read-only, over the sample machine that is built in.
+func Tour(ctx context.Context, front Front, attended bool) (Outcome, error) {
+	return walkWith(ctx, walk.Options{View: host.FromListing(assets.Text("sample/node.txt")), Front: front, Attended: attended, Sample: true})
 }
 
-// frameOf names a machine for the top of the screen.
-func frameOf(view *host.View) Frame {
-	return Frame{Machine: fmt.Sprintf("%s · %s · %s", view.Hostname(), view.Distribution(), view.KernelRelease())}
+func walkWith(ctx context.Context, options walk.Options) (Outcome, error) {
+	options.Steps = builtIn()
+	o, err := walk.Run(ctx, options)
+	return Outcome{
+		Actions: o.Actions, Previews: o.Previews, Changed: o.Changed, Pending: o.Pending, Rows: o.Rows,
+		Failure: o.Failure, Reboot: o.Reboot, Next: o.Next, Answers: Answers(o.Answers), Step: o.Step,
+		Repair: o.Repair, OldKernel: o.FallBack,
+	}, err
 }
 
-func (w *walk) run(ctx context.Context) error {
-	for w.at < len(ordered) {
-		err := w.visit(ctx)
-		if err != nil && !leaving(ctx, err) {
-			err = w.recoverFrom(ctx, err)
-		}
-		switch {
-		case errors.Is(err, errAgain):
-		case errors.Is(err, ErrBack):
-			w.goBack()
-		case err != nil:
-			return err
-		default:
-			w.at++
-		}
+// Undo shows what can be taken back, and takes it back if the front agrees. An unattended front agrees.
+// Of the setup it uses the machine, the front and the accepted risks. The run is one's ID, "last" or "all";
+// when it is empty, somebody who attends is asked, and otherwise all are undone. It fails if a change stays in place.
+func Undo(ctx context.Context, setup Setup, run string) (outcome Outcome, err error) {
+	o, err := undo.Run(ctx, undo.Options{
+		Steps: builtIn(), Machine: setup.Machine, Front: setup.Front, Attended: setup.Attended, Accepted: setup.Accepted, Run: run,
+	})
+	if err == nil {
+		err = o.Failure
 	}
-	return w.finish(ctx)
+	return Outcome{Actions: o.Ran, Changed: len(o.Ran), Reboot: o.Reboot, Failure: o.Failure}, err
 }
 
-// errAgain has the walk look at the same step once more.
-var errAgain = errors.New("look again")
+// Runs lists the runs whose changes are in place, newest first.
+func Runs(machine *host.Machine) (runs []change.PastRun, err error) { return undo.Runs(machine) }
 
-func leaving(ctx context.Context, err error) bool {
-	return ctx.Err() != nil || errors.Is(err, ErrQuit) || errors.Is(err, ErrBack) || errors.Is(err, errAgain) || errors.Is(err, errUnconfirmed)
+// Install shows and installs a package that a command needs beside set-up. It is journalled under the given step's name.
+// Of the setup it uses the machine and the front. It fails with ErrQuit if the admin declines.
+func Install(ctx context.Context, setup Setup, step, name, why string) (err error) {
+	return oneoff.Install(ctx, setup.Machine, setup.Front, oneoff.Package{Name: name, Why: why, Step: step})
 }
 
-// goBack reopens the step's last question, or else the step before.
-func (w *walk) goBack() {
-	w.quietUntil = -1
-	if here := &w.visits[w.at]; len(here.answered) > 0 {
-		here.answered = here.answered[:len(here.answered)-1]
-		return
-	}
-	w.visits[w.at].mark = Waiting
-	w.at = max(w.previous(), 0)
-	w.visits[w.at].answered = nil
-}
-
-func (w *walk) previous() int {
-	i := w.at - 1
-	for i >= 0 && !w.visits[i].selected {
-		i--
-	}
-	return i
-}
-
-// name is the current step's, or "" on the summary.
-func (w *walk) name() string { return append(Names(), "")[w.at] }
-
-func (w *walk) mayChange() bool { return w.Machine != nil && w.Machine.Privileged() }
-
-// leave ends the walk in favour of something else.
-func (w *walk) leave(next Next) error {
-	w.outcome.Next = next
-	return ErrQuit
-}
-
-func (w *walk) result() Outcome {
-	outcome := w.outcome
-	outcome.Answers, outcome.Repair, outcome.OldKernel = w.Answers, w.Repair, w.OldKernel
-	for i, v := range w.visits {
-		if w.Machine == nil {
-			outcome.Actions = append(outcome.Actions, v.unapplied...)
-		}
-		if v.pending != "" {
-			outcome.Pending = append(outcome.Pending, Pending{Names()[i], text.Safe(v.pending)})
-		}
-		if v.failure != nil && outcome.Failure == nil {
-			outcome.Failure = v.failure
-		}
-		if i == w.at {
-			outcome.Step = Names()[i]
-		}
-	}
-	return outcome
+// RunScratch runs a build that writes only under dir, and so needs neither root nor a journal.
+// It returns how long the compiler ran.
+func RunScratch(ctx context.Context, machine *host.Machine, front Front, dir string, actions []change.Action) (time.Duration, error) {
+	return oneoff.Build(ctx, machine, front, dir, actions)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"rdma-setup/internal/system/text"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 const (
@@ -38,8 +38,8 @@ func newPlot(width, rows int, top float64) *plot {
 }
 
 // charts draws charts side by side.
-func (t theme) charts(charts []steps.Chart, width, height int) []string {
-	if charts[0].Shape == steps.HeatMap {
+func (t theme) charts(charts []step.Chart, width, height int) []string {
+	if charts[0].Shape == step.HeatMap {
 		return t.heatMap(charts[0], width)
 	}
 	lines := make([]string, max(height, 4))
@@ -52,8 +52,8 @@ func (t theme) charts(charts []steps.Chart, width, height int) []string {
 	return lines
 }
 
-func (t theme) chart(chart steps.Chart, width, height int) []string {
-	draw := map[steps.Shape]func(steps.Chart, int, int) *plot{steps.Timeline: t.timeline, steps.Histogram: t.histogram, steps.Curve: t.curve}
+func (t theme) chart(chart step.Chart, width, height int) []string {
+	draw := map[step.Shape]func(step.Chart, int, int) *plot{step.Timeline: t.timeline, step.Histogram: t.histogram, step.Curve: t.curve}
 	p := draw[chart.Shape](chart, max(width-margin, 4), height-3)
 	ceilingRow := -1
 	if chart.Ceiling > 0 {
@@ -69,7 +69,7 @@ func (t theme) chart(chart steps.Chart, width, height int) []string {
 		axis, drawn := fmt.Sprintf("%*s │", axisWidth, ""), t.accent.Render(string(cells))
 		if row == len(p.cells)-1 && p.top > 0 {
 			axis = fmt.Sprintf("%*s ┤", axisWidth, axisFigure(p.top))
-		} else if row == len(p.cells)-2 && chart.Shape == steps.Histogram {
+		} else if row == len(p.cells)-2 && chart.Shape == step.Histogram {
 			axis = fmt.Sprintf("%*s │", axisWidth, "msgs")
 		}
 		if row == ceilingRow {
@@ -90,7 +90,7 @@ func axisFigure(value float64) string {
 }
 
 // topOf is the ceiling itself, unless a sample is above it.
-func topOf(chart steps.Chart) float64 {
+func topOf(chart step.Chart) float64 {
 	if highest := slices.Max(append([]float64{0}, chart.Samples...)); highest > chart.Ceiling {
 		return roundUp(highest)
 	}
@@ -98,7 +98,7 @@ func topOf(chart steps.Chart) float64 {
 }
 
 // timeline draws one bar for each sample, and of a long run the latest that fit.
-func (t theme) timeline(chart steps.Chart, width, rows int) *plot {
+func (t theme) timeline(chart step.Chart, width, rows int) *plot {
 	slots := min(max(chart.Slots, len(chart.Samples), 1), width)
 	slotWidth := width / slots
 	p := newPlot(slots*slotWidth, rows, topOf(chart))
@@ -115,7 +115,7 @@ func (t theme) timeline(chart steps.Chart, width, rows int) *plot {
 }
 
 // histogram counts on a scale of ratios, since a few messages take many times as long as most.
-func (t theme) histogram(chart steps.Chart, width, rows int) *plot {
+func (t theme) histogram(chart step.Chart, width, rows int) *plot {
 	const least = 1e-3
 	// perftest leaves its slowest messages out of its list, but not out of its percentiles.
 	low, high := max(slices.Min(chart.Samples), least), max(slices.Max(slices.Concat(chart.Samples, chart.Points)), least)
@@ -140,7 +140,7 @@ func (t theme) histogram(chart steps.Chart, width, rows int) *plot {
 }
 
 // curve joins the samples with a line of Braille dots, of which a cell has two across and four up.
-func (t theme) curve(chart steps.Chart, width, rows int) *plot {
+func (t theme) curve(chart step.Chart, width, rows int) *plot {
 	const blank = 0x2800
 	dots := [2][4]rune{{0x40, 0x04, 0x02, 0x01}, {0x80, 0x20, 0x10, 0x08}}
 	p := newPlot(width, rows, topOf(chart))

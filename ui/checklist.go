@@ -1,9 +1,10 @@
 package ui
 
 import (
+	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
 
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 // checklist picks any number of options.
@@ -12,7 +13,7 @@ type checklist struct {
 	ticked map[string]bool
 }
 
-func newChecklist(q steps.Question) *checklist {
+func newChecklist(q step.Question) *checklist {
 	c := &checklist{choice{Question: q}, map[string]bool{}}
 	for _, value := range q.Default {
 		c.ticked[value] = true
@@ -20,8 +21,8 @@ func newChecklist(q steps.Question) *checklist {
 	return c
 }
 
-func (c *checklist) press(key tea.KeyMsg) reaction {
-	switch key.String() {
+func (c *checklist) press(pressed tea.KeyMsg) reaction {
+	switch pressed.String() {
 	case "enter":
 		answer := []string{}
 		for _, option := range c.Options {
@@ -37,18 +38,20 @@ func (c *checklist) press(key tea.KeyMsg) reaction {
 		}
 		return reaction{used: true}
 	}
-	return c.choice.press(key)
+	return c.choice.press(pressed)
 }
 
 func (c *checklist) view(t theme, width, height int) []string {
-	return c.list(t, width, height, func(option steps.Option) string { return tickLabel(option, c.ticked[option.Value]) })
+	return c.list(t, width, height, func(option step.Option) string { return tickLabel(option, c.ticked[option.Value]) })
 }
 
-func tickLabel(option steps.Option, ticked bool) string {
+func tickLabel(option step.Option, ticked bool) string {
 	if ticked {
 		return "[x] " + option.Label
 	}
 	return "[ ] " + option.Label
 }
 
-func (*checklist) hints() []string { return []string{"enter continue", "space tick", "↑↓ move"} }
+func (*checklist) hints() []key.Binding {
+	return []key.Binding{hintContinue, hint("space", "tick"), hintUpDown}
+}

@@ -4,34 +4,36 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/charmbracelet/bubbles/key"
+
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
 
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 // choice picks one option.
 type choice struct {
-	steps.Question
+	step.Question
 	cursor int
 }
 
-func newChoice(q steps.Question) *choice {
-	return &choice{q, max(slices.IndexFunc(q.Options, func(o steps.Option) bool { return slices.Contains(q.Default, o.Value) }), 0)}
+func newChoice(q step.Question) *choice {
+	return &choice{q, max(slices.IndexFunc(q.Options, func(o step.Option) bool { return slices.Contains(q.Default, o.Value) }), 0)}
 }
 
-func (c *choice) press(key tea.KeyMsg) reaction {
-	if key.Type == tea.KeyEnter {
+func (c *choice) press(pressed tea.KeyMsg) reaction {
+	if pressed.Type == tea.KeyEnter {
 		return reaction{answered: true, answer: []string{c.Options[c.cursor].Value}}
 	}
-	return c.move(key, []string{"up", "k", "shift+tab"}, []string{"down", "j", "tab"})
+	return c.move(pressed, []string{"up", "k", "shift+tab"}, []string{"down", "j", "tab"})
 }
 
-func (c *choice) move(key tea.KeyMsg, back, forth []string) reaction {
+func (c *choice) move(pressed tea.KeyMsg, back, forth []string) reaction {
 	switch {
-	case slices.Contains(back, key.String()):
+	case slices.Contains(back, pressed.String()):
 		c.cursor = max(c.cursor-1, 0)
-	case slices.Contains(forth, key.String()):
+	case slices.Contains(forth, pressed.String()):
 		c.cursor = max(min(c.cursor+1, len(c.Options)-1), 0)
 	default:
 		return reaction{}
@@ -43,7 +45,7 @@ func (c *choice) view(t theme, width, height int) []string {
 	return c.list(t, width, height, choiceLabel)
 }
 
-func choiceLabel(option steps.Option) string {
+func choiceLabel(option step.Option) string {
 	if option.Recommended {
 		return option.Label + " (recommended)"
 	}
@@ -51,22 +53,24 @@ func choiceLabel(option steps.Option) string {
 }
 
 // list draws the prompt, and as many options around the cursor as fit.
-func (c *choice) list(t theme, width, height int, label func(steps.Option) string) []string {
+func (c *choice) list(t theme, width, height int, label func(step.Option) string) []string {
 	labelWidth := 0
 	for _, option := range c.Options {
 		labelWidth = max(labelWidth, min(ansi.StringWidth(label(option)), width*2/3))
 	}
 	var rows []string
-	cursorEnd := 0
+	cursorStart, cursorEnd := 0, 0
 	for i, option := range c.Options {
 		name := pad(clip(label(option), labelWidth), labelWidth+2)
 		prefix := "  " + name
 		if i == c.cursor {
 			prefix = t.accent.Bold(true).Render("▸ " + name)
 		}
-		if rows = append(rows, hang(prefix, option.Hint, width, t.faint)...); i == c.cursor {
-			cursorEnd = len(rows)
+		lines := hang(prefix, option.Hint, width, t.faint)
+		if i == c.cursor {
+			cursorStart, cursorEnd = len(rows), len(rows)+len(lines)
 		}
+		rows = append(rows, lines...)
 	}
 	prompt := wrap(c.Prompt, width)
 	detail := c.detail(t, width)
@@ -74,7 +78,7 @@ func (c *choice) list(t theme, width, height int, label func(steps.Option) strin
 		height -= len(detail) + 1
 	}
 	if room := max(height-len(prompt)-1, 2); len(rows) > room {
-		first := max(cursorEnd-(room-1), 0)
+		first := min(max(cursorEnd-(room-1), 0), cursorStart)
 		position := fmt.Sprintf("  ↑↓ %d of %d", c.cursor+1, len(c.Options))
 		rows = append(rows[first:first+room-1], t.faint.Render(position))
 	}
@@ -97,4 +101,4 @@ func (c *choice) detail(t theme, width int) []string {
 	return append(shown, make([]string, tallest-len(shown))...)
 }
 
-func (*choice) hints() []string { return []string{"enter choose", "↑↓ move"} }
+func (*choice) hints() []key.Binding { return []key.Binding{hintChoose, hintUpDown} }

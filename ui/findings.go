@@ -4,30 +4,32 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/charmbracelet/bubbles/key"
+
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
 
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 // findings is a screen that is only read.
 type findings struct{ last bool }
 
-func (findings) press(key tea.KeyMsg) reaction {
-	return reaction{answered: key.Type == tea.KeyEnter}
+func (findings) press(pressed tea.KeyMsg) reaction {
+	return reaction{answered: pressed.Type == tea.KeyEnter}
 }
 
 func (findings) view(theme, int, int) []string { return nil }
 
-func (f findings) hints() []string {
+func (f findings) hints() []key.Binding {
 	if f.last {
-		return []string{"enter finish"}
+		return []key.Binding{hint("enter", "finish")}
 	}
-	return []string{"enter continue"}
+	return []key.Binding{hintContinue}
 }
 
 // page renders what any kind of screen says above its controls. The chart takes chartHeight lines.
-func (t theme) page(screen steps.Screen, width, chartHeight int) []string {
+func (t theme) page(screen step.Screen, width, chartHeight int) []string {
 	blocks := [][]string{t.lead(screen, width)}
 	if len(screen.Charts) > 0 && chartHeight > 0 {
 		blocks = append(blocks, t.charts(screen.Charts, width, chartHeight))
@@ -42,7 +44,7 @@ func (t theme) page(screen steps.Screen, width, chartHeight int) []string {
 		}
 	}
 	blocks = append(blocks, notes, t.commands(screen.Commands, width))
-	if screen.Kind == steps.Review {
+	if screen.Kind == step.Review {
 		blocks = append(blocks, t.changes(screen.Changes, width))
 	}
 	return stack(blocks...)
@@ -67,18 +69,18 @@ func (t theme) commands(lines []string, width int) []string {
 	return commands
 }
 
-func (t theme) lead(screen steps.Screen, width int) []string {
+func (t theme) lead(screen step.Screen, width int) []string {
 	switch {
 	case screen.Lead == "":
 		return nil
-	case screen.Mark == steps.Neutral:
+	case screen.Mark == step.Neutral:
 		return hang("", screen.Lead, width, t.strong)
 	}
 	return hang(t.symbol(screen.Mark)+" ", screen.Lead, width, t.strong)
 }
 
 // facts lines its rows up in columns, and wraps each row's last cell.
-func (t theme) facts(facts []steps.Fact, width int) []string {
+func (t theme) facts(facts []step.Fact, width int) []string {
 	var columns []int
 	for _, fact := range facts {
 		for i, cell := range fact.Cells[:max(len(fact.Cells)-1, 0)] {
@@ -88,7 +90,7 @@ func (t theme) facts(facts []steps.Fact, width int) []string {
 			columns[i] = max(columns[i], ansi.StringWidth(clip(cell, width/3)))
 		}
 	}
-	marked := slices.ContainsFunc(facts, func(f steps.Fact) bool { return f.Mark != steps.Neutral })
+	marked := slices.ContainsFunc(facts, func(f step.Fact) bool { return f.Mark != step.Neutral })
 	var lines []string
 	for _, fact := range facts {
 		prefix, style := "  ", t.renderer.NewStyle()

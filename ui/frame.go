@@ -2,15 +2,14 @@ package ui
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
 
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
-func (t theme) header(frame steps.Frame, width int) []string {
+func (t theme) header(frame step.Frame, width int) []string {
 	left := t.accent.Bold(true).Render("rdma-setup") + "  "
 	if frame.Banner != "" {
 		left += t.caution.Bold(true).Render("["+frame.Banner+"]") + " "
@@ -28,7 +27,7 @@ func (t theme) header(frame steps.Frame, width int) []string {
 }
 
 // trail names every step where there is room, and otherwise only the current one.
-func (t theme) trail(frame steps.Frame, width int) string {
+func (t theme) trail(frame step.Frame, width int) string {
 	var named, bare []string
 	for i, stop := range frame.Trail {
 		symbol := t.symbol(stop.Mark)
@@ -43,18 +42,4 @@ func (t theme) trail(frame steps.Frame, width int) string {
 		return line
 	}
 	return strings.Join(bare, " ")
-}
-
-// footer lists the keys. Where they do not fit, it drops the ones that a user would guess.
-func (t theme) footer(hints []string, width int) string {
-	for _, obvious := range []string{"↑↓ move", "←→ move", "p preview", "esc back"} {
-		if ansi.StringWidth(strings.Join(hints, " · ")) > width {
-			hints = slices.DeleteFunc(hints, func(hint string) bool { return hint == obvious })
-		}
-	}
-	for i, hint := range hints {
-		key, meaning, _ := strings.Cut(hint, " ")
-		hints[i] = key + " " + t.faint.Render(meaning)
-	}
-	return strings.Join(hints, t.faint.Render(" · "))
 }

@@ -18,36 +18,36 @@ import (
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/seeded"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden screens")
 
-func screens() map[string]steps.Screen {
-	frame := steps.Frame{Machine: "node01 · Debian 12 · 6.1.0-50-amd64", Current: 2}
+func screens() map[string]step.Screen {
+	frame := step.Frame{Machine: "node01 · Debian 12 · 6.1.0-50-amd64", Current: 2}
 	for i, title := range strings.Fields("Hardware Driver Kernel Userspace Network Subnet Benchmark") {
-		frame.Trail = append(frame.Trail, steps.Stop{Title: title, Mark: map[bool]steps.Mark{true: steps.Good, false: steps.Waiting}[i < 2]})
+		frame.Trail = append(frame.Trail, step.Stop{Title: title, Mark: map[bool]step.Mark{true: step.Good, false: step.Waiting}[i < 2]})
 	}
-	base := steps.Screen{Frame: frame, Lead: "Your kernel has everything except the driver.", Explain: "A kernel is built with options.", CanGoBack: true,
-		Facts: []steps.Fact{steps.NewFact(steps.Good, "RDMA core", "INFINIBAND", "loaded"), steps.NewFact(steps.Bad, "eRDMA \x1b[2Jdriver", "INFINIBAND_ERDMA", "not built")}}
-	question := steps.Offer("How do you want to get it?",
-		steps.Option{Value: "a", Label: "Build the driver", Hint: "no reboot", Recommended: true}, steps.Option{Value: "b", Label: "Build a kernel", Hint: "slow"})
-	with := func(kind steps.Kind, adjust func(*steps.Screen)) steps.Screen {
+	base := step.Screen{Frame: frame, Lead: "Your kernel has everything except the driver.", Explain: "A kernel is built with options.", CanGoBack: true,
+		Facts: []step.Fact{step.NewFact(step.Good, "RDMA core", "INFINIBAND", "loaded"), step.NewFact(step.Bad, "eRDMA \x1b[2Jdriver", "INFINIBAND_ERDMA", "not built")}}
+	question := step.Offer("How do you want to get it?",
+		step.Option{Value: "a", Label: "Build the driver", Hint: "no reboot", Recommended: true}, step.Option{Value: "b", Label: "Build a kernel", Hint: "slow"})
+	with := func(kind step.Kind, adjust func(*step.Screen)) step.Screen {
 		screen := base
 		screen.Kind, screen.Question = kind, question
 		adjust(&screen)
 		return screen
 	}
-	return map[string]steps.Screen{
-		"findings":  with(steps.Findings, func(s *steps.Screen) { s.Notes, s.Commands = []string{"Next, run:"}, []string{"rdma-setup plan"} }),
-		"choice":    with(steps.Choice, func(*steps.Screen) {}),
-		"checklist": with(steps.Checklist, func(*steps.Screen) {}),
-		"text": with(steps.Text, func(s *steps.Screen) {
-			s.Question = steps.Question{Prompt: "Peer:", Default: []string{"node2"}, Check: func(name string) error {
+	return map[string]step.Screen{
+		"findings":  with(step.Findings, func(s *step.Screen) { s.Notes, s.Commands = []string{"Next, run:"}, []string{"rdma-setup plan"} }),
+		"choice":    with(step.Choice, func(*step.Screen) {}),
+		"checklist": with(step.Checklist, func(*step.Screen) {}),
+		"text": with(step.Text, func(s *step.Screen) {
+			s.Question = step.Question{Prompt: "Peer:", Default: []string{"node2"}, Check: func(name string) error {
 				return map[bool]error{true: errors.New("no spaces")}[strings.Contains(name, " ")]
 			}}
 		}),
-		"review": with(steps.Review, func(s *steps.Screen) {
+		"review": with(step.Review, func(s *step.Screen) {
 			s.Lead, s.Facts = "This step makes 2 changes.", nil
 			s.Changes = []change.Preview{
 				{Summary: "Start opensm", Commands: []host.Command{{Args: []string{"systemctl", "restart", "opensm.service"}}},
@@ -55,36 +55,40 @@ func screens() map[string]steps.Screen {
 				{Summary: "Name the ports", Diff: "/etc/default/opensm\n@@ -1 +1 @@\n-PORTS=ALL\n" + strings.Repeat("+PORTS=1\n", 12)},
 			}
 		}),
-		"progress": {Frame: frame, Kind: steps.Progress, Work: steps.Work{Doing: "Install perftest", Done: 0.4, Line: "Unpacking \x1b]0;x\aperftest", Cancel: func() {}}},
-		"chart": {Frame: frame, Kind: steps.LiveChart, Lead: "Measuring bandwidth.", Notes: []string{"node2: ib_write_bw"}, Work: steps.Work{Done: 0.4},
-			Charts: []steps.Chart{{Title: "Bandwidth", Unit: "Gb/s", Slots: 10, Ceiling: 100, Samples: []float64{91.2, 97.5, 42, 96.1}}}},
-		"heatmap": {Frame: steps.Frame{Machine: "300 nodes · node[001-300]"}, Kind: steps.LiveChart, Lead: "Measuring: round 200 of 299.", Work: steps.Work{Done: 0.67}, Charts: []steps.Chart{heatMap()}},
-		"result": {Frame: frame, Lead: "Data moved.", Repeat: []string{"ib_write_lat -H"}, Explain: "Latency is time.", Charts: []steps.Chart{
-			{Shape: steps.Curve, Title: "Bandwidth", Unit: "Gb/s", Slots: 5, Ceiling: 26.2, Samples: []float64{0.2, 3, 17, 24}, Labels: []string{"2", "64", "1K", "64K", "8M"}},
-			{Shape: steps.Histogram, Title: "Latency", Unit: "µs", Samples: []float64{1, 1.1, 1.1, 1.2, 1.2, 1.2, 1.3, 2.5, 9}, Labels: []string{"median", "p99", "p99.9"}, Points: []float64{1.2, 2.5, 9}},
+		"table": with(step.LiveTable, func(s *step.Screen) {
+			s.Lead, s.Facts, s.Table = "The driver has created these RDMA ports.", nil, ports(30)
+			s.Question = step.Question{Prompt: "Which one?", Default: []string{"ib1"}}
+		}),
+		"progress": {Frame: frame, Kind: step.Progress, Work: step.Work{Doing: "Install perftest", Done: 0.4, Line: "Unpacking \x1b]0;x\aperftest", Cancel: func() {}}},
+		"chart": {Frame: frame, Kind: step.LiveChart, Lead: "Measuring bandwidth.", Notes: []string{"node2: ib_write_bw"}, Work: step.Work{Done: 0.4},
+			Charts: []step.Chart{{Title: "Bandwidth", Unit: "Gb/s", Slots: 10, Ceiling: 100, Samples: []float64{91.2, 97.5, 42, 96.1}}}},
+		"heatmap": {Frame: step.Frame{Machine: "300 nodes · node[001-300]"}, Kind: step.LiveChart, Lead: "Measuring: round 200 of 299.", Work: step.Work{Done: 0.67}, Charts: []step.Chart{heatMap()}},
+		"result": {Frame: frame, Lead: "Data moved.", Repeat: []string{"ib_write_lat -H"}, Explain: "Latency is time.", Charts: []step.Chart{
+			{Shape: step.Curve, Title: "Bandwidth", Unit: "Gb/s", Slots: 5, Ceiling: 26.2, Samples: []float64{0.2, 3, 17, 24}, Labels: []string{"2", "64", "1K", "64K", "8M"}},
+			{Shape: step.Histogram, Title: "Latency", Unit: "µs", Samples: []float64{1, 1.1, 1.1, 1.2, 1.2, 1.2, 1.3, 2.5, 9}, Labels: []string{"median", "p99", "p99.9"}, Points: []float64{1.2, 2.5, 9}},
 		}},
 	}
 }
 
 // heatMap has one slow node among 300, and one pair that failed.
-func heatMap() steps.Chart {
-	chart := steps.Chart{Shape: steps.HeatMap, Title: "Write bandwidth", Unit: "Gb/s", Slots: 300}
+func heatMap() step.Chart {
+	chart := step.Chart{Shape: step.HeatMap, Title: "Write bandwidth", Unit: "Gb/s", Slots: 300}
 	for row := range 11 {
-		cells := make([]steps.Cell, 56)
+		cells := make([]step.Cell, 56)
 		for column := range cells {
-			if cells[column].Mark = steps.Good; row == 4 || column == 22 {
-				cells[column].Mark = steps.Caution
+			if cells[column].Mark = step.Good; row == 4 || column == 22 {
+				cells[column].Mark = step.Caution
 			}
 		}
 		chart.Cells, chart.Labels = append(chart.Cells, cells), append(chart.Labels, fmt.Sprintf("node%03d", 1+row*28))
 	}
-	chart.Cells[9][3].Mark, chart.Labels = steps.Bad, append(chart.Labels, "node300")
+	chart.Cells[9][3].Mark, chart.Labels = step.Bad, append(chart.Labels, "node300")
 	return chart
 }
 
-func showing(screen steps.Screen, unicode bool) (*model, chan reply) {
+func showing(screen step.Screen, unicode bool) (*model, chan reply) {
 	m, replies := newModel(newTheme(io.Discard, unicode), func() {}), make(chan reply, 1)
-	if screen.Kind == steps.Progress || screen.Kind == steps.LiveChart {
+	if screen.Kind == step.Progress || screen.Kind == step.LiveChart {
 		m.Update(showMsg{screen, time.Unix(1, 0)})
 		m.Update(tickMsg(time.Unix(66, 0)))
 	} else {
@@ -123,7 +127,7 @@ func press(m *model, keys ...string) {
 
 func TestEveryScreenFitsAnyTerminalAfterAnyKeys(t *testing.T) {
 	seeded.Check(t, 200, func(t *rapid.T) {
-		name := rapid.SampledFrom(strings.Fields("findings choice checklist text review progress chart result heatmap")).Draw(t, "screen")
+		name := rapid.SampledFrom(strings.Fields("findings choice checklist text review table progress chart result heatmap")).Draw(t, "screen")
 		m, _ := showing(screens()[name], rapid.Bool().Draw(t, "unicode"))
 		width, height := rapid.IntRange(1, 220).Draw(t, "width"), rapid.IntRange(1, 60).Draw(t, "height")
 		m.Update(tea.WindowSizeMsg{Width: width, Height: height})
@@ -146,13 +150,16 @@ func TestKeysGiveAnswers(t *testing.T) {
 	}{
 		{"choice", []string{"enter"}, "a", nil},
 		{"choice", []string{"down", "down", "enter"}, "b", nil},
-		{"choice", []string{"?", "esc", "esc"}, "", steps.ErrBack},
-		{"choice", []string{"q"}, "", steps.ErrQuit},
+		{"choice", []string{"?", "esc", "esc"}, "", step.ErrBack},
+		{"choice", []string{"q"}, "", step.ErrQuit},
 		{"checklist", []string{"down", " ", "enter"}, "a b", nil},
+		{"table", []string{"enter"}, "ib1", nil},
+		{"table", []string{"down", "l"}, "ib2 l", nil},
+		{"table", []string{"q"}, "", step.ErrQuit},
 		{"review", []string{"down", "enter"}, "a", nil},
 		{"review", []string{"right", "enter"}, "b", nil},
 		{"text", []string{"q", "p", "enter"}, "node2qp", nil},
-		{"text", []string{" ", "x", "enter", "esc"}, "", steps.ErrBack},
+		{"text", []string{" ", "x", "enter", "esc"}, "", step.ErrBack},
 	} {
 		m, replies := showing(screens()[c.screen], true)
 		if press(m, c.keys...); len(replies) == 0 {
@@ -177,7 +184,7 @@ func TestPlainAsksAgainAfterABadAnswerAndNeverHangs(t *testing.T) {
 }
 
 func TestPlainTextCanBeEmptiedDespiteItsDefault(t *testing.T) {
-	screen := steps.Screen{Kind: steps.Text, Question: steps.Question{Default: []string{"node2"}, Check: func(string) error { return nil }}}
+	screen := step.Screen{Kind: step.Text, Question: step.Question{Default: []string{"node2"}, Check: func(string) error { return nil }}}
 	for typed, want := range map[string]string{"\n": "node2", "-\n": "", "node3\n": "node3"} {
 		var out strings.Builder
 		answer, err := Plain(strings.NewReader(typed), &out).Ask(t.Context(), screen)
@@ -190,11 +197,11 @@ func TestPlainTextCanBeEmptiedDespiteItsDefault(t *testing.T) {
 func TestPlainNamesAWaitOfUnknownLength(t *testing.T) {
 	var out strings.Builder
 	front := Plain(strings.NewReader(""), &out)
-	front.Show(steps.Screen{Kind: steps.Progress, Work: steps.Work{Doing: "Looking", Done: -1, Routine: true}})
-	front.Show(steps.Screen{Kind: steps.Progress, Work: steps.Work{Doing: "Connecting", Done: -1}})
-	front.Show(steps.Screen{Kind: steps.Progress, Work: steps.Work{Doing: "Connecting", Done: -1, Line: "soon"}})
+	front.Show(step.Screen{Kind: step.Progress, Work: step.Work{Doing: "Looking", Done: -1, Routine: true}})
+	front.Show(step.Screen{Kind: step.Progress, Work: step.Work{Doing: "Connecting", Done: -1}})
+	front.Show(step.Screen{Kind: step.Progress, Work: step.Work{Doing: "Connecting", Done: -1, Line: "soon"}})
 	front.(*plain).lastPrinted = time.Now().Add(-2 * longestSilence)
-	front.Show(steps.Screen{Kind: steps.Progress, Work: steps.Work{Doing: "Connecting", Done: -1, Line: "late"}})
+	front.Show(step.Screen{Kind: step.Progress, Work: step.Work{Doing: "Connecting", Done: -1, Line: "late"}})
 	if printed := out.String(); !slices.Equal(strings.Fields(printed)[1:], []string{"Connecting", "late"}) {
 		t.Error(printed)
 	}

@@ -5,14 +5,14 @@ import (
 	"strings"
 
 	"rdma-setup/internal/system/text"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 // heatMap draws a grid of nodes against nodes: with figures where those fit, and otherwise with one sign a cell.
 // The chart has a label for each row, and then the last node's name.
-func (t theme) heatMap(chart steps.Chart, width int) []string {
+func (t theme) heatMap(chart step.Chart, width int) []string {
 	const figureWidth, longestLabel = 9, 16
-	signs := map[steps.Mark]string{steps.Neutral: t.faint.Render("·"), steps.Good: t.good.Render("▪"), steps.Caution: t.caution.Bold(true).Render("▼"), steps.Bad: t.bad.Bold(true).Render("✗")}
+	signs := map[step.Mark]string{step.Neutral: t.faint.Render("·"), step.Good: t.good.Render("▪"), step.Caution: t.caution.Bold(true).Render("▼"), step.Bad: t.bad.Bold(true).Render("✗")}
 	labelWidth, columns := 0, len(chart.Cells[0])
 	for _, label := range chart.Labels {
 		labelWidth = max(labelWidth, min(len(label), longestLabel)+2)
@@ -25,7 +25,7 @@ func (t theme) heatMap(chart steps.Chart, width int) []string {
 			heading += pad(label[max(len(label)-figureWidth+1, 0):], figureWidth)
 		}
 	}
-	legend := signs[steps.Good] + " fine  " + signs[steps.Caution] + " slow  " + signs[steps.Bad] + " failed"
+	legend := signs[step.Good] + " fine  " + signs[step.Caution] + " slow  " + signs[step.Bad] + " failed"
 	if chart.Slots > len(chart.Cells) {
 		legend += fmt.Sprintf("  (worst of %d nodes a row)", (chart.Slots+len(chart.Cells)-1)/len(chart.Cells))
 	}

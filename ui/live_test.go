@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 func processorTime(b *testing.B) time.Duration {
@@ -26,7 +26,7 @@ func BenchmarkLiveChart(b *testing.B) {
 	start, used := time.Now(), processorTime(b)
 	for b.Loop() {
 		for second := range 10 {
-			screen.Charts = []steps.Chart{screen.Charts[0]}
+			screen.Charts = []step.Chart{screen.Charts[0]}
 			screen.Charts[0].Samples = []float64{91, 97, 95, 96, 92, 97, 95, 96, 94, 97}[:second+1]
 			front.Show(screen)
 			time.Sleep(time.Second)

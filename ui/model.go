@@ -3,19 +3,22 @@ package ui
 import (
 	"time"
 
+	"github.com/charmbracelet/bubbles/key"
+	"github.com/charmbracelet/bubbles/viewport"
+
 	tea "github.com/charmbracelet/bubbletea"
 
 	"rdma-setup/internal/system/host"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 const tickInterval = 250 * time.Millisecond
 
 // control is the part of a screen that takes keys. There is one for each kind of screen.
 type control interface {
-	press(key tea.KeyMsg) reaction
+	press(pressed tea.KeyMsg) reaction
 	view(t theme, width, height int) []string
-	hints() []string
+	hints() []key.Binding
 }
 
 // reaction is what a control made of a key.
@@ -33,18 +36,19 @@ type reply struct {
 // The messages that the walk sends to the model.
 type (
 	askMsg struct {
-		screen  steps.Screen
+		screen  step.Screen
 		replies chan<- reply
 	}
 	showMsg struct {
-		screen steps.Screen
+		screen step.Screen
 		at     time.Time
 	}
 	lendMsg struct {
 		program *host.Interactive
 		ended   chan<- error
 	}
-	tickMsg time.Time
+	refreshMsg step.Screen
+	tickMsg    time.Time
 )
 
 // sheet is something laid over the screen.
@@ -62,16 +66,17 @@ type model struct {
 	width, height int
 	interrupt     func()
 
-	screen  steps.Screen
+	screen  step.Screen
 	control control
 	replies chan<- reply // nil unless the screen awaits an answer
 	sheet   sheet
-	scroll  int
+	page    viewport.Model // scrolls what does not fit
 	ticking bool
 }
 
 func newModel(t theme, interrupt func()) *model {
-	return &model{theme: t, width: 80, height: 24, interrupt: interrupt, control: &work{Work: steps.Work{Doing: "Starting", Done: -1}}}
+	starting := &work{Work: step.Work{Doing: "Starting", Done: -1}}
+	return &model{theme: t, width: 80, height: 24, interrupt: interrupt, control: starting, page: newViewport()}
 }
 
 func (*model) Init() tea.Cmd { return nil }
@@ -84,7 +89,13 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			m.width, m.height = msg.Width, msg.Height
 		}
 	case askMsg:
-		m.screen, m.control, m.replies, m.sheet, m.scroll = msg.screen, controlFor(msg.screen), msg.replies, noSheet, 0
+		m.screen, m.control, m.replies = msg.screen, controlFor(msg.screen), msg.replies
+		m.open(noSheet)
+	case refreshMsg:
+		if rows, ok := m.control.(*liveTable); ok {
+			m.screen = step.Screen(msg)
+			rows.update(msg.Table)
+		}
 	case showMsg:
 		m.show(msg)
 		return m, m.tick()
@@ -105,16 +116,18 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	return m, nil
 }
 
-func controlFor(screen steps.Screen) control {
+func controlFor(screen step.Screen) control {
 	switch screen.Kind {
-	case steps.Choice:
+	case step.Choice:
 		return newChoice(screen.Question)
-	case steps.Checklist:
+	case step.Checklist:
 		return newChecklist(screen.Question)
-	case steps.Text:
+	case step.Text:
 		return newTextField(screen.Question)
-	case steps.Review:
+	case step.Review:
 		return review{newChoice(screen.Question)}
+	case step.LiveTable:
+		return newLiveTable(screen)
 	default:
 		return findings{screen.Last}
 	}
@@ -124,8 +137,8 @@ func controlFor(screen steps.Screen) control {
 func (m *model) show(msg showMsg) {
 	busy, ok := m.control.(*work)
 	if !ok || busy.started.IsZero() || msg.screen.Kind != m.screen.Kind {
-		busy = &work{started: msg.at, charted: msg.screen.Kind == steps.LiveChart}
-		m.sheet, m.scroll = noSheet, 0
+		busy = &work{started: msg.at, charted: msg.screen.Kind == step.LiveChart}
+		m.open(noSheet)
 	}
 	busy.update(msg.screen.Work)
 	m.screen, m.control = msg.screen, busy
@@ -139,40 +152,46 @@ func (m *model) tick() tea.Cmd {
 	return tea.Tick(tickInterval, func(now time.Time) tea.Msg { return tickMsg(now) })
 }
 
-var scrollKeys = map[string]int{"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -10, "pgdown": 10, "home": -logLimit, "end": logLimit}
+// open lays a sheet over the screen, or takes it away, and scrolls to the top.
+func (m *model) open(s sheet) {
+	m.sheet = s
+	m.page.GotoTop()
+}
 
-func (m *model) press(key tea.KeyMsg) {
-	if key.Type == tea.KeyCtrlC {
+func (m *model) press(pressed tea.KeyMsg) {
+	if pressed.Type == tea.KeyCtrlC {
 		m.stop()
 		return
 	}
-	lines, scrolls := scrollKeys[key.String()]
 	if m.sheet != noSheet {
-		if m.scroll += lines; !scrolls {
-			m.sheet, m.scroll = noSheet, 0
+		if scrolls(pressed) {
+			scroll(&m.page, pressed)
+		} else {
+			m.open(noSheet)
 		}
 		return
 	}
-	switch reaction := m.control.press(key); {
+	reaction := m.control.press(pressed)
+	switch {
 	case reaction.answered:
 		m.answer(reply{answer: reaction.answer})
 	case reaction.used:
-	case scrolls:
-		m.scroll += lines
-	case key.String() == "?" && m.screen.Explain != "":
-		m.sheet, m.scroll = explanationSheet, 0
-	case key.String() == "p" && m.hasPreview():
-		m.sheet, m.scroll = previewSheet, 0
-	case key.Type == tea.KeyEsc && m.screen.CanGoBack:
-		m.answer(reply{err: steps.ErrBack})
-	case key.String() == "q" && m.replies != nil:
-		m.answer(reply{err: steps.ErrQuit})
-	case key.String() == "q":
+	case scrolls(pressed):
+		scroll(&m.page, pressed)
+	case pressed.String() == "?" && m.screen.Explain != "":
+		m.open(explanationSheet)
+	case pressed.String() == "p" && m.hasPreview():
+		m.open(previewSheet)
+	case pressed.Type == tea.KeyEsc && m.screen.CanGoBack:
+		m.answer(reply{err: step.ErrBack})
+	case pressed.String() == "q" && m.replies != nil:
+		m.answer(reply{err: step.ErrQuit})
+	case pressed.String() == "q":
 		m.stop()
 	}
 }
 
-func (m *model) hasPreview() bool { return len(m.screen.Changes) > 0 && m.screen.Kind != steps.Review }
+func (m *model) hasPreview() bool { return len(m.screen.Changes) > 0 && m.screen.Kind != step.Review }
 
 func (m *model) answer(r reply) {
 	if m.replies != nil {

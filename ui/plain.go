@@ -12,7 +12,7 @@ import (
 
 	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/text"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 // ErrNoInput means that the line-by-line front ran out of input while it had a question.
@@ -21,8 +21,11 @@ var ErrNoInput = errors.New("the input ended before the questions did; to run wi
 // emptyAnswer stands for no text, since an empty line takes the default.
 const emptyAnswer = "-"
 
+// refreshAnswer prints a live table again, as it is now.
+const refreshAnswer = "."
+
 // Plain is a front that asks line by line, for screen readers, serial consoles and logs.
-func Plain(in io.Reader, out io.Writer) steps.Front {
+func Plain(in io.Reader, out io.Writer) step.Front {
 	return &plain{newPrinter(out), bufio.NewScanner(oneByte{in})}
 }
 
@@ -36,13 +39,14 @@ type oneByte struct{ io.Reader }
 
 func (r oneByte) Read(buffer []byte) (int, error) { return r.Reader.Read(buffer[:1]) }
 
-func (p *plain) Ask(ctx context.Context, screen steps.Screen) ([]string, error) {
+func (p *plain) Ask(ctx context.Context, screen step.Screen) ([]string, error) {
 	p.enter(screen.Frame)
 	p.page(screen)
-	if screen.Kind == steps.Findings {
+	if screen.Kind == step.Findings {
 		return nil, nil
 	}
-	for p.question(screen); ; {
+	p.question(screen)
+	for {
 		_, _ = fmt.Fprint(p.out, prompt(screen))
 		line, err := p.readLine(ctx)
 		p.lines("")
@@ -50,12 +54,14 @@ func (p *plain) Ask(ctx context.Context, screen steps.Screen) ([]string, error) 
 		case err != nil:
 			return nil, err
 		case line == "q":
-			return nil, steps.ErrQuit
+			return nil, step.ErrQuit
 		case line == "b" && screen.CanGoBack:
-			return nil, steps.ErrBack
+			return nil, step.ErrBack
 		case line == "?":
 			p.explain(screen)
 			continue
+		case line == refreshAnswer && screen.Refresh != nil:
+			return p.Ask(ctx, screen.Refresh())
 		}
 		answer, err := parseAnswer(screen, line)
 		if err == nil {
@@ -65,7 +71,7 @@ func (p *plain) Ask(ctx context.Context, screen steps.Screen) ([]string, error) 
 	}
 }
 
-func (p *plain) question(screen steps.Screen) {
+func (p *plain) question(screen step.Screen) {
 	q := screen.Question
 	if q.Prompt != "" {
 		p.lines(wrap(q.Prompt, p.width)...)
@@ -73,9 +79,15 @@ func (p *plain) question(screen steps.Screen) {
 	if onlyContinues(screen) {
 		return
 	}
+	if screen.Kind == step.LiveTable {
+		p.lines(p.theme.numberedTable(screen.Table, p.width)...)
+		for _, shortcut := range screen.Table.Shortcuts {
+			p.lines(wrap("Add "+shortcut.Key+" after the number: "+shortcut.Help, p.width)...)
+		}
+	}
 	for i, option := range q.Options {
 		label := choiceLabel(option)
-		if screen.Kind == steps.Checklist {
+		if screen.Kind == step.Checklist {
 			label = tickLabel(option, slices.Contains(q.Default, option.Value))
 		}
 		if option.Hint != "" {
@@ -86,7 +98,7 @@ func (p *plain) question(screen steps.Screen) {
 }
 
 // explain also has the options' details, which would push a long question off a small screen.
-func (p *plain) explain(screen steps.Screen) {
+func (p *plain) explain(screen step.Screen) {
 	var details []string
 	for i, option := range screen.Question.Options {
 		if option.Detail != "" {
@@ -96,11 +108,11 @@ func (p *plain) explain(screen steps.Screen) {
 	p.lines(append(stack(wrap(screen.Explain, p.width), details), "")...)
 }
 
-func onlyContinues(screen steps.Screen) bool {
-	return screen.Kind == steps.Review && len(screen.Question.Options) == 1
+func onlyContinues(screen step.Screen) bool {
+	return screen.Kind == step.Review && len(screen.Question.Options) == 1
 }
 
-func prompt(screen steps.Screen) string {
+func prompt(screen step.Screen) string {
 	keys := "? explain, q quit"
 	if screen.CanGoBack {
 		keys = "? explain, b back, q quit"
@@ -109,23 +121,30 @@ func prompt(screen steps.Screen) string {
 		return fmt.Sprintf("Press Enter (%s) [%s]: ", keys, screen.Question.Options[0].Label)
 	}
 	switch screen.Kind {
-	case steps.Text:
+	case step.Text:
 		offered := strings.Join(screen.Question.Default, "")
 		if offered != "" && screen.Question.Check("") == nil {
 			keys = emptyAnswer + " for empty, " + keys
 		}
 		return fmt.Sprintf("(%s) [%s]: ", keys, text.Safe(offered))
-	case steps.Checklist:
+	case step.Checklist:
 		return fmt.Sprintf("Every number that you want, or 0 for none\n(%s) [as ticked]: ", keys)
+	case step.LiveTable:
+		if screen.Refresh != nil {
+			keys = refreshAnswer + " look again, " + keys
+		}
+		return fmt.Sprintf("Number (%s) [%d]: ", keys, newLiveTable(screen).cursor+1)
 	default:
 		return fmt.Sprintf("Number (%s) [%d]: ", keys, newChoice(screen.Question).cursor+1)
 	}
 }
 
-func parseAnswer(screen steps.Screen, line string) ([]string, error) {
+func parseAnswer(screen step.Screen, line string) ([]string, error) {
 	q := screen.Question
 	switch {
-	case screen.Kind == steps.Text:
+	case screen.Kind == step.LiveTable:
+		return parseSelection(screen, line)
+	case screen.Kind == step.Text:
 		switch line {
 		case "":
 			line = strings.Join(q.Default, "")
@@ -133,9 +152,9 @@ func parseAnswer(screen steps.Screen, line string) ([]string, error) {
 			line = ""
 		}
 		return []string{line}, q.Check(line)
-	case screen.Kind == steps.Checklist && line == "":
+	case screen.Kind == step.Checklist && line == "":
 		return append([]string{}, q.Default...), nil
-	case screen.Kind == steps.Checklist && line == "0":
+	case screen.Kind == step.Checklist && line == "0":
 		return []string{}, nil
 	case line == "":
 		return []string{q.Options[newChoice(q).cursor].Value}, nil
@@ -148,10 +167,31 @@ func parseAnswer(screen steps.Screen, line string) ([]string, error) {
 		}
 		answer = append(answer, q.Options[n-1].Value)
 	}
-	if screen.Kind != steps.Checklist && len(answer) != 1 {
+	if screen.Kind != step.Checklist && len(answer) != 1 {
 		return nil, errors.New("give one number")
 	}
 	return answer, nil
+}
+
+// parseSelection reads a row's number, a shortcut, or the one and then the other.
+func parseSelection(screen step.Screen, line string) ([]string, error) {
+	rows := newLiveTable(screen)
+	var shortcut []string
+	for word := range strings.FieldsSeq(line) {
+		n, err := strconv.Atoi(word)
+		switch {
+		case slices.ContainsFunc(rows.Shortcuts, func(s step.Shortcut) bool { return s.Key == word }):
+			shortcut = []string{word}
+		case err == nil && n >= 1 && n <= len(rows.Rows):
+			rows.cursor = n - 1
+		default:
+			return nil, fmt.Errorf("%q is not a number from 1 to %d", word, len(rows.Rows))
+		}
+	}
+	if len(rows.Rows) == 0 && shortcut == nil {
+		return nil, errors.New("there is nothing to choose yet")
+	}
+	return append([]string{rows.selected()}, shortcut...), nil
 }
 
 func (p *plain) readLine(ctx context.Context) (string, error) {

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/term"
 
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 // longestSilence is how long work may go on without a sign of life.
@@ -37,7 +37,7 @@ func newPrinter(out io.Writer) *printer {
 }
 
 // Print writes one screen's content.
-func Print(out io.Writer, screen steps.Screen) { newPrinter(out).page(screen) }
+func Print(out io.Writer, screen step.Screen) { newPrinter(out).page(screen) }
 
 // lines drops write errors: a closed terminal must not stop a change halfway.
 func (p *printer) lines(lines ...string) {
@@ -48,7 +48,7 @@ func (p *printer) lines(lines ...string) {
 }
 
 // enter prints a heading when the walk has reached another step.
-func (p *printer) enter(frame steps.Frame) {
+func (p *printer) enter(frame step.Frame) {
 	if len(frame.Trail) == 0 {
 		return
 	}
@@ -65,7 +65,7 @@ func (p *printer) enter(frame steps.Frame) {
 	}
 }
 
-func (p *printer) page(screen steps.Screen) {
+func (p *printer) page(screen step.Screen) {
 	if p.doing != "" {
 		p.lines("")
 	}
@@ -80,7 +80,7 @@ func (p *printer) page(screen steps.Screen) {
 }
 
 // Show reports each new piece of work, each tenth of a long one, and each live reading.
-func (p *printer) Show(screen steps.Screen) {
+func (p *printer) Show(screen step.Screen) {
 	work := screen.Work
 	if work.Routine {
 		return
@@ -94,13 +94,13 @@ func (p *printer) Show(screen steps.Screen) {
 		for _, note := range screen.Notes {
 			p.lines(hang("  ", note, p.width, p.theme.faint)...)
 		}
-	case screen.Kind == steps.Progress && tenths > p.tenths:
+	case screen.Kind == step.Progress && tenths > p.tenths:
 		p.tenths = tenths
 		p.lines(fmt.Sprintf("  %d%%", tenths*10))
-	case screen.Kind == steps.Progress && work.Line != "" && time.Since(p.lastPrinted) > longestSilence:
+	case screen.Kind == step.Progress && work.Line != "" && time.Since(p.lastPrinted) > longestSilence:
 		p.lines("  " + p.theme.faint.Render(clip(work.Line, p.width-2)))
 	}
-	if screen.Kind == steps.LiveChart && work.Line != "" {
+	if screen.Kind == step.LiveChart && work.Line != "" {
 		p.lines("  " + clip(work.Line, p.width))
 	}
 }

@@ -2,48 +2,51 @@ package ui
 
 import (
 	"fmt"
+	"strings"
 	"time"
+
+	"github.com/charmbracelet/bubbles/key"
+	"github.com/charmbracelet/bubbles/viewport"
 
 	"github.com/charmbracelet/bubbles/progress"
 	"github.com/charmbracelet/bubbles/spinner"
 	tea "github.com/charmbracelet/bubbletea"
 
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 const logLimit = 5000
 
 // work shows something long-running: a bar, the time so far and, unless a chart has the room, its log.
 type work struct {
-	steps.Work
-	charted  bool
-	started  time.Time
-	elapsed  time.Duration
-	log      []string
-	back     int // how far the log is scrolled from its end
-	stopping bool
+	step.Work
+	charted bool
+	started time.Time
+	elapsed time.Duration
+	log     []string
+	// history is the whole log, frozen while the user scrolls through it. It is nil while the end is followed.
+	history             *viewport.Model
+	logWidth, logHeight int // as last drawn
+	stopping            bool
 }
 
-func (w *work) update(news steps.Work) {
+func (w *work) update(news step.Work) {
 	w.Work = news
 	if news.Line == "" {
 		return
 	}
 	w.log = append(w.log[max(len(w.log)-logLimit, 0):], news.Line)
-	if w.back > 0 {
-		w.back++
-	}
 }
 
-func (w *work) press(key tea.KeyMsg) reaction {
-	if key.Type == tea.KeyEsc && w.Cancel != nil {
+func (w *work) press(pressed tea.KeyMsg) reaction {
+	if pressed.Type == tea.KeyEsc && w.Cancel != nil {
 		w.stopping = true
 		w.Cancel()
 	}
-	if lines, ok := scrollKeys[key.String()]; ok {
-		w.back = max(w.back-lines, 0)
+	if scrolls(pressed) {
+		w.scrollLog(pressed)
 	}
-	return reaction{used: key.String() != "q" && key.String() != "?"}
+	return reaction{used: pressed.String() != "q" && pressed.String() != "?"}
 }
 
 func (w *work) view(t theme, width, height int) []string {
@@ -68,7 +71,7 @@ func (w *work) view(t theme, width, height int) []string {
 		lines = append(lines, "  "+clock)
 	}
 	if w.stopping {
-		lines = stack(lines, hang(t.symbol(steps.Caution)+" ", "Stopping. A package manager is never cut off halfway, so this may take a moment.", width, t.strong))
+		lines = stack(lines, hang(t.symbol(step.Caution)+" ", "Stopping. A package manager is never cut off halfway, so this may take a moment.", width, t.strong))
 	}
 	if w.charted {
 		return lines
@@ -76,24 +79,54 @@ func (w *work) view(t theme, width, height int) []string {
 	return stack(lines, w.logView(t, width, height-len(lines)-1))
 }
 
+func (w *work) scrollLog(pressed tea.KeyMsg) {
+	if w.history == nil {
+		w.history = new(w.pane(w.log))
+	}
+	scroll(w.history, pressed)
+	if w.history.AtBottom() {
+		w.history = nil
+	}
+}
+
+// pane shows the end of some lines of the log.
+func (w *work) pane(lines []string) viewport.Model {
+	clipped := make([]string, len(lines))
+	for i, line := range lines {
+		clipped[i] = "│ " + clip(line, w.logWidth-2)
+	}
+	pane := newViewport()
+	pane.Width, pane.Height = w.logWidth, min(w.logHeight, len(lines))
+	pane.SetContent(strings.Join(clipped, "\n"))
+	pane.GotoBottom()
+	return pane
+}
+
 func (w *work) logView(t theme, width, height int) []string {
-	height = max(height, 0)
-	w.back = min(w.back, max(len(w.log)-height, 0))
-	end := len(w.log) - w.back
+	w.logWidth, w.logHeight = width, max(height, 0)
+	if w.logHeight == 0 || len(w.log) == 0 {
+		return nil
+	}
+	// Only the lines that show are laid out, since a build prints thousands.
+	pane := w.pane(w.log[max(len(w.log)-height, 0):])
+	if w.history != nil {
+		w.history.Width, w.history.Height = pane.Width, pane.Height
+		pane = *w.history
+	}
 	var lines []string
-	for _, line := range w.log[max(end-height, 0):end] {
-		lines = append(lines, t.faint.Render("│ "+clip(line, width-2)))
+	for line := range strings.SplitSeq(pane.View(), "\n") {
+		lines = append(lines, t.faint.Render(strings.TrimRight(line, " ")))
 	}
 	return lines
 }
 
-func (w *work) hints() []string {
-	var hints []string
+func (w *work) hints() []key.Binding {
+	var hints []key.Binding
 	if len(w.log) > 0 && !w.charted {
-		hints = append(hints, "↑↓ scroll the log")
+		hints = append(hints, hint("↑↓", "scroll the log"))
 	}
 	if w.Cancel != nil {
-		hints = append(hints, "esc stop")
+		hints = append(hints, hint("esc", "stop"))
 	}
 	return hints
 }

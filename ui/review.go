@@ -4,20 +4,22 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/charmbracelet/bubbles/key"
+
 	tea "github.com/charmbracelet/bubbletea"
 
 	"rdma-setup/internal/system/change"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 // review shows changes above a row of buttons, and leaves the up and down keys to scrolling.
 type review struct{ *choice }
 
-func (r review) press(key tea.KeyMsg) reaction {
-	if key.Type == tea.KeyEnter {
-		return r.choice.press(key)
+func (r review) press(pressed tea.KeyMsg) reaction {
+	if pressed.Type == tea.KeyEnter {
+		return r.choice.press(pressed)
 	}
-	return r.move(key, []string{"left", "h", "shift+tab"}, []string{"right", "l", "tab"})
+	return r.move(pressed, []string{"left", "h", "shift+tab"}, []string{"right", "l", "tab"})
 }
 
 func (r review) view(t theme, _, _ int) []string {
@@ -32,11 +34,11 @@ func (r review) view(t theme, _, _ int) []string {
 	return []string{strings.Join(buttons, "  ")}
 }
 
-func (r review) hints() []string {
+func (r review) hints() []key.Binding {
 	if len(r.Options) == 1 {
-		return []string{"enter continue"}
+		return []key.Binding{hintContinue}
 	}
-	return []string{"enter choose", "←→ move"}
+	return []key.Binding{hintChoose, hintSideways}
 }
 
 func (t theme) changes(previews []change.Preview, width int) []string {
@@ -53,7 +55,7 @@ func (t theme) changes(previews []change.Preview, width int) []string {
 			block = append(block, hang(indent, detail, width, t.faint)...)
 		}
 		for _, risk := range preview.Risks {
-			block = append(block, hang(indent+t.symbol(steps.Caution)+" ", "Risk "+risk.Name+": "+risk.Warning, width, plain)...)
+			block = append(block, hang(indent+t.symbol(step.Caution)+" ", "Risk "+risk.Name+": "+risk.Warning, width, plain)...)
 		}
 		lines = stack(lines, block)
 	}

@@ -3,22 +3,24 @@ package ui
 import (
 	"strings"
 
+	"github.com/charmbracelet/bubbles/key"
+
 	"github.com/charmbracelet/bubbles/cursor"
 	"github.com/charmbracelet/bubbles/textinput"
 	tea "github.com/charmbracelet/bubbletea"
 
 	"rdma-setup/internal/system/text"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 // textField takes one line of text.
 type textField struct {
-	steps.Question
+	step.Question
 	input   textinput.Model
 	problem error
 }
 
-func newTextField(q steps.Question) *textField {
+func newTextField(q step.Question) *textField {
 	input := textinput.New()
 	input.Prompt, input.CharLimit = "", 1000
 	input.KeyMap.Paste.SetEnabled(false) // it would start a clipboard program; the terminal's own paste works
@@ -31,8 +33,8 @@ func newTextField(q steps.Question) *textField {
 	return &textField{Question: q, input: input}
 }
 
-func (f *textField) press(key tea.KeyMsg) reaction {
-	switch key.String() {
+func (f *textField) press(pressed tea.KeyMsg) reaction {
+	switch pressed.String() {
 	case "enter":
 		value := f.input.Value()
 		if !f.Secret {
@@ -47,7 +49,7 @@ func (f *textField) press(key tea.KeyMsg) reaction {
 			return reaction{}
 		}
 	}
-	f.input, _ = f.input.Update(key)
+	f.input, _ = f.input.Update(pressed)
 	f.problem = nil
 	return reaction{used: true}
 }
@@ -56,9 +58,9 @@ func (f *textField) view(t theme, width, _ int) []string {
 	f.input.Width = max(width-4, 1)
 	var problem []string
 	if f.problem != nil {
-		problem = hang(t.symbol(steps.Bad)+" ", text.Sentence(f.problem.Error()), width, t.bad)
+		problem = hang(t.symbol(step.Bad)+" ", text.Sentence(f.problem.Error()), width, t.bad)
 	}
 	return stack(wrap(f.Prompt, width), []string{t.accent.Bold(true).Render("▸ ") + f.input.View()}, problem)
 }
 
-func (*textField) hints() []string { return []string{"enter continue"} }
+func (*textField) hints() []key.Binding { return []key.Binding{hintContinue} }

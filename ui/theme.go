@@ -8,7 +8,7 @@ import (
 
 	"github.com/charmbracelet/lipgloss"
 
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 // theme is how things look on one terminal.
@@ -62,17 +62,17 @@ func (t theme) finish(s string) string {
 	}, toASCII.Replace(s))
 }
 
-func (t theme) symbol(mark steps.Mark) string {
+func (t theme) symbol(mark step.Mark) string {
 	switch mark {
-	case steps.Good:
+	case step.Good:
 		return t.good.Render("✓")
-	case steps.Bad:
+	case step.Bad:
 		return t.bad.Render("✗")
-	case steps.Caution:
+	case step.Caution:
 		return t.caution.Render("!")
-	case steps.Waiting:
+	case step.Waiting:
 		return t.faint.Render("○")
-	case steps.Skipped:
+	case step.Skipped:
 		return t.faint.Render("–")
 	default:
 		return " "

@@ -6,12 +6,12 @@ import (
 	"io"
 
 	"rdma-setup/internal/system/host"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 // Unattended is a front that nobody answers: it prints each screen and takes its default.
 // The closing screen goes to result, and all else to progress.
-func Unattended(progress, result io.Writer) steps.Front {
+func Unattended(progress, result io.Writer) step.Front {
 	return &unattended{newPrinter(progress), result}
 }
 
@@ -20,13 +20,16 @@ type unattended struct {
 	result io.Writer
 }
 
-func (u *unattended) Ask(_ context.Context, screen steps.Screen) ([]string, error) {
+func (u *unattended) Ask(_ context.Context, screen step.Screen) ([]string, error) {
 	u.enter(screen.Frame)
 	if screen.Last {
-		u.page(steps.Screen{})
+		u.page(step.Screen{})
 		Print(u.result, screen)
 	} else {
 		u.page(screen)
+	}
+	if screen.Kind == step.LiveTable {
+		u.lines(u.theme.numberedTable(screen.Table, u.width)...)
 	}
 	return screen.Question.Default, nil
 }

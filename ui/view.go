@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/charmbracelet/bubbles/key"
+
 	"github.com/charmbracelet/x/ansi"
 
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 const (
@@ -34,9 +36,9 @@ func (m *model) View() string {
 func (m *model) body(width, room int) []string {
 	switch m.sheet {
 	case explanationSheet:
-		return m.window(stack(m.theme.commands(m.screen.Repeat, width), wrap(m.screen.Explain, width)), room, "↑↓")
+		return m.window(stack(m.theme.commands(m.screen.Repeat, width), wrap(m.screen.Explain, width)), width, room, "↑↓")
 	case previewSheet:
-		return m.window(m.theme.changes(m.screen.Changes, width), room, "↑↓")
+		return m.window(m.theme.changes(m.screen.Changes, width), width, room, "↑↓")
 	case noSheet:
 	}
 	page := m.theme.page(m.screen, width, 0)
@@ -48,49 +50,50 @@ func (m *model) body(width, room int) []string {
 		page = m.theme.page(m.screen, width, min(max(spare, lowestChart), tallestChart))
 	}
 	keys := "↑↓"
-	if m.screen.Kind != steps.Findings && m.screen.Kind != steps.Review {
+	if m.screen.Kind != step.Findings && m.screen.Kind != step.Review {
 		keys = "PgUp/PgDn"
 	}
-	return stack(m.window(page, room, keys), controls)
+	return stack(m.window(page, width, room, keys), controls)
 }
 
 // window shows the part of a page that fits, and says that there is more.
-func (m *model) window(page []string, room int, keys string) []string {
+func (m *model) window(page []string, width, room int, keys string) []string {
 	if len(page) <= max(room, 0) {
-		m.scroll = 0
+		m.page.SetContent("")
 		return page
 	}
-	shown := max(room-1, 1)
-	m.scroll = max(min(m.scroll, len(page)-shown), 0)
-	more := fmt.Sprintf("── %d more below · %s scroll ──", len(page)-shown-m.scroll, keys)
-	if m.scroll+shown >= len(page) {
+	m.page.Width, m.page.Height = max(width, 1), max(room-1, 1)
+	m.page.SetContent(strings.Join(page, "\n"))
+	m.page.SetYOffset(m.page.YOffset) // a larger terminal may have left it past the end
+	more := fmt.Sprintf("── %d more below · %s scroll ──", len(page)-m.page.Height-m.page.YOffset, keys)
+	if m.page.AtBottom() {
 		more = "── end · " + keys + " scroll ──"
 	}
-	return append(page[m.scroll:m.scroll+shown], m.theme.caution.Render(more))
+	return append(strings.Split(m.page.View(), "\n"), m.theme.caution.Render(more))
 }
 
-func (m *model) hints() []string {
+func (m *model) hints() []key.Binding {
 	if m.sheet != noSheet {
-		return []string{"esc close"}
+		return []key.Binding{hint("esc", "close")}
 	}
 	hints := m.control.hints()
 	if len(m.screen.Repeat) > 0 {
-		hints = append(hints, "? commands")
+		hints = append(hints, hint("?", "commands"))
 	} else if m.screen.Explain != "" {
-		hints = append(hints, "? explain")
+		hints = append(hints, hint("?", "explain"))
 	}
 	switch {
-	case m.screen.Kind == steps.Text || !m.hasPreview():
+	case m.screen.Kind == step.Text || !m.hasPreview():
 	case m.screen.Last:
-		hints = append(hints, "p what changed")
+		hints = append(hints, hint("p", "what changed"))
 	default:
-		hints = append(hints, "p preview")
+		hints = append(hints, hintPreview)
 	}
 	if _, busy := m.control.(*work); m.screen.CanGoBack && !busy {
-		hints = append(hints, "esc back")
+		hints = append(hints, hintBack)
 	}
-	if m.screen.Kind == steps.Text {
-		return append(hints, "ctrl+c quit")
+	if m.screen.Kind == step.Text {
+		return append(hints, hint("ctrl+c", "quit"))
 	}
-	return append(hints, "q quit")
+	return append(hints, hint("q", "quit"))
 }

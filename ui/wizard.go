@@ -13,14 +13,16 @@ import (
 
 	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/termquiet"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
+
+const refreshInterval = time.Second
 
 func init() { termquiet.Restore() }
 
 // RunWizard takes over the terminal for as long as walk runs. Afterwards it prints the closing screen,
 // so that the result stays in the scrollback.
-func RunWizard(ctx context.Context, walk func(context.Context, steps.Front) error) error {
+func RunWizard(ctx context.Context, walk func(context.Context, step.Front) error) error {
 	ctx, interrupt := context.WithCancel(ctx)
 	defer interrupt()
 	front := newWizard(os.Stdin, os.Stdout, interrupt)
@@ -41,7 +43,7 @@ func RunWizard(ctx context.Context, walk func(context.Context, steps.Front) erro
 // wizard carries screens from the walk's goroutine to the model, and answers back.
 type wizard struct {
 	program *tea.Program
-	closing *steps.Screen
+	closing *step.Screen
 }
 
 func newWizard(in io.Reader, out io.Writer, interrupt func()) *wizard {
@@ -50,21 +52,30 @@ func newWizard(in io.Reader, out io.Writer, interrupt func()) *wizard {
 		tea.WithInput(in), tea.WithOutput(out), tea.WithAltScreen(), tea.WithoutSignalHandler(), tea.WithFPS(30))}
 }
 
-func (w *wizard) Ask(ctx context.Context, screen steps.Screen) ([]string, error) {
-	if w.closing = nil; screen.Last || screen.Mark == steps.Bad {
+func (w *wizard) Ask(ctx context.Context, screen step.Screen) ([]string, error) {
+	w.closing = nil
+	if screen.Last || screen.Mark == step.Bad {
 		w.closing = &screen
 	}
 	replies := make(chan reply, 1)
 	w.program.Send(askMsg{screen, replies})
-	select {
-	case r := <-replies:
-		return r.answer, r.err
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	var refresh <-chan time.Time
+	if screen.Refresh != nil {
+		refresh = time.Tick(refreshInterval)
+	}
+	for {
+		select {
+		case r := <-replies:
+			return r.answer, r.err
+		case <-refresh:
+			w.program.Send(refreshMsg(screen.Refresh()))
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
 }
 
-func (w *wizard) Show(screen steps.Screen) { w.program.Send(showMsg{screen, time.Now()}) }
+func (w *wizard) Show(screen step.Screen) { w.program.Send(showMsg{screen, time.Now()}) }
 
 func (w *wizard) Lend(ctx context.Context, program *host.Interactive) error {
 	ended := make(chan error, 1)

@@ -5,7 +5,7 @@ network:
     {{.Link.Name}}:
       optional: true
 {{if .Address.IsValid}}      addresses: [{{.Address}}]
-{{end}}{{if .DHCP}}      dhcp4: true
+{{end}}{{if .UsesDHCP}}      dhcp4: true
       dhcp4-overrides: {use-routes: false, use-dns: false}
 {{end}}{{if .MTU}}      mtu: {{.MTU}}
 {{end}}{{if .Mode}}      infiniband-mode: {{.Mode}}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -58,3 +59,11 @@ func AskManager(ctx context.Context, view *host.View, port hw.Port, lid ...strin
 
 // LocalManagerRuns reports whether opensm is running on this machine.
 func LocalManagerRuns(view *host.View) bool { return len(view.Processes("opensm")) > 0 }
+
+// CanHostManager reports whether opensm could serve a port. A virtual function's fabric is its owner's business,
+// and Omni-Path has a manager of its own.
+func CanHostManager(s *hw.Survey, port hw.Port) bool {
+	adapter := s.AdapterOf(port.Device)
+	omniPath := adapter.Family != nil && slices.Contains(adapter.Family.Transports, hw.OmniPath)
+	return port.InfiniBand && port.Linked() && !adapter.Virtual && !omniPath
+}

@@ -16,7 +16,7 @@ func nmField(ctx context.Context, view *host.View, link, field string) string {
 
 // networkManager adds a profile that outranks the others, and leaves those as they are. It starts as a copy
 // of the one in use, if that gave the interface an address.
-func networkManager(ctx context.Context, view *host.View, s Settings) []change.Action {
+func networkManager(ctx context.Context, view *host.View, s Settings) ([]change.Action, error) {
 	name, profile, kind := s.Link.Name, "rdma-setup-"+s.Link.Name, "ethernet"
 	if s.Link.Port.InfiniBand {
 		kind = "infiniband"
@@ -49,5 +49,5 @@ func networkManager(ctx context.Context, view *host.View, s Settings) []change.A
 		action = change.Run(keepSummary+"NetworkManager", modify...).UndoneBy(change.Run("Put back the MTU of "+profile, "nmcli", "connection", "modify", profile,
 			kind+".mtu", strconv.Itoa(s.Link.MTU)).AndThen("nmcli", "connection", "up", profile))
 	}
-	return []change.Action{action.AndThen("nmcli", "connection", "up", profile)}
+	return []change.Action{action.AndThen("nmcli", "connection", "up", profile)}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 
 	"rdma-setup/hw"
 	"rdma-setup/internal/system/change"
@@ -23,6 +24,8 @@ type Settings struct {
 	DHCP bool
 	MTU  int
 	Mode string // IPoIB's
+
+	keepsDHCP bool
 }
 
 func (s Settings) lacksAddress() bool {
@@ -47,7 +50,11 @@ func (s Settings) Plan(ctx context.Context, view *host.View) ([]change.Action, e
 	if !s.lacksAddress() && !s.changesMTU() && !s.changesMode() && !s.DHCP {
 		return actions, nil
 	}
-	settings := ownerOf(ctx, view, s.Link.Name)(ctx, view, s)
+	planWithOwner := ownerOf(ctx, view, s.Link.Name)
+	settings, err := planWithOwner(ctx, view, s.withEarlier(view))
+	if err != nil {
+		return nil, err
+	}
 	if len(settings) == 0 {
 		return nil, fmt.Errorf("nothing here can ask the cloud for the address of %s; set it up for DHCP in the machine's network settings", s.Link.Name)
 	}
@@ -61,6 +68,30 @@ func (s Settings) Plan(ctx context.Context, view *host.View) ([]change.Action, e
 	}
 	return append(actions, settings...), nil
 }
+
+// withEarlier adds the interface's present settings that an earlier run wrote and this one does not name.
+// Our files are written whole, so those would otherwise be lost at the next boot.
+func (s Settings) withEarlier(view *host.View) Settings {
+	name := s.Link.Name
+	written := view.Text(netplanFile(name)) + "\n" + view.Text(ifupdownFile(name)) + "\n" + ownNetworkdSettings(view, name)
+	words := strings.FieldsFunc(written, func(r rune) bool { return strings.ContainsRune(" \n=[]", r) })
+	for _, address := range s.Link.Networks {
+		if !s.Address.IsValid() && slices.Contains(words, address.String()) {
+			s.Address = address
+		}
+	}
+	if s.MTU == 0 && slices.Contains(words, strconv.Itoa(s.Link.MTU)) {
+		s.MTU = s.Link.MTU
+	}
+	if s.Mode == "" && slices.Contains(words, s.Link.Mode) {
+		s.Mode = s.Link.Mode
+	}
+	s.keepsDHCP = slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(strings.ToLower(word), "dhcp") })
+	return s
+}
+
+// UsesDHCP reports whether the interface is to take its address from the cloud, now or since an earlier run.
+func (s Settings) UsesDHCP() bool { return s.DHCP || s.keepsDHCP }
 
 // now sets the interface directly, which restarts nothing and touches no other interface.
 func (s Settings) now(view *host.View) []change.Action {

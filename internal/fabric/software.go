@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
+
+	systemd "github.com/coreos/go-systemd/v22/unit"
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
 	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
 )
 
 const unitDir = "/etc/systemd/system/"
@@ -25,12 +25,12 @@ func CheckInterfaceName(name string) error {
 	return nil
 }
 
-// PlanSoftwareDevice plans a software RDMA device on an Ethernet interface, now and after every reboot.
-func PlanSoftwareDevice(view *host.View, family *hw.Family, link string) ([]change.Action, error) {
+// PlanSoftwareDevice plans the wanted software RDMA device on an Ethernet interface, now and after every reboot.
+func PlanSoftwareDevice(s *hw.Survey, link string) ([]change.Action, error) {
 	if err := CheckInterfaceName(link); err != nil {
 		return nil, err
 	}
-	devices := hw.Devices(view)
+	view, devices, family := s.View, s.Devices, s.WantedSoftware
 	if i := slices.IndexFunc(devices, func(d hw.Device) bool { return d.Parent == link && d.SoftwareFamily() != family }); i >= 0 {
 		return nil, fmt.Errorf("%s already carries %s, a device of another kind; choose another interface, or remove that first", link, devices[i].Name)
 	}
@@ -45,7 +45,7 @@ func PlanSoftwareDevice(view *host.View, family *hw.Family, link string) ([]chan
 	}
 
 	unit := "rdma-setup-" + family.Name + "-" + link + ".service"
-	interfaceUnit := "sys-subsystem-net-devices-" + strings.ReplaceAll(link, "-", `\x2d`) + ".device"
+	interfaceUnit := systemd.UnitNamePathEscape("/sys/subsystem/net/devices/"+link) + ".device"
 	var actions []change.Action
 	// A unit that is there already keeps the device name that it was written with, and the admin's edits.
 	if !view.Exists(unitDir + unit) {

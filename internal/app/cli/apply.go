@@ -9,9 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rdma-setup/internal/engine/answers"
+	"rdma-setup/internal/engine/catalog"
+	"rdma-setup/internal/engine/walk"
 	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/text"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 )
 
@@ -21,44 +24,65 @@ type walkFlags struct {
 	only, skip, accept []string
 }
 
-func (f *walkFlags) register(command *cobra.Command) {
-	answersFlag(command, &f.answers)
-	command.Flags().StringSliceVar(&f.only, "only", nil, "do only this `STEP`: "+strings.Join(steps.Names(), ", "))
-	command.Flags().StringSliceVar(&f.skip, "skip", nil, "leave out this `STEP`")
-	command.Flags().StringSliceVar(&f.accept, "accept", nil, "accept this `RISK`: "+strings.Join(steps.Risks(), ", "))
+func (a *app) walkFlags(command *cobra.Command, flags *walkFlags) {
+	a.stepFlags(command, flags)
+	a.acceptFlag(command, &flags.accept)
 }
+
+// stepFlags are the flags that say which steps to take, and with which answers.
+func (a *app) stepFlags(command *cobra.Command, flags *walkFlags) {
+	answersFlag(command, &flags.answers)
+	command.Flags().StringSliceVar(&flags.only, "only", nil, "do only this `STEP`: "+strings.Join(a.steps.Names(), ", "))
+	command.Flags().StringSliceVar(&flags.skip, "skip", nil, "leave out this `STEP`")
+}
+
+func (a *app) acceptFlag(command *cobra.Command, names *[]string) {
+	command.Flags().StringSliceVar(names, "accept", nil, "accept this `RISK`: "+strings.Join(a.riskNames(), ", "))
+}
+
+func (a *app) riskNames() []string { return catalog.RiskNames(a.steps.Risks()) }
 
 func answersFlag(command *cobra.Command, name *string) {
 	command.Flags().StringVar(name, "answers", "", "take answers from this TOML `FILE`, as the wizard saves it")
 }
 
-func (a *app) readAnswers(name string) (steps.Answers, error) {
+func (a *app) readAnswers(name string) (step.Answers, error) {
 	if name == "" {
 		return nil, nil
 	}
-	data, err := host.ReadInput(name, a.stdin, steps.MaxAnswersSize)
+	data, err := host.ReadInput(name, a.stdin, answers.MaxSize)
 	if err != nil {
 		return nil, usageError{err}
 	}
-	answers, err := steps.ParseAnswers(data)
-	if err != nil {
-		return nil, usagef("%s: %s", name, strings.ReplaceAll(err.Error(), "\nline ", "\nrdma-setup: "+name+": line "))
+	parsed, err := answers.Parse(a.steps, data)
+	if mistakes, ok := errors.AsType[answers.Mistakes](err); ok {
+		var lines []string
+		for _, mistake := range mistakes {
+			lines = append(lines, name+": "+mistake.Error())
+		}
+		return nil, usagef("%s", strings.Join(lines, "\nrdma-setup: "))
 	}
-	return answers, nil
+	if err != nil {
+		return nil, usagef("%s: %w", name, err)
+	}
+	return parsed, nil
 }
 
-func (a *app) setup(flags walkFlags) (setup steps.Setup, err error) {
-	err = errors.Join(checkNames("step", flags.only, steps.Names()), checkNames("step", flags.skip, steps.Names()),
-		checkNames("risk", flags.accept, steps.Risks()))
+// walkOptions checks the flags, and reads the answers and the machine that they name.
+func (a *app) walkOptions(flags walkFlags) (options walk.Options, err error) {
+	err = errors.Join(
+		checkNames("step", flags.only, a.steps.Names()),
+		checkNames("step", flags.skip, a.steps.Names()),
+		checkNames("risk", flags.accept, a.riskNames()))
 	if err != nil {
-		return setup, err
+		return options, err
 	}
-	setup = steps.Setup{Only: flags.only, Skip: flags.skip, Accepted: flags.accept}
-	if setup.Answers, err = a.readAnswers(flags.answers); err != nil {
-		return setup, err
+	options = walk.Options{Steps: a.steps, Only: flags.only, Skip: flags.skip, Accepted: flags.accept}
+	if options.Answers, err = a.readAnswers(flags.answers); err != nil {
+		return options, err
 	}
-	setup.View, err = a.view()
-	return setup, err
+	options.View, err = a.view()
+	return options, err
 }
 
 // checkNames also puts the names into lower case.
@@ -78,14 +102,14 @@ func (a *app) planCommand() *cobra.Command {
 		Short: "Show what set-up would change; changes nothing",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			setup, err := a.setup(flags)
+			options, err := a.walkOptions(flags)
 			if err != nil {
 				return err
 			}
-			return a.preview(command.Context(), setup)
+			return a.preview(command.Context(), options)
 		},
 	}
-	flags.register(command)
+	a.walkFlags(command, &flags)
 	a.rootFlag(command)
 	a.jsonFlag(command)
 	return command
@@ -102,17 +126,17 @@ func (a *app) applyCommand() *cobra.Command {
 		Long:  "Set up with no questions. An unanswered question takes the recommended choice.\n--yes accepts no named risk; only --accept does.",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			setup, err := a.setup(flags)
+			options, err := a.walkOptions(flags)
 			switch {
 			case err != nil:
 				return err
 			case !yes && a.root == "":
 				return usagef("apply changes this machine without asking, so it needs --yes; \"rdma-setup plan\" shows what it would do")
 			}
-			return a.applyUnattended(command.Context(), setup)
+			return a.applyUnattended(command.Context(), options)
 		},
 	}
-	flags.register(command)
+	a.walkFlags(command, &flags)
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "make the changes")
 	a.rootFlag(command)
 	command.Flag("root").Hidden = true
@@ -120,25 +144,27 @@ func (a *app) applyCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) preview(ctx context.Context, setup steps.Setup) error {
-	if setup.Front = ui.Unattended(a.stdout, a.stdout); a.json {
-		setup.Front = ui.Unattended(io.Discard, io.Discard)
+func (a *app) preview(ctx context.Context, options walk.Options) error {
+	options.Front = ui.Unattended(a.stdout, a.stdout)
+	if a.json {
+		options.Front = ui.Unattended(io.Discard, io.Discard)
 	}
-	outcome, err := steps.Walk(ctx, setup)
+	outcome, err := walk.Run(ctx, options)
 	if err != nil {
 		return err
 	}
 	return a.report(outcome, fields{})
 }
 
-func (a *app) applyUnattended(ctx context.Context, setup steps.Setup) error {
-	switch setup.Machine, setup.Front = host.Local(), a.unattended(); {
+func (a *app) applyUnattended(ctx context.Context, options walk.Options) error {
+	options.Machine, options.Front = host.Local(), a.unattended()
+	switch {
 	case a.root != "":
 		return usagef("--root only reads; use \"rdma-setup plan --root\"")
-	case !setup.Machine.Privileged():
+	case !options.Machine.Privileged():
 		return errNeedsRoot
 	}
-	outcome, err := steps.Walk(ctx, setup)
+	outcome, err := walk.Run(ctx, options)
 	if err != nil {
 		return err
 	}

@@ -11,14 +11,16 @@ import (
 	"github.com/spf13/pflag"
 
 	"rdma-setup/bench"
+	"rdma-setup/internal/engine/state"
 	"rdma-setup/internal/system/check"
 	"rdma-setup/internal/system/host"
-	"rdma-setup/steps"
+	"rdma-setup/steps/benchmark"
+	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 )
 
 func (a *app) benchCommand() *cobra.Command {
-	var m steps.Measurement
+	var m benchmark.Measurement
 	var size string
 	command := &cobra.Command{
 		Use:   "bench [PEER] [-- PERFTEST-OPTION...]",
@@ -90,11 +92,14 @@ func givenAsZero(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-func (a *app) bench(ctx context.Context, m steps.Measurement) (err error) {
-	var measured steps.Measured
+func (a *app) bench(ctx context.Context, m benchmark.Measurement) (err error) {
+	var measured benchmark.Measured
 	attended := a.canAsk() && !a.json
-	measure := func(ctx context.Context, front steps.Front) (err error) {
-		measured, err = steps.Bench(ctx, steps.Setup{Machine: host.Local(), Front: front, Attended: attended}, m)
+	measure := func(ctx context.Context, front step.Front) (err error) {
+		setting := benchmark.Setting{Machine: host.Local(), Front: front, Attended: attended, SetUpPeer: a.setUpPeer}
+		remembered, _ := state.Load(setting.Machine.View) // without it, a peer gets the recommended answers
+		setting.Answers = remembered.Answers
+		measured, err = benchmark.Run(ctx, setting, m)
 		return err
 	}
 	switch {
@@ -147,9 +152,9 @@ func (a *app) benchReportCommand() *cobra.Command {
 			case err != nil:
 				return a.failedRows(err)
 			case a.json:
-				return printJSON(a.stdout, fields{"rows": table.Rows, "warnings": list(steps.SavedWarnings(table))})
+				return printJSON(a.stdout, fields{"rows": table.Rows, "warnings": list(benchmark.SavedWarnings(table))})
 			}
-			for _, screen := range steps.DescribeSaved(table) {
+			for _, screen := range benchmark.DescribeSaved(table) {
 				ui.Print(a.stdout, screen)
 			}
 			return nil

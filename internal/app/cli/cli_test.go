@@ -8,11 +8,12 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/steps"
 )
 
 func run(stdin string, args ...string) (status int, stdout, stderr string) {
 	var out, errs strings.Builder
-	status = Run(args, strings.NewReader(stdin), &out, &errs)
+	status = Run(steps.All(), args, strings.NewReader(stdin), &out, &errs)
 	return status, out.String(), errs.String()
 }
 
@@ -89,7 +90,7 @@ func TestInputPastItsLimitIsRefusedUnread(t *testing.T) {
 	for command, limit := range map[string]int{"plan --answers -": 64 << 10, "detect --lspci -": 16 << 20, "kernel check --config -": 4 << 20, "bench report -": 16 << 20} {
 		var stderr strings.Builder
 		input := &endless{}
-		if status := Run(strings.Fields(command), input, io.Discard, &stderr); status != exitUsage || input.read > limit+1 || !strings.Contains(stderr.String(), "larger than the limit") {
+		if status := Run(steps.All(), strings.Fields(command), input, io.Discard, &stderr); status != exitUsage || input.read > limit+1 || !strings.Contains(stderr.String(), "larger than the limit") {
 			t.Errorf("%s: status %d after %d bytes: %s", command, status, input.read, stderr.String())
 		}
 	}
@@ -97,7 +98,7 @@ func TestInputPastItsLimitIsRefusedUnread(t *testing.T) {
 
 func TestWhatFollowsTheDashesReachesTheOptionsWhole(t *testing.T) {
 	var stderr strings.Builder
-	if status := Run(strings.Fields("bench 127.0.0.1 -- -s 64"), nil, io.Discard, &stderr); status != exitUsage || !strings.Contains(stderr.String(), "-s cannot follow --") {
+	if status := Run(steps.All(), strings.Fields("bench 127.0.0.1 -- -s 64"), nil, io.Discard, &stderr); status != exitUsage || !strings.Contains(stderr.String(), "-s cannot follow --") {
 		t.Errorf("status %d: %s", status, stderr.String())
 	}
 }

@@ -11,9 +11,10 @@ import (
 	"golang.org/x/term"
 
 	"rdma-setup/internal/app/cluster"
+	"rdma-setup/internal/engine/oneoff"
 	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/text"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 )
 
@@ -27,7 +28,7 @@ func (a *app) clusterCommand() *cobra.Command {
 	command := &cobra.Command{Use: "cluster", Short: "Set up, examine and measure many nodes, through ClusterShell", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() }}
 	agent := &cobra.Command{Use: "agent", Hidden: true, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
-		return cluster.Serve(command.Context(), host.Local(), a.stdin, a.stdout)
+		return cluster.Serve(command.Context(), a.steps, host.Local(), a.stdin, a.stdout)
 	}}
 	prepare := &cobra.Command{Use: "prepare", Hidden: true, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
 		return a.ensureClush(command.Context(), false)
@@ -57,8 +58,8 @@ func expandNodes(ctx context.Context, set string) ([]string, error) {
 func (a *app) ensureClush(ctx context.Context, yes bool) error {
 	const why = "Working on many nodes takes ClusterShell, on this one only."
 	machine := host.Local()
-	install := func(ctx context.Context, front steps.Front) error {
-		return steps.Install(ctx, steps.Setup{Machine: machine, Front: front}, "cluster", "clustershell", why)
+	install := func(ctx context.Context, front step.Front) error {
+		return oneoff.Install(ctx, machine, front, oneoff.Package{Name: "clustershell", Why: why, Step: "cluster"})
 	}
 	var err error
 	switch attended := a.canAsk() && !a.json && !yes; {
@@ -67,12 +68,12 @@ func (a *app) ensureClush(ctx context.Context, yes bool) error {
 	case attended && machine.Privileged():
 		err = a.attend(ctx, "", install)
 	case attended:
-		ui.Print(a.stderr, steps.Screen{Lead: why, Notes: []string{"It is not installed. To see what installing it would change, sudo needs your password."}})
+		ui.Print(a.stderr, step.Screen{Lead: why, Notes: []string{"It is not installed. To see what installing it would change, sudo needs your password."}})
 		err = a.againWithSudo("cluster", "prepare")
 	case yes && machine.Privileged():
 		err = install(ctx, a.unattended())
 	}
-	if err == nil && !machine.HasProgram("clush") || errors.Is(err, steps.ErrQuit) {
+	if err == nil && !machine.HasProgram("clush") || errors.Is(err, step.ErrQuit) {
 		return errors.New("ClusterShell is not installed; install the package clustershell on this node, or run this on a terminal to be offered that")
 	}
 	return err
@@ -80,7 +81,7 @@ func (a *app) ensureClush(ctx context.Context, yes bool) error {
 
 // withFleet runs work on the nodes: in front of somebody where there is somebody, and unless --yes or --json says otherwise.
 func (a *app) withFleet(ctx context.Context, flags fleetFlags, work func(context.Context, *cluster.Fleet) error) (fleet *cluster.Fleet, err error) {
-	fleet = &cluster.Fleet{Machine: host.Local(), Attended: a.canAsk() && !a.json && !flags.yes}
+	fleet = &cluster.Fleet{Steps: a.steps, Machine: host.Local(), Attended: a.canAsk() && !a.json && !flags.yes}
 	// A plain set is read first, so that a slip in it is met before any install.
 	if !cluster.NeedsNodeset(flags.nodes) {
 		_, err = expandNodes(ctx, flags.nodes)
@@ -97,19 +98,24 @@ func (a *app) withFleet(ctx context.Context, flags fleetFlags, work func(context
 	if flags.passwordStdin || isTerminal(a.stdin) && (!fleet.Attended || a.lineByLine()) {
 		fleet.Password = a.readPassword
 	}
-	run := func(ctx context.Context, front steps.Front) error {
+	run := func(ctx context.Context, front step.Front) error {
 		fleet.Front = front
 		return work(ctx, fleet)
 	}
-	if fleet.Attended {
-		err = a.attend(ctx, "", run)
-	} else {
-		err = run(ctx, a.unattended())
-	}
-	if errors.Is(err, steps.ErrQuit) {
+	err = a.withFront(ctx, fleet.Attended, "", run)
+	if errors.Is(err, step.ErrQuit) {
 		err = nil
 	}
 	return fleet, err
+}
+
+// setUpPeer is how the benchmark has a peer set up: as a cluster of one node.
+func (a *app) setUpPeer(ctx context.Context, peer step.Peer) (agreed bool, err error) {
+	fleet := &cluster.Fleet{Steps: a.steps, Machine: host.Local(), Attended: true}
+	if isTerminal(a.stdin) && a.lineByLine() {
+		fleet.Password = a.readPassword
+	}
+	return fleet.SetUpPeer(ctx, peer)
 }
 
 func (a *app) readPassword() (string, error) {

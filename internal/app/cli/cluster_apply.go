@@ -5,14 +5,15 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"rdma-setup/internal/app/cluster"
+	"rdma-setup/internal/engine/answers"
+	"rdma-setup/internal/engine/catalog"
 	"rdma-setup/internal/fabric"
 	"rdma-setup/internal/system/host"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 type rolloutFlags struct {
@@ -41,7 +42,7 @@ func (a *app) rolloutCommand(repair bool) *cobra.Command {
 	}
 	set.BoolVar(&flags.PlanOnly, "plan", false, "only show what each node would change")
 	set.BoolVarP(&flags.yes, "yes", "y", false, "make the changes with no questions")
-	set.StringSliceVar(&flags.Accept, "accept", nil, "accept this `RISK`: "+strings.Join(steps.Risks(), ", "))
+	a.acceptFlag(command, &flags.Accept)
 	set.StringSliceVar(&flags.Skip, "skip", nil, "leave out this `STEP`")
 	set.IntVar(&flags.RebootBatch, "reboot", 0, "reboot the nodes that need it, `N` at a time")
 	set.BoolVar(&flags.quick, "quick", false, "measure a few rounds of pairs, not all")
@@ -50,12 +51,13 @@ func (a *app) rolloutCommand(repair bool) *cobra.Command {
 }
 
 func (a *app) readRollout(flags *rolloutFlags) (err error) {
-	switch err = errors.Join(checkNames("step", flags.Skip, steps.Names()), checkNames("risk", flags.Accept, steps.Risks())); {
+	err = errors.Join(checkNames("step", flags.Skip, a.steps.Names()), checkNames("risk", flags.Accept, a.riskNames()))
+	switch {
 	case err != nil:
 		return err
 	case !flags.yes && !flags.PlanOnly && (a.json || !a.canAsk()):
 		return usagef("nobody can be asked here, so give --plan to preview, or --yes to make the changes")
-	case flags.RebootBatch < 0 || slices.Contains(flags.Accept, steps.RiskReboot):
+	case flags.RebootBatch < 0 || slices.Contains(flags.Accept, catalog.RiskReboot):
 		return usagef("nodes are rebooted in batches, so give --reboot with the size of one")
 	case flags.passwordStdin && (flags.answers == "-" || !flags.yes && !flags.PlanOnly):
 		return usagef("--password-stdin needs stdin to itself, so it needs --yes or --plan, and the answers in a file")
@@ -68,7 +70,7 @@ func (a *app) readRollout(flags *rolloutFlags) (err error) {
 	if flags.answers != "" {
 		flags.Answers, err = a.readAnswers(flags.answers)
 	} else if !flags.Repair {
-		flags.Answers, err = steps.SavedAnswers(host.Local().View)
+		flags.Answers, err = answers.Saved(a.steps, host.Local().View)
 	}
 	return err
 }
@@ -80,11 +82,12 @@ func (a *app) rollOut(ctx context.Context, flags rolloutFlags) error {
 	var applied cluster.Applied
 	matrix := cluster.Matrix{}
 	fleet, err := a.withFleet(ctx, flags.fleetFlags, func(ctx context.Context, fleet *cluster.Fleet) (err error) {
-		var summary steps.Screen
+		var summary step.Screen
 		if applied, summary, err = fleet.Apply(ctx, flags.Rollout); err != nil || flags.PlanOnly {
 			return err
 		}
-		if ready := fleet.Ready(applied); ready >= 2 && !slices.Contains(flags.Skip, "benchmark") {
+		measure := slices.ContainsFunc(a.steps.Measuring(), func(name string) bool { return !slices.Contains(flags.Skip, name) })
+		if measure && fleet.Ready(applied) >= 2 {
 			set := summary
 			if matrix, summary, err = fleet.Bench(ctx, flags.quick); err != nil {
 				return err

@@ -10,7 +10,7 @@ import (
 
 	"rdma-setup/internal/app/cluster"
 	"rdma-setup/internal/system/host"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 func (a *app) clusterBenchCommand() *cobra.Command {
@@ -67,7 +67,7 @@ func (a *app) clusterBench(ctx context.Context, flags fleetFlags, quick bool, cs
 	}
 	matrix := cluster.Matrix{}
 	fleet, err := a.withFleet(ctx, flags, func(ctx context.Context, fleet *cluster.Fleet) (err error) {
-		var summary steps.Screen
+		var summary step.Screen
 		matrix, summary, err = fleet.Bench(ctx, quick)
 		if csv != "" && len(matrix) > 0 {
 			err = cmp.Or(err, host.SaveOutput(csv, matrix.CSV()))

@@ -5,7 +5,8 @@ import (
 
 	"rdma-setup/hw"
 	"rdma-setup/internal/system/host"
-	"rdma-setup/steps"
+	"rdma-setup/steps/driver"
+	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 )
 
@@ -65,15 +66,15 @@ func (a *app) printAdapters(adapters []hw.Adapter, kernel string) error {
 		return printJSON(a.stdout, fields{"adapters": items})
 	}
 	if len(adapters) == 0 {
-		ui.Print(a.stdout, steps.Screen{Lead: "No RDMA adapter was found.",
+		ui.Print(a.stdout, step.Screen{Lead: "No RDMA adapter was found.",
 			Notes: []string{"\"rdma-setup\" can set up software RDMA on an Ethernet interface, and \"rdma-setup tour\" shows a machine that has an adapter."}})
 	}
 	for _, adapter := range adapters {
-		facts, notes := steps.DescribeAdapter(adapter, kernel)
-		for _, note := range notes {
-			facts = append(facts, steps.NewFact(steps.Neutral, "Note", note))
+		report := driver.Describe(adapter, kernel)
+		for _, note := range report.Notes {
+			report.Add(step.Neutral, "Note", note)
 		}
-		ui.Print(a.stdout, steps.Screen{Lead: adapter.Address + " " + adapter.Name, Facts: facts})
+		ui.Print(a.stdout, step.Screen{Lead: adapter.Address + " " + adapter.Name, Facts: report.Facts})
 	}
 	return nil
 }

@@ -8,10 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"rdma-setup/hw"
+	"rdma-setup/internal/engine/doctor"
 	"rdma-setup/internal/system/check"
 	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/text"
-	"rdma-setup/steps"
+	"rdma-setup/steps/benchmark"
+	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 )
 
@@ -36,7 +38,7 @@ func (a *app) doctorCommand() *cobra.Command {
 				return err
 			}
 			if i := slices.IndexFunc(findings, func(f check.Finding) bool { return f.Severity != check.Info }); fix && i >= 0 && findings[i].Step != "" {
-				return a.wizard(command.Context(), steps.Mending(findings[i], peer))
+				return a.wizard(command.Context(), doctor.Mending(a.steps, findings[i], peer))
 			}
 			return a.printFindings(findings, fix)
 		},
@@ -66,13 +68,13 @@ func (a *app) diagnose(ctx context.Context, peerName string) ([]check.Finding, e
 		if isTerminal(a.stdin) {
 			lend = ui.Plain(a.stdin, a.stderr).Lend
 		}
-		node, err := steps.Reach(ctx, peer, hw.DevicePatterns(), lend)
+		node, err := benchmark.Reach(ctx, peer, hw.DevicePatterns(), lend)
 		if err != nil {
 			return nil, err
 		}
 		far = hw.NewSurvey(node.View)
 	}
-	return steps.Diagnose(ctx, hw.NewSurvey(view), far), ctx.Err()
+	return doctor.Diagnose(ctx, a.steps, hw.NewSurvey(view), far), ctx.Err()
 }
 
 func (a *app) printFindings(findings []check.Finding, wantedFix bool) error {
@@ -88,9 +90,9 @@ func (a *app) printFindings(findings []check.Finding, wantedFix bool) error {
 		return cmp.Or(printJSON(a.stdout, fields{"findings": list(findings)}), status)
 	}
 	a.printEach(findings)
-	closing := steps.Screen{Mark: steps.Good, Lead: "No fault was found. Only measured traffic proves that RDMA works."}
+	closing := step.Screen{Mark: step.Good, Lead: "No fault was found. Only measured traffic proves that RDMA works."}
 	if counts[check.Fail]+counts[check.Warn] > 0 {
-		closing = steps.Screen{Lead: "Found " + text.Count(counts[check.Fail], "fault") + " and " + text.Count(counts[check.Warn], "warning") + "; the root cause is listed first."}
+		closing = step.Screen{Lead: "Found " + text.Count(counts[check.Fail], "fault") + " and " + text.Count(counts[check.Warn], "warning") + "; the root cause is listed first."}
 		if findings[0].Step != "" {
 			closing.Notes = []string{"\"rdma-setup doctor --fix\" opens the wizard at the step that mends it."}
 		} else if wantedFix {
@@ -105,17 +107,17 @@ func (a *app) printFindings(findings []check.Finding, wantedFix bool) error {
 }
 
 func (a *app) printEach(findings []check.Finding) {
-	marks := map[check.Severity]steps.Mark{check.Fail: steps.Bad, check.Warn: steps.Caution, check.Info: steps.Waiting}
+	marks := map[check.Severity]step.Mark{check.Fail: step.Bad, check.Warn: step.Caution, check.Info: step.Waiting}
 	for _, f := range findings {
-		ui.Print(a.stdout, steps.Screen{Mark: marks[f.Severity], Lead: f.Observed, Facts: []steps.Fact{steps.NewFact(steps.Neutral, "Why", f.Why),
-			steps.NewFact(steps.Neutral, "Fix", f.Fix), steps.NewFact(steps.Neutral, "Code", f.Code+" ("+string(f.Severity)+")")}})
+		ui.Print(a.stdout, step.Screen{Mark: marks[f.Severity], Lead: f.Observed, Facts: []step.Fact{step.NewFact(step.Neutral, "Why", f.Why),
+			step.NewFact(step.Neutral, "Fix", f.Fix), step.NewFact(step.Neutral, "Code", f.Code+" ("+string(f.Severity)+")")}})
 	}
 }
 
 func (a *app) listChecks() error {
 	var items []fields
-	var screen steps.Screen
-	for _, c := range steps.Checks() {
+	var screen step.Screen
+	for _, c := range doctor.Checks(a.steps) {
 		items = append(items, fields{"code": c.Code, "severity": c.Severity, "why": c.Why, "step": c.Step})
 		screen.Notes = append(screen.Notes, c.Code+" ("+string(c.Severity)+")\n"+c.Why)
 	}

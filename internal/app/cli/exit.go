@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"rdma-setup/internal/system/text"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 )
 
@@ -44,8 +44,8 @@ func (a *app) exitStatus(err error) int {
 	case usage, errors.Is(err, ui.ErrNoInput):
 		status = exitUsage
 	}
-	if lead, facts := steps.Describe(err); len(facts) > 0 && status == exitFailed {
-		ui.Print(a.stderr, steps.Screen{Mark: steps.Bad, Lead: lead, Facts: facts})
+	if report := step.Describe(err); len(report.Facts) > 0 && status == exitFailed {
+		ui.Print(a.stderr, report.Screen(step.Frame{}, step.Findings))
 	} else {
 		_, _ = fmt.Fprintln(a.stderr, "rdma-setup: "+text.Safe(message))
 	}

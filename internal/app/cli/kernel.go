@@ -9,7 +9,7 @@ import (
 
 	"rdma-setup/internal/system/text"
 	"rdma-setup/kernel"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 )
 
@@ -44,7 +44,7 @@ func (a *app) kernelCheckCommand() *cobra.Command {
 			} else {
 				ui.Print(a.stdout, screen)
 			}
-			if err == nil && screen.Mark == steps.Bad {
+			if err == nil && screen.Mark == step.Bad {
 				return exitWith(exitFailed)
 			}
 			return err
@@ -56,24 +56,24 @@ func (a *app) kernelCheckCommand() *cobra.Command {
 	return command
 }
 
-func checkScreen(s selection, settings []kernel.Setting) steps.Screen {
-	screen := steps.Screen{Mark: steps.Good, Lead: s.config.Path + " has every option that was asked about."}
+func checkScreen(s selection, settings []kernel.Setting) step.Screen {
+	screen := step.Screen{Mark: step.Good, Lead: s.config.Path + " has every option that was asked about."}
 	missing := 0
 	for _, setting := range settings {
 		switch {
 		case !setting.OK:
 			missing++
-			screen.Facts = append(screen.Facts, steps.NewFact(steps.Bad, setting.Symbol, setting.Feature, "off; set it to "+setting.Want+" under "+setting.Menu))
+			screen.Facts = append(screen.Facts, step.NewFact(step.Bad, setting.Symbol, setting.Feature, "off; set it to "+setting.Want+" under "+setting.Menu))
 		case !setting.Parent:
-			screen.Facts = append(screen.Facts, steps.NewFact(steps.Good, setting.Symbol, setting.Feature, map[string]string{"y": "built in", "m": "module"}[setting.Have]))
+			screen.Facts = append(screen.Facts, step.NewFact(step.Good, setting.Symbol, setting.Feature, map[string]string{"y": "built in", "m": "module"}[setting.Have]))
 		}
 	}
 	if missing > 0 {
-		screen.Mark, screen.Lead = steps.Bad, s.config.Path+" lacks "+text.Count(missing, "option")+"."
+		screen.Mark, screen.Lead = step.Bad, s.config.Path+" lacks "+text.Count(missing, "option")+"."
 		screen.Notes = []string{"With the same flags, \"rdma-setup kernel fragment\" writes them out and \"rdma-setup kernel build\" builds a kernel that has them."}
 	}
 	if len(s.impossible) > 0 {
-		screen.Mark, screen.Lead = steps.Bad, s.impossibility()
+		screen.Mark, screen.Lead = step.Bad, s.impossibility()
 	}
 	return screen
 }

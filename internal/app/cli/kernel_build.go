@@ -9,11 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rdma-setup/internal/engine/oneoff"
+	"rdma-setup/internal/engine/walk"
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/workshop"
 	"rdma-setup/kernel"
 	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 )
 
@@ -67,7 +70,7 @@ func (a *app) buildKernel(ctx context.Context, flags buildFlags) error {
 	if err != nil {
 		return err
 	}
-	view := host.Local().View
+	view := a.localView()
 	build, err := kernel.NewBuild(view, kernel.Recipe{Base: s.config, Features: s.features, Source: workshop.Source(flags.source),
 		Format: kernel.Format(strings.ToLower(flags.format)), Menuconfig: flags.menuconfig, Under: flags.dir})
 	if err != nil {
@@ -84,7 +87,7 @@ func (a *app) buildKernel(ctx context.Context, flags buildFlags) error {
 	if err != nil {
 		return err
 	}
-	screen := steps.Screen{Mark: steps.Good, Lead: "Kernel " + image.Release + " is built, with every option that you chose.", Notes: []string{"It is in " + image.Path + "."}}
+	screen := step.Screen{Mark: step.Good, Lead: "Kernel " + image.Release + " is built, with every option that you chose.", Notes: []string{"It is in " + image.Path + "."}}
 	if image.Format != kernel.Tree {
 		screen.Notes, screen.Commands = []string{"To try it, here or on a node that you copy it to:"}, []string{"rdma-setup kernel install " + host.Quote([]string{image.Path})}
 	}
@@ -99,7 +102,7 @@ func (a *app) buildDriver(ctx context.Context, flags buildFlags) error {
 	if err != nil {
 		return err
 	}
-	view := host.Local().View
+	view := a.localView()
 	release := cmp.Or(flags.headers, view.KernelRelease())
 	actions, module, err := kernel.TrialBuild(view, flags.dir, release, family, workshop.Source(flags.source))
 	if err != nil {
@@ -109,23 +112,19 @@ func (a *app) buildDriver(ctx context.Context, flags buildFlags) error {
 	if err != nil {
 		return err
 	}
-	return a.printBuilt(steps.Screen{Mark: steps.Good, Lead: family.RDMAModule + " builds for " + release + ".", Notes: []string{module}}, release, module, took)
+	return a.printBuilt(step.Screen{Mark: step.Good, Lead: family.RDMAModule + " builds for " + release + ".", Notes: []string{module}}, release, module, took)
 }
 
 func (a *app) runBuild(ctx context.Context, dir string, actions []change.Action) (took time.Duration, err error) {
-	build := func(ctx context.Context, front steps.Front) (err error) {
-		took, err = steps.RunScratch(ctx, host.Local(), front, dir, actions)
+	build := func(ctx context.Context, front step.Front) (err error) {
+		took, err = oneoff.Build(ctx, host.Local(), front, dir, actions)
 		return err
 	}
-	if a.canAsk() && !a.json {
-		err = a.attend(ctx, "", build)
-	} else {
-		err = build(ctx, a.unattended())
-	}
+	err = a.withFront(ctx, a.canAsk() && !a.json, "", build)
 	return took, err
 }
 
-func (a *app) printBuilt(screen steps.Screen, release, file string, took time.Duration) error {
+func (a *app) printBuilt(screen step.Screen, release, file string, took time.Duration) error {
 	if a.json {
 		return printJSON(a.stdout, fields{"release": release, "path": file, "compile_seconds": took.Seconds()})
 	}
@@ -144,12 +143,12 @@ func (a *app) kernelInstallCommand() *cobra.Command {
 				err = kernel.CheckImagePath(file)
 			}
 			if err == nil {
-				_, err = kernel.OpenImage(command.Context(), host.Local().View, file)
+				_, err = kernel.OpenImage(command.Context(), a.localView(), file)
 			}
 			if err != nil {
 				return usageError{err}
 			}
-			return a.wizard(command.Context(), steps.Setup{Answers: steps.Answers{steps.KeyImage: {file}}})
+			return a.wizard(command.Context(), walk.Options{Answers: step.Answers{steps.KeyImage: {file}}})
 		},
 	}
 	a.plainFlag(command)

@@ -110,7 +110,7 @@ func familiesOf(view *host.View, flags selectionFlags, config *kernel.Config) ([
 		families = append(families, config.Spelling(family))
 	}
 	if flags.drivers == nil {
-		for _, adapter := range hw.Adapters(view) {
+		for _, adapter := range hw.NewSurvey(view).Adapters {
 			families = append(families, config.Spelling(adapter.Family))
 		}
 	}

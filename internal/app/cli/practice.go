@@ -12,9 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"rdma-setup/bench"
+	"rdma-setup/internal/app/cluster"
 	"rdma-setup/internal/app/lab"
+	"rdma-setup/internal/engine/answers"
 	"rdma-setup/internal/system/host"
-	"rdma-setup/steps"
+	"rdma-setup/steps/benchmark"
+	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 )
 
@@ -47,11 +50,11 @@ func (a *app) practiceCommand() *cobra.Command {
 
 func (a *app) practice(ctx context.Context) (err error) {
 	var machines *lab.Lab
-	err = a.attend(ctx, "--yes", func(ctx context.Context, front steps.Front) (err error) {
-		if machines, err = startPractice(ctx, front, true); err != nil {
+	err = a.attend(ctx, "--yes", func(ctx context.Context, front step.Front) (err error) {
+		if machines, err = a.startPractice(ctx, front, true); err != nil {
 			return err
 		}
-		_, err = front.Ask(ctx, steps.Screen{Frame: practiceFrame, Mark: steps.Good, Lead: "Both machines are running, and node2 has been set up.",
+		_, err = front.Ask(ctx, step.Screen{Frame: practiceFrame, Mark: step.Good, Lead: "Both machines are running, and node2 has been set up.",
 			Notes: []string{"Next comes the wizard on node1, which is bare. Nothing that you do there can touch this computer.",
 				"Choose Soft-RoCE when it finds no adapter, and node2 as the peer; both are filled in for you."}})
 		return err
@@ -59,13 +62,13 @@ func (a *app) practice(ctx context.Context) (err error) {
 	if machines != nil {
 		defer func() { err = errors.Join(err, machines.Close()) }()
 	}
-	if errors.Is(err, steps.ErrQuit) {
+	if errors.Is(err, step.ErrQuit) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	err = passOnStatus(host.OnTerminal(machines.Guests[0].Terminal(a.guestWizard()...)).Run())
-	ui.Print(a.stdout, steps.Screen{Notes: []string{"Practice is over, and both machines are being deleted."}})
+	ui.Print(a.stdout, step.Screen{Notes: []string{"Practice is over, and both machines are being deleted."}})
 	return err
 }
 
@@ -83,7 +86,7 @@ func (a *app) guestWizard() []string {
 
 func (a *app) practiceUnattended(ctx context.Context) (err error) {
 	front := a.unattended()
-	machines, err := startPractice(ctx, front, false)
+	machines, err := a.startPractice(ctx, front, false)
 	if machines != nil {
 		defer func() { err = errors.Join(err, machines.Close()) }()
 	}
@@ -106,17 +109,17 @@ func (a *app) practiceUnattended(ctx context.Context) (err error) {
 	if a.json {
 		return printJSON(a.stdout, fields{"rows": result.Rows})
 	}
-	ui.Print(a.stdout, steps.Screen{Mark: steps.Good, Lead: "Data moved over Soft-RoCE between the two practice machines.", Facts: steps.RowFacts(result.Rows)})
+	ui.Print(a.stdout, step.Screen{Mark: step.Good, Lead: "Data moved over Soft-RoCE between the two practice machines.", Facts: benchmark.RowFacts(result.Rows)})
 	return nil
 }
 
 // startPractice boots both machines and sets up the second. It returns a lab to close even with an error.
-func startPractice(ctx context.Context, front steps.Front, attended bool) (*lab.Lab, error) {
+func (a *app) startPractice(ctx context.Context, front step.Front, attended bool) (*lab.Lab, error) {
 	var showing sync.Mutex // both guests report while they boot
 	progress := func(doing string, done float64, line string) {
 		showing.Lock()
 		defer showing.Unlock()
-		front.Show(steps.Screen{Frame: practiceFrame, Kind: steps.Progress, Work: steps.Work{Doing: doing, Done: done, Line: line}})
+		front.Show(step.Screen{Frame: practiceFrame, Kind: step.Progress, Work: step.Work{Doing: doing, Done: done, Line: line}})
 	}
 	if err := preparePractice(ctx, front, attended, progress); err != nil {
 		return nil, err
@@ -130,16 +133,23 @@ func startPractice(ctx context.Context, front steps.Front, attended bool) (*lab.
 		return nil, err
 	}
 	node1, node2 := machines.Guests[0], machines.Guests[1]
-	answers := softwareAnswers + "[benchmark]\npeer = \"" + node2.Name + "\"\n"
-	if _, err := node1.Stream(ctx, strings.NewReader(answers), nil, "tee", practiceAnswersPath); err != nil {
+	withPeer := softwareAnswers + "[benchmark]\npeer = \"" + node2.Name + "\"\n"
+	if _, err := node1.Stream(ctx, strings.NewReader(withPeer), nil, "tee", practiceAnswersPath); err != nil {
 		return machines, err
 	}
-	step := 0
-	_, err = node2.Stream(ctx, strings.NewReader(softwareAnswers), func(line string) {
-		if strings.HasPrefix(line, "-- ") {
-			step++
-		}
-		progress("Setting up node2, to be your peer", float64(step)/float64(len(steps.Names())+1), line)
-	}, "rdma-setup", "apply", "--yes", "--answers", "-", "--skip", "benchmark")
-	return machines, err
+	software, err := answers.Parse(a.steps, []byte(softwareAnswers))
+	if err != nil {
+		return machines, err
+	}
+	return machines, cluster.SetUpInstalled(ctx, guestPrograms{node2}, a.steps, software, func(done float64, doing string) {
+		progress("Setting up node2, to be your peer", done, doing)
+	})
+}
+
+// guestPrograms runs commands on a practice machine.
+type guestPrograms struct{ guest *lab.Guest }
+
+func (g guestPrograms) Run(ctx context.Context, command host.Command, onLine func(string)) error {
+	_, err := g.guest.Stream(ctx, command.Input, onLine, command.Args...)
+	return err
 }

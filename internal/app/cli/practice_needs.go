@@ -10,13 +10,13 @@ import (
 	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/pkgmgr"
 	"rdma-setup/internal/system/text"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
-var practiceFrame = steps.Frame{Banner: "practice", Machine: "two throwaway virtual machines"}
+var practiceFrame = step.Frame{Banner: "practice", Machine: "two throwaway virtual machines"}
 
 // preparePractice says what practice will cost and, with consent, installs the tools that it lacks.
-func preparePractice(ctx context.Context, front steps.Front, attended bool, progress lab.Progress) error {
+func preparePractice(ctx context.Context, front step.Front, attended bool, progress lab.Progress) error {
 	needs, err := lab.Survey()
 	if err != nil {
 		return err
@@ -36,7 +36,7 @@ func preparePractice(ctx context.Context, front steps.Front, attended bool, prog
 	if answer, err := front.Ask(ctx, screen); err != nil {
 		return err
 	} else if answer[0] != "start" {
-		return steps.ErrQuit
+		return step.ErrQuit
 	}
 	if (len(install) > 0 || !needs.Cached) && !here.Privileged() {
 		if err := unlockSudo(ctx, front, attended); err != nil {
@@ -52,26 +52,26 @@ func preparePractice(ctx context.Context, front steps.Front, attended bool, prog
 	return nil
 }
 
-func unlockSudo(ctx context.Context, front steps.Front, attended bool) error {
+func unlockSudo(ctx context.Context, front step.Front, attended bool) error {
 	if attended {
 		return front.Lend(ctx, host.OnTerminal(host.Sudo("true")))
 	}
 	return lab.RunAsRoot(ctx, host.Command{Args: []string{"true"}}, nil)
 }
 
-func needsScreen(needs lab.Needs) steps.Screen {
-	image := steps.NewFact(steps.Waiting, "Disk image", "to build once, as root: about 170 MB to download, and a minute or two")
+func needsScreen(needs lab.Needs) step.Screen {
+	image := step.NewFact(step.Waiting, "Disk image", "to build once, as root: about 170 MB to download, and a minute or two")
 	if needs.Cached {
-		image = steps.NewFact(steps.Good, "Disk image", "already built")
+		image = step.NewFact(step.Good, "Disk image", "already built")
 	}
-	speed := steps.NewFact(steps.Caution, "Speed", "emulated, since KVM is not usable: about 2 minutes to start")
+	speed := step.NewFact(step.Caution, "Speed", "emulated, since KVM is not usable: about 2 minutes to start")
 	if needs.Accelerated {
-		speed = steps.NewFact(steps.Good, "Speed", "KVM is usable")
+		speed = step.NewFact(step.Good, "Speed", "KVM is usable")
 	}
-	return steps.Screen{
-		Frame: practiceFrame, Kind: steps.Review, Explain: assets.Explanation("practice"),
+	return step.Screen{
+		Frame: practiceFrame, Kind: step.Review, Explain: assets.Explanation("practice"),
 		Lead:     "Practice runs the real wizard, with real RDMA, on two throwaway virtual machines.",
-		Facts:    []steps.Fact{image, speed, steps.NewFact(steps.Neutral, "Room", "3 GB of memory, and 1 GB kept in "+needs.Cache)},
-		Question: steps.Offer("", steps.Option{Value: "start", Label: "Start"}, steps.Option{Value: "quit", Label: "Not now"}),
+		Facts:    []step.Fact{image, speed, step.NewFact(step.Neutral, "Room", "3 GB of memory, and 1 GB kept in "+needs.Cache)},
+		Question: step.Offer("", step.Option{Value: "start", Label: "Start"}, step.Option{Value: "quit", Label: "Not now"}),
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/text"
 	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 )
 
@@ -23,27 +24,28 @@ func (a *app) reinstallCommand() *cobra.Command {
 		Short: "Bring RDMA back after a kernel upgrade, or prepare the next kernel",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			setup, err := a.setup(flags)
-			switch setup.Repair, setup.OldKernel = true, oldOne; {
+			options, err := a.walkOptions(flags)
+			options.Repair, options.FallBack = true, oldOne
+			switch {
 			case err != nil:
 				return err
 			case checking && (yes || oldOne):
 				return usagef("--check changes nothing, so it cannot go with --yes or --old-kernel")
 			case checking:
-				return a.checkKernels(command.Context(), setup.View, brief)
+				return a.checkKernels(command.Context(), options.View, brief)
 			case yes:
-				return a.applyUnattended(command.Context(), setup)
+				return a.applyUnattended(command.Context(), options)
 			case a.json:
-				return a.preview(command.Context(), setup)
+				return a.preview(command.Context(), options)
 			}
-			return a.wizard(command.Context(), setup)
+			return a.wizard(command.Context(), options)
 		},
 	}
 	command.Flags().BoolVar(&checking, "check", false, "only say whether the running and the next kernel have RDMA")
 	command.Flags().BoolVar(&brief, "brief", false, "with --check, print only a warning, if there is one")
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "repair with no questions")
 	command.Flags().BoolVar(&oldOne, "old-kernel", false, "in place of a repair, make the kernel that worked the default")
-	flags.register(command)
+	a.walkFlags(command, &flags)
 	a.rootFlag(command)
 	a.jsonFlag(command)
 	a.plainFlag(command)
@@ -64,9 +66,9 @@ func (a *app) checkKernels(ctx context.Context, view *host.View, brief bool) err
 	case brief:
 	case len(losses) > 0:
 		a.printEach(losses)
-		ui.Print(a.stdout, steps.Screen{Notes: []string{"To mend it, run:"}, Commands: []string{"sudo rdma-setup reinstall"}})
+		ui.Print(a.stdout, step.Screen{Notes: []string{"To mend it, run:"}, Commands: []string{"sudo rdma-setup reinstall"}})
 	default:
-		ui.Print(a.stdout, steps.Screen{Mark: steps.Good, Lead: "Neither the running kernel nor the one that boots next lacks a module that RDMA needs here."})
+		ui.Print(a.stdout, step.Screen{Mark: step.Good, Lead: "Neither the running kernel nor the one that boots next lacks a module that RDMA needs here."})
 	}
 	return status
 }

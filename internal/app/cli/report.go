@@ -3,9 +3,9 @@ package cli
 import (
 	"errors"
 
+	"rdma-setup/internal/engine/walk"
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/check"
-	"rdma-setup/steps"
 )
 
 // actionJSON is the published form of an action. The journal's form is free to change.
@@ -18,24 +18,43 @@ type actionJSON struct {
 	Path     string      `json:"path,omitempty"`
 	Diff     string      `json:"diff,omitempty"`
 	Risks    []string    `json:"risks,omitempty"`
+	// Then holds the commands that follow Command as part of the same change.
+	Then [][]string `json:"then,omitempty"`
+	// Warnings says what each of the risks means here.
+	Warnings []string `json:"warnings,omitempty"`
+	Details  []string `json:"details,omitempty"`
+	// Lasting says what undo cannot take back.
+	Lasting string `json:"lasting,omitempty"`
+}
+
+func publish(action change.Action) actionJSON {
+	item := actionJSON{
+		Step: action.Step, Kind: action.Kind, Summary: action.Summary,
+		Packages: action.Packages, Path: action.Path, Details: action.Details, Lasting: action.Lasting,
+	}
+	if action.Command != nil {
+		item.Command = action.Command.Args
+	}
+	for _, command := range action.Then {
+		item.Then = append(item.Then, command.Args)
+	}
+	for _, risk := range action.Risks {
+		item.Risks = append(item.Risks, risk.Name)
+		item.Warnings = append(item.Warnings, risk.Warning)
+	}
+	return item
 }
 
 // report prints a walk's JSON where that was asked for, and gives its exit status.
-func (a *app) report(outcome steps.Outcome, result fields) error {
+func (a *app) report(outcome walk.Outcome, result fields) error {
 	if !a.json {
 		return statusOf(outcome)
 	}
 	actions := []actionJSON{}
 	for i, action := range outcome.Actions {
-		item := actionJSON{Step: action.Step, Kind: action.Kind, Summary: action.Summary, Packages: action.Packages, Path: action.Path}
+		item := publish(action)
 		if i < len(outcome.Previews) {
 			item.Diff = outcome.Previews[i].Diff
-		}
-		if action.Command != nil {
-			item.Command = action.Command.Args
-		}
-		for _, risk := range action.Risks {
-			item.Risks = append(item.Risks, risk.Name)
 		}
 		actions = append(actions, item)
 	}
@@ -49,7 +68,7 @@ func (a *app) report(outcome steps.Outcome, result fields) error {
 	return statusOf(outcome)
 }
 
-func statusOf(outcome steps.Outcome) error {
+func statusOf(outcome walk.Outcome) error {
 	if outcome.Reboot {
 		return exitWith(exitReboot)
 	}

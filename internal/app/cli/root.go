@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -10,11 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rdma-setup/internal/engine/catalog"
 	"rdma-setup/internal/system/host"
+	"rdma-setup/steps/step"
 )
 
 // app is one invocation.
 type app struct {
+	steps          *catalog.Catalog
 	stdin          io.Reader
 	stdout, stderr io.Writer
 
@@ -24,13 +28,18 @@ type app struct {
 	started bool
 }
 
-// Run runs the program and returns its exit status.
-func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+// Run runs the program with the given steps, and returns its exit status.
+func Run(steps []step.Step, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	declared, err := catalog.New(steps...)
+	if err != nil {
+		_, _ = fmt.Fprintln(stderr, "rdma-setup: "+err.Error())
+		return exitFailed
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	// A dropped ssh connection breaks our output, and that must not kill a change halfway.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	a := &app{steps: declared, stdin: stdin, stdout: stdout, stderr: stderr}
 	root := a.commands()
 	root.SetArgs(args)
 	root.SetIn(stdin)
@@ -40,7 +49,7 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 }
 
 // Commands gives the tree of commands, from which the manual page and the completions are made.
-func Commands() *cobra.Command { return new(app).commands() }
+func Commands(steps *catalog.Catalog) *cobra.Command { return (&app{steps: steps}).commands() }
 
 func (a *app) commands() *cobra.Command {
 	root := a.wizardCommand()
@@ -68,7 +77,7 @@ func (a *app) plainFlag(command *cobra.Command) {
 // view is the machine to look at: the one under --root, or this one.
 func (a *app) view() (*host.View, error) {
 	if a.root == "" {
-		return host.Local().View, nil
+		return a.localView(), nil
 	}
 	view, err := host.Root(a.root)
 	if err != nil {
@@ -76,3 +85,6 @@ func (a *app) view() (*host.View, error) {
 	}
 	return view, nil
 }
+
+// localView is this machine, with the queries that any step has declared.
+func (a *app) localView() *host.View { return host.Allow(host.Local().View, a.steps.Queries()...) }

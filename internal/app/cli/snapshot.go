@@ -2,13 +2,15 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"rdma-setup/internal/engine/doctor"
 	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/text"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 )
 
@@ -22,7 +24,7 @@ func (a *app) snapshotCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			archive, err := steps.Snapshot(command.Context(), view, ui.Unattended)
+			archive, err := doctor.Snapshot(command.Context(), a.steps, view, ui.Unattended(io.Discard, io.Discard))
 			if err != nil {
 				return err
 			}
@@ -33,7 +35,7 @@ func (a *app) snapshotCommand() *cobra.Command {
 			if a.json {
 				return printJSON(a.stdout, fields{"path": name})
 			}
-			ui.Print(a.stdout, steps.Screen{Mark: steps.Good, Lead: "Saved " + name + " (" + text.Size(int64(len(archive))) + ").",
+			ui.Print(a.stdout, step.Screen{Mark: step.Good, Lead: "Saved " + name + " (" + text.Size(int64(len(archive))) + ").",
 				Notes:    []string{"It has this machine's name, addresses, packages and process names, and no keys or passwords. To read it:"},
 				Commands: []string{"rdma-setup doctor --root " + host.Quote([]string{name})}})
 			return nil

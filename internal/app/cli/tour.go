@@ -5,7 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rdma-setup/steps"
+	"rdma-setup/assets"
+	"rdma-setup/internal/engine/walk"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 )
 
@@ -21,12 +24,13 @@ func (a *app) tourCommand() *cobra.Command {
 }
 
 func (a *app) tour(ctx context.Context) error {
-	walk := func(ctx context.Context, front steps.Front) error {
-		_, err := steps.Tour(ctx, front, a.canAsk())
+	show := func(ctx context.Context, front step.Front) error {
+		sample := host.FromListing(assets.Text("sample/node.txt"))
+		_, err := walk.Run(ctx, walk.Options{Steps: a.steps, View: sample, Sample: true, Front: front, Attended: a.canAsk()})
 		return err
 	}
 	if !a.canAsk() {
-		return walk(ctx, ui.Unattended(a.stdout, a.stdout))
+		return show(ctx, ui.Unattended(a.stdout, a.stdout))
 	}
-	return a.attend(ctx, "", walk)
+	return a.attend(ctx, "", show)
 }

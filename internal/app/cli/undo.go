@@ -1,24 +1,27 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"rdma-setup/internal/engine/catalog"
+	"rdma-setup/internal/engine/undo"
+	"rdma-setup/internal/engine/walk"
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/text"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 )
 
 type undoFlags struct {
-	yes    bool
-	accept []string
-	run    string
+	yes, giveUp bool
+	accept      []string
+	run         string
 }
 
 func (a *app) undoCommand() *cobra.Command {
@@ -33,7 +36,7 @@ func (a *app) undoCommand() *cobra.Command {
 				return a.listRuns()
 			}
 			err := a.undo(command.Context(), flags)
-			if errors.Is(err, steps.ErrNoSuchRun) {
+			if errors.Is(err, undo.ErrNoSuchRun) {
 				return usageError{err}
 			}
 			return err
@@ -42,7 +45,9 @@ func (a *app) undoCommand() *cobra.Command {
 	command.Flags().BoolVarP(&flags.yes, "yes", "y", false, "do not ask")
 	command.Flags().BoolVar(&listing, "list", false, "list the runs that can be undone")
 	command.Flags().StringVar(&flags.run, "run", "", "undo only the run with this `ID`, or \"last\"")
-	command.Flags().StringSliceVar(&flags.accept, "accept", nil, "accept this `RISK`: "+steps.RiskCutStorage)
+	command.Flags().BoolVar(&flags.giveUp, "give-up", false, "leave a change that cannot be taken back, and do not try it again")
+	risks := strings.Join(catalog.RiskNames(a.steps.UndoRisks()), ", ")
+	command.Flags().StringSliceVar(&flags.accept, "accept", nil, "accept this `RISK`: "+risks)
 	a.plainFlag(command)
 	a.jsonFlag(command)
 	return command
@@ -53,48 +58,53 @@ func (a *app) listRuns() error {
 	if change.HasJournal(machine.View) && !machine.Privileged() {
 		return errors.New("only root can read the journal; run the same command with sudo")
 	}
-	runs, err := steps.Runs(machine)
+	runs, err := undo.Runs(machine)
 	if err != nil {
 		return err
 	}
 	if a.json {
 		return printJSON(a.stdout, fields{"runs": list(runs)})
 	}
-	screen := steps.Screen{Lead: "Changes from " + text.Count(len(runs), "run") + " are in place."}
+	screen := step.Screen{Lead: "Changes from " + text.Count(len(runs), "run") + " are in place."}
 	for _, run := range runs {
-		screen.Facts = append(screen.Facts, steps.NewFact(steps.Neutral, run.ID, text.Count(run.Changes, "change"), strings.Join(run.Steps, ", ")))
+		screen.Facts = append(screen.Facts, step.NewFact(step.Neutral, run.ID, text.Count(run.Changes, "change"), strings.Join(run.Steps, ", ")))
 	}
 	ui.Print(a.stdout, screen)
 	return nil
 }
 
 func (a *app) undo(ctx context.Context, flags undoFlags) error {
-	yes, accept := flags.yes, flags.accept
-	if err := checkNames("risk", accept, []string{steps.RiskCutStorage}); err != nil {
+	if err := checkNames("risk", flags.accept, catalog.RiskNames(a.steps.UndoRisks())); err != nil {
 		return err
 	}
 	machine := host.Local()
 	hasWork := change.HasJournal(machine.View)
 	switch {
-	case hasWork && a.json && !yes:
+	case hasWork && a.json && !flags.yes:
 		return usagef("--json asks no questions, so it needs --yes")
 	case !hasWork || machine.Privileged():
-	case yes || !a.canAsk():
+	case flags.yes || !a.canAsk():
 		return errNeedsRoot
 	default:
-		return a.againWithSudo("undo", "--run="+flags.run)
+		return a.againWithSudo("undo", "--run="+flags.run, "--give-up="+strconv.FormatBool(flags.giveUp))
 	}
-	if yes || !hasWork {
-		outcome, err := steps.Undo(ctx, steps.Setup{Machine: machine, Front: a.unattended(), Accepted: accept}, flags.run)
-		if err != nil {
-			return err
-		}
-		return a.report(outcome, fields{"changed": outcome.Changed})
+	options := undo.Options{
+		Steps: a.steps, Machine: machine, Attended: hasWork && !flags.yes,
+		Accepted: flags.accept, Run: flags.run, GiveUp: flags.giveUp,
 	}
-	var outcome steps.Outcome
-	err := a.attend(ctx, "--yes", func(ctx context.Context, front steps.Front) (err error) {
-		outcome, err = steps.Undo(ctx, steps.Setup{Machine: machine, Front: front, Accepted: accept, Attended: true}, flags.run)
+	var outcome undo.Outcome
+	err := a.withFront(ctx, options.Attended, "--yes", func(ctx context.Context, front step.Front) (err error) {
+		options.Front = front
+		outcome, err = undo.Run(ctx, options)
 		return err
 	})
-	return cmp.Or(err, statusOf(outcome))
+	if err != nil {
+		return err
+	}
+	failed := []fields{}
+	for _, failure := range outcome.Failed {
+		failed = append(failed, fields{"step": failure.Action.Step, "summary": failure.Action.Summary, "error": failure.Cause.Error()})
+	}
+	result := fields{"changed": len(outcome.Ran), "failed": failed, "notes": list(outcome.Notes)}
+	return a.report(walk.Outcome{Actions: outcome.Ran, Failure: outcome.Failure, Reboot: outcome.Reboot}, result)
 }

@@ -15,7 +15,7 @@ import (
 	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/pkgmgr"
 	"rdma-setup/internal/system/workshop"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 	"rdma-setup/userspace"
 )
@@ -85,7 +85,7 @@ func absoluteSource(source string) (_ string, err error) {
 }
 
 func (a *app) buildUserspace(ctx context.Context, recipe userspace.Recipe) error {
-	view := host.Local().View
+	view := a.localView()
 	platform, _ := pkgmgr.PlatformOf(view) // on an unknown one, the build itself says what it lacks
 	builds, err := userspace.NewBuilds(view, platform, recipe)
 	if err != nil {
@@ -108,7 +108,7 @@ func (a *app) buildUserspace(ctx context.Context, recipe userspace.Recipe) error
 	if a.json {
 		return printJSON(a.stdout, fields{"builds": results})
 	}
-	ui.Print(a.stdout, steps.Screen{Mark: steps.Good, Lead: "Built. To install it, here or on a like node, put this in an answers file:"})
+	ui.Print(a.stdout, step.Screen{Mark: step.Good, Lead: "Built. To install it, here or on a like node, put this in an answers file:"})
 	_, err = fmt.Fprintf(a.stdout, "[userspace]\nbuilt = [\n  %s,\n]\n", strings.Join(quoted, ",\n  "))
 	return err
 }

@@ -4,46 +4,55 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"rdma-setup/internal/engine/walk"
 	"rdma-setup/internal/system/host"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 // handover is what a wizard passes to its own copy under sudo. It travels as an argument, since a root run
 // should not trust a file that another user wrote.
 type handover struct {
-	Answers           steps.Answers
-	Step              string
-	Repair, OldKernel bool
+	Answers              step.Answers
+	Step                 string
+	Only, Skip, Accepted []string
+	Repair, FallBack     bool
 }
 
 func (a *app) wizardCommand() *cobra.Command {
-	var answersFile, handedOver string
+	var flags walkFlags
+	var handedOver string
 	command := &cobra.Command{
 		Use:   "rdma-setup",
 		Short: "Take a bare Linux node to working, measured RDMA",
 		Long: "Take a bare Linux node to working, measured RDMA.\n\n" +
 			"With no command, a wizard explains each step, shows every change before making it,\n" +
-			"and ends by measuring real traffic. New to RDMA? Start with \"rdma-setup tour\".",
+			"and ends by measuring real traffic. New to RDMA? Start with \"rdma-setup tour\".\n\n" + a.stepsHelp(),
 		RunE: func(command *cobra.Command, _ []string) error {
-			answers, err := a.readAnswers(answersFile)
+			options, err := a.walkOptions(flags)
 			if err != nil {
 				return err
 			}
-			state := handover{Answers: answers}
 			if handedOver != "" {
-				if err := json.Unmarshal([]byte(handedOver), &state); err != nil {
+				var h handover
+				if err := json.Unmarshal([]byte(handedOver), &h); err != nil {
 					return usagef("--handover: %w", err)
 				}
+				options = walk.Options{
+					Answers: h.Answers, ResumeAt: h.Step, Only: h.Only, Skip: h.Skip, Accepted: h.Accepted,
+					Repair: h.Repair, FallBack: h.FallBack,
+				}
 			}
-			return a.wizard(command.Context(), steps.Setup{Answers: state.Answers, ResumeAt: state.Step, Repair: state.Repair, OldKernel: state.OldKernel})
+			return a.wizard(command.Context(), options)
 		},
 	}
-	answersFlag(command, &answersFile)
+	a.stepFlags(command, &flags)
 	a.rootFlag(command)
 	a.plainFlag(command)
 	command.Flags().StringVar(&handedOver, "handover", "", "")
@@ -51,31 +60,49 @@ func (a *app) wizardCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) wizard(ctx context.Context, setup steps.Setup) (err error) {
-	if setup.View, err = a.view(); err != nil {
+// stepsHelp lists the steps, each with its purpose.
+func (a *app) stepsHelp() string {
+	var help strings.Builder
+	help.WriteString("Steps:\n")
+	for _, s := range a.steps.Steps {
+		fmt.Fprintf(&help, "\n    %-12s %s", s.Name, s.Purpose)
+		if s.Optional {
+			help.WriteString(" (optional)")
+		}
+	}
+	return help.String()
+}
+
+func (a *app) wizard(ctx context.Context, options walk.Options) (err error) {
+	if options.View, err = a.view(); err != nil {
 		return err
 	}
-	if setup.Attended = true; a.root == "" {
-		setup.Machine = host.Local()
+	options.Steps, options.Attended = a.steps, true
+	if a.root == "" {
+		options.Machine, options.SetUpPeer = host.Local(), a.setUpPeer
 	}
-	var outcome steps.Outcome
-	err = a.attend(ctx, "\"rdma-setup plan\" to preview, \"rdma-setup apply --yes\" to set up", func(ctx context.Context, front steps.Front) (err error) {
-		setup.Front = front
-		outcome, err = steps.Walk(ctx, setup)
+	var outcome walk.Outcome
+	const instead = `"rdma-setup plan" to preview, "rdma-setup apply --yes" to set up`
+	err = a.attend(ctx, instead, func(ctx context.Context, front step.Front) (err error) {
+		options.Front = front
+		outcome, err = walk.Run(ctx, options)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	switch outcome.Next {
-	case steps.NextTour:
+	case walk.NextTour:
 		return a.tour(ctx)
-	case steps.NextPractice:
+	case walk.NextPractice:
 		return a.practice(ctx)
-	case steps.NextUndo:
+	case walk.NextUndo:
 		return a.undo(ctx, undoFlags{})
-	case steps.NextSudo:
-		state, err := json.Marshal(handover{outcome.Answers, outcome.Step, outcome.Repair, outcome.OldKernel})
+	case walk.NextSudo:
+		state, err := json.Marshal(handover{
+			Answers: outcome.Answers, Step: outcome.Step, Repair: outcome.Repair, FallBack: outcome.FallBack,
+			Only: options.Only, Skip: options.Skip, Accepted: options.Accepted,
+		})
 		if err != nil {
 			return err
 		}

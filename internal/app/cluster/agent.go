@@ -15,73 +15,76 @@ import (
 	"time"
 
 	"rdma-setup/hw"
+	"rdma-setup/internal/engine/answers"
+	"rdma-setup/internal/engine/catalog"
+	"rdma-setup/internal/engine/doctor"
+	"rdma-setup/internal/engine/walk"
+	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/check"
 	"rdma-setup/internal/system/host"
-	"rdma-setup/steps"
+	"rdma-setup/internal/system/text"
+	"rdma-setup/steps/step"
 )
 
 const heartbeat = 3 * time.Second
 
 // agent is this program's side on a node.
 type agent struct {
+	steps   *catalog.Catalog
 	machine *host.Machine
 	input   *bufio.Scanner
 	out     io.Writer
 	sending sync.Mutex
 	stop    func()
-	doing   string
+	// doing and done are the progress that was last sent.
+	doing string
+	done  float64
 }
 
 func bootID(view *host.View) string { return view.Text("/proc/sys/kernel/random/boot_id") }
 
 // Serve carries out one request from the node that leads. It stops in good order when that one has gone.
-func Serve(ctx context.Context, machine *host.Machine, in io.Reader, out io.Writer) error {
+func Serve(ctx context.Context, steps *catalog.Catalog, machine *host.Machine, in io.Reader, out io.Writer) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	a := &agent{machine: machine, input: bufio.NewScanner(in), out: out, stop: stop}
+	a := &agent{steps: steps, machine: machine, input: bufio.NewScanner(in), out: out, stop: stop}
 	a.input.Buffer(nil, 16<<20)
 	var r request
 	if !a.receive(&r) {
 		return errors.New("this is how \"rdma-setup cluster\" talks to a node, and no request came")
 	}
 	go func() {
-		for steps.Pause(ctx, heartbeat) {
+		for step.Pause(ctx, heartbeat) {
 			a.send(message{})
 		}
 	}()
 	answer, err := a.carryOut(ctx, r)
-	if answer.ID = bootID(machine.View); err != nil {
+	answer.ID = bootID(machine.View)
+	if err != nil {
 		answer.Failure = describe(err)
 	}
 	a.send(message{Reply: &answer})
 	return nil
 }
 
+// describe words an error in one paragraph: what happened, and what to do about it.
 func describe(err error) string {
-	words, facts := steps.Describe(err)
-	for _, fact := range facts {
-		if fact.Cells[0] == "Error" || fact.Cells[0] == "Fix" {
-			words += " " + fact.Cells[1]
-		}
+	sentences := []string{text.Sentence(err.Error())}
+	if finding, ok := errors.AsType[*check.Finding](err); ok {
+		sentences = []string{finding.Observed, finding.Fix}
+	} else if failure, ok := errors.AsType[*change.Failure](err); ok {
+		sentences = append(sentences, failure.Cause.Error())
 	}
-	return words
+	return strings.TrimSpace(strings.Join(append(sentences, change.Advice(err)), " "))
 }
 
 func (a *agent) receive(into any) bool {
 	for a.input.Scan() {
-		if body, ours := strings.CutPrefix(a.input.Text(), marker); ours && json.Unmarshal([]byte(body), into) == nil {
+		if decode(a.input.Text(), into) {
 			return true
 		}
 	}
 	return false
-}
-
-func encode(value any) string {
-	body, err := json.Marshal(value)
-	if err != nil {
-		panic(err) // every message is of plain types
-	}
-	return marker + string(body) + "\n"
 }
 
 func (a *agent) send(m message) {
@@ -106,19 +109,21 @@ func (a *agent) carryOut(ctx context.Context, r request) (answer reply, err erro
 		answer.Cloud = hw.AssignsAddresses(view)
 	case taskPlan, taskApply:
 		return a.walk(ctx, r)
-	case taskSubnets:
-		answer.Ports, answer.RunsManager = surveySubnets(ctx, view)
+	case taskPlacement:
+		placed := a.steps.Steps[a.steps.Index(r.Only[0])]
+		survey := hw.NewSurvey(host.Confine(view, placed.Queries, nil))
+		answer.Report, err = json.Marshal(placed.Cluster.Placement.Survey(ctx, survey))
 	case taskReboot:
 		a.send(message{Reply: &reply{}}) // there may be no time for it afterwards
-		_, err = host.Output(ctx, a.machine, host.Command{Args: []string{"reboot"}, Steadfast: true})
+		_, err = host.Output(ctx, a.machine, host.Command{Args: []string{"reboot"}, Uninterruptible: true})
 	case taskDoctor:
 		if r.Root != "" {
 			if view, err = host.Root(r.Root); err != nil {
 				return answer, err
 			}
 		}
-		survey := hw.NewSurvey(view)
-		answer.Findings, answer.Traits = steps.Diagnose(ctx, survey, nil), traits(ctx, survey)
+		survey := hw.NewSurvey(host.Allow(view, a.steps.Queries()...))
+		answer.Findings, answer.Traits = doctor.Diagnose(ctx, a.steps, survey, nil), traits(ctx, survey)
 	case taskRelay:
 		a.relay(ctx)
 	default:
@@ -128,17 +133,20 @@ func (a *agent) carryOut(ctx context.Context, r request) (answer reply, err erro
 }
 
 func (a *agent) walk(ctx context.Context, r request) (reply, error) {
-	setup := steps.Setup{View: a.machine.View, Front: a, Answers: steps.Answers{}, Only: r.Only, Skip: r.Skip, Accepted: r.Accept, Repair: r.Repair, Led: true}
-	maps.Copy(setup.Answers, r.Answers)
-	maps.Copy(setup.Answers, r.Own[bootID(a.machine.View)])
-	// What was built has been copied to beside this program.
-	setup.Answers.Relocate(func(file string) string { return path.Join(path.Dir(host.SelfPath()), file) })
-	if r.Task == taskApply {
-		setup.Machine = a.machine
+	options := walk.Options{
+		Steps: a.steps, View: a.machine.View, Front: a, Remote: true,
+		Answers: step.Answers{}, Only: r.Only, Skip: r.Skip, Accepted: r.Accept, Repair: r.Repair,
 	}
-	outcome, err := steps.Walk(ctx, setup)
+	maps.Copy(options.Answers, r.Answers)
+	maps.Copy(options.Answers, r.Own[bootID(a.machine.View)])
+	// What was built has been copied to beside this program.
+	answers.Relocate(a.steps, options.Answers, func(file string) string { return path.Join(path.Dir(host.SelfPath()), file) })
+	if r.Task == taskApply {
+		options.Machine = a.machine
+	}
+	outcome, err := walk.Run(ctx, options)
 	answer := reply{Previews: outcome.Previews, Pending: outcome.Pending, Changed: outcome.Changed, Reboot: outcome.Reboot}
-	if finding, ok := errors.AsType[*check.Finding](outcome.Failure); ok && finding.Code == "setup.risk-not-accepted" {
+	if finding, ok := errors.AsType[*check.Finding](outcome.Failure); ok && finding.Code == catalog.RiskNotAccepted.Code {
 		return answer, fmt.Errorf("it needs --accept %s: %s", finding.Subject, finding.Why)
 	}
 	return answer, cmp.Or(err, outcome.Failure)
@@ -146,15 +154,28 @@ func (a *agent) walk(ctx context.Context, r request) (reply, error) {
 
 // The agent is a front that takes every default, and passes on what it is doing.
 
-func (*agent) Ask(_ context.Context, screen steps.Screen) ([]string, error) {
+func (*agent) Ask(_ context.Context, screen step.Screen) ([]string, error) {
 	return screen.Question.Default, nil
 }
 
-func (a *agent) Show(screen steps.Screen) {
-	if screen.Work.Done >= 0 && screen.Work.Doing != a.doing {
-		a.doing = screen.Work.Doing
-		a.send(message{Doing: a.doing})
+func (a *agent) Show(screen step.Screen) {
+	const worthSending = 0.05
+	if screen.Work.Done < 0 {
+		return
 	}
+	done := 0.0 // tidying up after an earlier run comes before the steps
+	if len(screen.Trail) > 0 {
+		done = (float64(screen.Current) + screen.Work.Done) / float64(len(screen.Trail))
+	}
+	switch {
+	case screen.Work.Doing != a.doing:
+		a.send(message{Doing: screen.Work.Doing, Done: done})
+	case done >= a.done+worthSending:
+		a.send(message{Done: done})
+	default:
+		return
+	}
+	a.doing, a.done = screen.Work.Doing, done
 }
 
 func (*agent) Lend(context.Context, *host.Interactive) error {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,15 +10,16 @@ import (
 	"strings"
 	"time"
 
+	"rdma-setup/internal/engine/answers"
 	"rdma-setup/internal/system/host"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 const planLimit = 10 * time.Minute
 
 // Rollout says what to do on the nodes.
 type Rollout struct {
-	Answers steps.Answers
+	Answers step.Answers
 	// Repair redoes only what a kernel upgrade has broken, from each node's own answers.
 	Repair       bool
 	Skip, Accept []string
@@ -52,29 +54,45 @@ type rollout struct {
 var errStopped = errors.New("stopped")
 
 // Apply previews the nodes' changes and makes them: on one node first, and then on the others.
-func (f *Fleet) Apply(ctx context.Context, options Rollout) (Applied, steps.Screen, error) {
-	r := &rollout{Fleet: f, Rollout: options, Applied: Applied{Changed: map[string]int{}}, waiting: map[string]string{}}
-	err := r.prepare(ctx)
-	if err == nil {
-		err = r.carryThrough(ctx, r.Nodes, r.work)
-	}
-	if err == nil && !slices.Contains(r.Skip, "subnet") {
-		err = r.placeManagers(ctx)
-	}
-	if r.Stopped = errors.Is(err, errStopped) || errors.Is(err, steps.ErrQuit); r.Stopped {
+func (f *Fleet) Apply(ctx context.Context, options Rollout) (Applied, step.Screen, error) {
+	r := f.newRollout(options)
+	err := r.run(ctx)
+	r.Stopped = errors.Is(err, errStopped) || errors.Is(err, step.ErrQuit)
+	if r.Stopped {
 		err = nil
 	}
 	return r.Applied, r.summary(), err
 }
 
+func (f *Fleet) newRollout(options Rollout) *rollout {
+	return &rollout{Fleet: f, Rollout: options, Applied: Applied{Changed: map[string]int{}}, waiting: map[string]string{}}
+}
+
+func (r *rollout) run(ctx context.Context) error {
+	if err := r.prepare(ctx); err != nil {
+		return err
+	}
+	stages := stagesOf(r.Steps)
+	if r.PlanOnly {
+		// A preview changes nothing, so it has no stage to wait for. A step that must wait shows as pending.
+		stages = []stage{{steps: r.Steps.NamesWhere(runsOnEveryNode)}}
+	}
+	for _, s := range stages {
+		if err := r.runStage(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // prepare packs the files, finds out who the nodes are, and gives each its own answers.
 func (r *rollout) prepare(ctx context.Context) error {
-	// The leader chooses the managers, and measures the nodes against each other.
-	r.work = request{Answers: steps.ForOtherNodes(r.Machine.View, r.Answers), Repair: r.Repair, Skip: append([]string{"benchmark", "subnet"}, r.Skip...), Own: map[string]steps.Answers{}}
+	r.work = request{Answers: answers.ForOtherNodes(r.Steps, r.Machine.View, r.Answers), Repair: r.Repair, Own: map[string]step.Answers{}}
 	err := r.packSelf()
-	r.work.Answers.Relocate(func(file string) string {
+	answers.Relocate(r.Steps, r.work.Answers, func(file string) string {
 		parcel, readErr := host.Pack(file)
-		r.files, err = append(r.files, parcel), errors.Join(err, readErr)
+		r.files = append(r.files, parcel)
+		err = errors.Join(err, readErr)
 		return parcel.Name()
 	})
 	if err != nil {
@@ -89,7 +107,7 @@ func (r *rollout) prepare(ctx context.Context) error {
 			return err
 		}
 		for node, address := range addresses {
-			r.work.Own[r.surveys[node].ID] = steps.AddressAnswers(address)
+			r.work.Own[r.surveys[node].ID] = r.Steps.AnswerFor(step.NodeAddress, address.String())
 		}
 	}
 	return r.askPassword(ctx)
@@ -120,9 +138,9 @@ func (r *rollout) askPassword(ctx context.Context) (err error) {
 		r.password, err = r.Password()
 	case r.Attended:
 		var answer []string
-		answer, err = r.Front.Ask(ctx, r.screen(steps.Text, steps.Screen{Lead: "sudo wants your password on " + fold(wanting) + ".",
+		answer, err = r.Front.Ask(ctx, r.screen(step.Text, step.Screen{Lead: "sudo wants your password on " + fold(wanting) + ".",
 			Notes:    []string{"It travels inside ssh, straight to sudo, and is kept nowhere."},
-			Question: steps.Question{Prompt: "Password:", Secret: true, Check: func(string) error { return nil }}}))
+			Question: step.Question{Prompt: "Password:", Secret: true, Check: func(string) error { return nil }}}))
 		r.password = strings.Join(answer, "")
 	default:
 		err = errors.New("sudo wants a password on " + fold(wanting) + "; run this on a terminal, or give --password-stdin")
@@ -144,7 +162,7 @@ func (r *rollout) carryThrough(ctx context.Context, nodes []string, work request
 		return err
 	}
 	nodes = r.standing(nodes)
-	if err := r.review(ctx, nodes, previews, work); err != nil {
+	if err := r.review(ctx, nodes, previews); err != nil {
 		return err
 	}
 	work.Task, work.Accept = taskApply, r.Accept
@@ -175,10 +193,11 @@ func (r *rollout) applyOnce(ctx context.Context, nodes []string, work request, d
 	replies, err := r.call(ctx, call{request: work, nodes: nodes, as: asRoot, doing: doing})
 	for _, node := range nodes {
 		answer := replies[node]
-		if r.Changed[node] += answer.Changed; answer.Reboot {
+		r.Changed[node] += answer.Changed
+		if answer.Reboot {
 			restart = append(restart, node)
-		} else if r.waiting[node] = ""; len(answer.Pending) > 0 {
-			r.waiting[node] = answer.Pending[0].Reason
+		} else if len(answer.Pending) > 0 {
+			r.waiting[node] = cmp.Or(r.waiting[node], answer.Pending[0].Reason)
 		}
 	}
 	return restart, err

@@ -5,38 +5,39 @@ import (
 	"slices"
 
 	"rdma-setup/internal/system/text"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
-func (r *rollout) summary() steps.Screen {
-	var alike grouping[steps.Fact]
+func (r *rollout) summary() step.Screen {
+	var alike grouping[step.Fact]
 	finished := 0
 	for _, node := range r.standing(r.Nodes) {
 		changed, reached := r.Changed[node]
-		fact := steps.NewFact(steps.Good, text.Count(changed, "change")+" made")
+		fact := step.NewFact(step.Good, text.Count(changed, "change")+" made")
 		switch {
 		case !reached:
-			fact = steps.NewFact(steps.Skipped, "left alone")
+			fact = step.NewFact(step.Skipped, "left alone")
 		case slices.Contains(r.Reboot, node):
-			fact = steps.NewFact(steps.Caution, "needs a reboot")
+			fact = step.NewFact(step.Caution, "needs a reboot")
 		case r.waiting[node] != "":
-			fact = steps.NewFact(steps.Caution, r.waiting[node])
-		default:
-			if finished++; changed == 0 {
-				fact.Cells[0] = "nothing to change"
-			}
+			fact = step.NewFact(step.Caution, r.waiting[node])
+		case changed == 0:
+			fact = step.NewFact(step.Good, "nothing to change")
+		}
+		if fact.Mark == step.Good {
+			finished++
 		}
 		alike.add(fact.Cells[0], node, fact)
 	}
-	screen := steps.Screen{Mark: steps.Good, Lead: "All " + text.Count(finished, "node") + " are set up."}
+	screen := step.Screen{Mark: step.Good, Lead: "All " + text.Count(finished, "node") + " are set up."}
 	for _, same := range alike.groups {
 		screen.Facts = append(screen.Facts, about(same.first.Mark, fold(same.nodes), same.first.Cells[0]))
 	}
 	switch screen.Facts = append(screen.Facts, r.troubleFacts()...); {
 	case len(r.Changed) == 0:
-		screen.Mark, screen.Lead = steps.Neutral, "Nothing was changed."
+		screen.Mark, screen.Lead = step.Neutral, "Nothing was changed."
 	case finished < len(r.Nodes):
-		screen.Mark, screen.Lead = steps.Caution, fmt.Sprintf("%d of %d nodes are set up.", finished, len(r.Nodes))
+		screen.Mark, screen.Lead = step.Caution, fmt.Sprintf("%d of %d nodes are set up.", finished, len(r.Nodes))
 		screen.Notes = []string{"Run the same command again to continue where this stopped."}
 	case finished == 1:
 		screen.Lead = "The node is set up."
@@ -44,7 +45,7 @@ func (r *rollout) summary() steps.Screen {
 	if len(r.Reboot) > 0 {
 		screen.Notes = append(screen.Notes, "Reboot "+fold(r.Reboot)+" first, or add --reboot N to have that done, N nodes at a time.")
 	}
-	return r.screen(steps.Findings, screen)
+	return r.screen(step.Findings, screen)
 }
 
 // Ready counts the nodes that can be measured after a rollout.
@@ -56,8 +57,8 @@ func (f *Fleet) Ready(applied Applied) int {
 }
 
 // Together puts a rollout's summary and that of the measurement after it on one screen. The latter has all the troubles.
-func Together(set, measured steps.Screen) steps.Screen {
-	measured.Facts = append(slices.DeleteFunc(set.Facts, func(fact steps.Fact) bool { return fact.Mark == steps.Bad }), measured.Facts...)
+func Together(set, measured step.Screen) step.Screen {
+	measured.Facts = append(slices.DeleteFunc(set.Facts, func(fact step.Fact) bool { return fact.Mark == step.Bad }), measured.Facts...)
 	measured.Notes = append(measured.Notes, set.Notes...)
 	return measured
 }

@@ -13,10 +13,10 @@ import (
 
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/host"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
-// pretendNode answers as an agent would. The real one, under real clush, is tested in the lab.
+// pretendNode fails in the ways that a node behind clush can. agent_test.go has nodes that run the real agent.
 type pretendNode struct {
 	ssh, processor           string // what ssh says in place of connecting; a processor other than ours
 	hangs, fails, needsBoot  bool
@@ -91,16 +91,16 @@ func (n *pretendNode) answer(name string, t task) *reply {
 
 type nobody struct{}
 
-func (nobody) Ask(_ context.Context, screen steps.Screen) ([]string, error) {
+func (nobody) Ask(_ context.Context, screen step.Screen) ([]string, error) {
 	return screen.Question.Default, nil
 }
-func (nobody) Show(steps.Screen)                             {}
+func (nobody) Show(step.Screen)                              {}
 func (nobody) Lend(context.Context, *host.Interactive) error { return nil }
 
 func rollOut(t *testing.T, options Rollout, password string, nodes ...*pretendNode) (Applied, []Trouble, string, error) {
 	silenceLimit, rebootPoll = 300*time.Millisecond, 0
 	clush := &pretendClush{t: t, nodes: map[string]*pretendNode{}}
-	fleet := &Fleet{Machine: host.Compose(t.TempDir(), clush), Front: nobody{}, files: []host.Parcel{{Sum: "0123456789"}}, Password: func() (string, error) { return password, nil }}
+	fleet := &Fleet{Steps: catalogWith(t), Machine: host.Compose(t.TempDir(), clush), Front: nobody{}, files: []host.Parcel{{Sum: "0123456789"}}, Password: func() (string, error) { return password, nil }}
 	for i, node := range nodes {
 		fleet.Nodes = append(fleet.Nodes, fmt.Sprint("n", i+1))
 		clush.nodes[fleet.Nodes[i]] = node

@@ -13,7 +13,7 @@ import (
 	"rdma-setup/bench"
 	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/text"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 const (
@@ -31,7 +31,7 @@ type measuring struct {
 }
 
 // Bench measures the nodes in pairs, many at a time, and measures the bad ones again.
-func (f *Fleet) Bench(ctx context.Context, quick bool) (Matrix, steps.Screen, error) {
+func (f *Fleet) Bench(ctx context.Context, quick bool) (Matrix, step.Screen, error) {
 	m := &measuring{Fleet: f, matrix: Matrix{}}
 	err := f.checkLiveInput(ctx)
 	if err == nil && !quick && f.Attended && len(f.Nodes) > manyNodes {
@@ -77,9 +77,9 @@ func (f *Fleet) checkLiveInput(ctx context.Context) error {
 }
 
 func (f *Fleet) askQuick(ctx context.Context) (bool, error) {
-	answer, err := f.Front.Ask(ctx, f.screen(steps.Choice, steps.Screen{Lead: "Each round measures every node against one other, for some seconds.",
-		Question: steps.Offer("How many pairs?", steps.Option{Value: "quick", Label: "A quick subset", Hint: text.Count(quickRounds, "round") + "; finds a bad node", Recommended: true},
-			steps.Option{Value: "all", Label: "All pairs", Hint: text.Count(len(f.Nodes)-1+len(f.Nodes)%2, "round") + "; also finds a bad path"})}))
+	answer, err := f.Front.Ask(ctx, f.screen(step.Choice, step.Screen{Lead: "Each round measures every node against one other, for some seconds.",
+		Question: step.Offer("How many pairs?", step.Option{Value: "quick", Label: "A quick subset", Hint: text.Count(quickRounds, "round") + "; finds a bad node", Recommended: true},
+			step.Option{Value: "all", Label: "All pairs", Hint: text.Count(len(f.Nodes)-1+len(f.Nodes)%2, "round") + "; also finds a bad path"})}))
 	return slices.Contains(answer, "quick"), err
 }
 
@@ -121,6 +121,7 @@ func (m *measuring) fill(ctx context.Context, result *PairResult) (err error) {
 		if ends[i].View, ends[i].Reached, err = host.Capture(ctx, ends[i].Programs, bench.Patterns()); err != nil {
 			return err
 		}
+		ends[i].View = host.Allow(ends[i].View, m.Steps.Queries()...)
 	}
 	path, err := bench.FindPath(ends[0], ends[1])
 	if err != nil {
@@ -143,24 +144,24 @@ func (m *measuring) fill(ctx context.Context, result *PairResult) (err error) {
 }
 
 func (m *measuring) showMap(doing string, done float64) {
-	m.Front.Show(m.screen(steps.LiveChart, steps.Screen{Lead: doing, Charts: []steps.Chart{m.matrix.heatMap(m.active)}, Work: steps.Work{Doing: doing, Done: done}}))
+	m.Front.Show(m.screen(step.LiveChart, step.Screen{Lead: doing, Charts: []step.Chart{m.matrix.heatMap(m.active)}, Work: step.Work{Doing: doing, Done: done}}))
 }
 
-func (m *measuring) summary() steps.Screen {
+func (m *measuring) summary() step.Screen {
 	moved := slices.DeleteFunc(slices.Clone(m.matrix), func(p PairResult) bool { return p.Failure != "" })
-	screen := steps.Screen{Mark: steps.Good, Lead: fmt.Sprintf("Data moved over RDMA between %s of nodes.", text.Count(len(moved), "pair")), Facts: m.troubleFacts()}
+	screen := step.Screen{Mark: step.Good, Lead: fmt.Sprintf("Data moved over RDMA between %s of nodes.", text.Count(len(moved), "pair")), Facts: m.troubleFacts()}
 	for _, blame := range m.matrix.Blames() {
-		screen.Facts = append(screen.Facts, about(steps.Bad, fold(blame.Nodes), blame.Reason))
+		screen.Facts = append(screen.Facts, about(step.Bad, fold(blame.Nodes), blame.Reason))
 	}
 	if len(screen.Facts) > 0 {
-		screen.Mark = steps.Caution
+		screen.Mark = step.Caution
 	}
 	if len(m.matrix) > 0 {
-		screen.Charts = []steps.Chart{m.matrix.heatMap(m.active)}
+		screen.Charts = []step.Chart{m.matrix.heatMap(m.active)}
 	}
 	if len(moved) == 0 {
-		screen.Mark, screen.Lead = steps.Bad, "Nothing was measured: that takes two nodes with working RDMA."
-		return m.screen(steps.Findings, screen)
+		screen.Mark, screen.Lead = step.Bad, "Nothing was measured: that takes two nodes with working RDMA."
+		return m.screen(step.Findings, screen)
 	}
 	span := func(figure func(PairResult) float64) string {
 		order := func(a, b PairResult) int { return cmp.Compare(figure(a), figure(b)) }
@@ -172,5 +173,5 @@ func (m *measuring) summary() steps.Screen {
 		note += " These devices have no pass mark."
 	}
 	screen.Notes = []string{note}
-	return m.screen(steps.Findings, screen)
+	return m.screen(step.Findings, screen)
 }

@@ -12,6 +12,7 @@ import (
 	"rdma-setup/bench"
 	"rdma-setup/hw"
 	"rdma-setup/internal/system/check"
+	"rdma-setup/steps/step"
 )
 
 // Finding is one that some nodes share.
@@ -20,30 +21,62 @@ type Finding struct {
 	Nodes string `json:"nodes"`
 }
 
-// traits are what ought to be the same on every node. A name's first word is its kind.
-func traits(ctx context.Context, s *hw.Survey) map[string]string {
-	values := map[string][]string{"kernel": {s.KernelRelease()}, "perftest version": {bench.Version(ctx, bench.Node{View: s.View})}}
-	note := func(name, value string) { values[name] = append(values[name], value) }
+// trait is something that ought to be the same on every node.
+type trait struct {
+	Kind  string // one of traitKinds
+	Name  string // as it reads in a sentence
+	Value string
+}
+
+// traitKinds holds the last word of each "cluster.odd-" code.
+var traitKinds = []string{"kernel", "perftest", "firmware", "rate", "mtu"}
+
+const (
+	codeOdd = "cluster.odd-"
+	whyOdd  = "A parallel job runs at the pace of its slowest node, and the one that differs is the first suspect."
+)
+
+var nodeUnreachable = step.Failure{Code: "cluster.node-unreachable", Why: "Nothing is known of a node that could not be examined."}
+
+// Failures lists the findings that only a cluster has.
+func Failures() []step.Failure {
+	failures := []step.Failure{nodeUnreachable}
+	for _, kind := range traitKinds {
+		failures = append(failures, step.Failure{Code: codeOdd + kind, Why: whyOdd})
+	}
+	return failures
+}
+
+// traits reads a node's traits. Where its ports differ among themselves, a value lists them all.
+func traits(ctx context.Context, s *hw.Survey) []trait {
+	values := map[trait][]string{}
+	note := func(kind, name, value string) {
+		if key := (trait{Kind: kind, Name: name}); value != "" && !slices.Contains(values[key], value) {
+			values[key] = append(values[key], value)
+		}
+	}
+	note("kernel", "kernel", s.KernelRelease())
+	note("perftest", "perftest version", bench.Version(ctx, bench.Node{View: s.View}))
 	for _, device := range s.Devices {
 		if adapter := s.AdapterOf(device.Name); adapter.Name != "" {
-			note("firmware of the "+adapter.Name, s.Text(device.File("fw_ver")))
+			note("firmware", "firmware of the "+adapter.Name, s.Text(device.File("fw_ver")))
 		}
 		for _, port := range device.Ports {
 			if port.Active() && device.Parent == "" {
-				note("rate", port.Rate)
+				note("rate", "rate", port.Rate)
 			}
 		}
 	}
 	for _, link := range s.Links {
 		if link.Port.Active() && len(link.Networks) > 0 && link.MTU > 0 {
-			note("MTU", strconv.Itoa(link.MTU))
+			note("mtu", "MTU", strconv.Itoa(link.MTU))
 		}
 	}
-	found := map[string]string{}
-	for name, all := range values {
-		if slices.Sort(all); slices.Max(all) != "" {
-			found[name] = strings.Join(slices.Compact(all), " and ")
-		}
+	var found []trait
+	for t, all := range values {
+		slices.Sort(all)
+		t.Value = strings.Join(all, " and ")
+		found = append(found, t)
 	}
 	return found
 }
@@ -53,8 +86,8 @@ func (f *Fleet) Doctor(ctx context.Context, root string) ([]Finding, error) {
 	replies, err := f.call(ctx, call{request: request{Task: taskDoctor, Root: root}, nodes: f.Nodes, as: asRootIfCan, doing: "Examining the nodes", limit: 2 * time.Minute})
 	var findings []Finding
 	for _, trouble := range f.Troubles() {
-		findings = append(findings, Finding{check.Finding{Code: "cluster.node-unreachable", Severity: check.Fail, Subject: trouble.Nodes, Observed: trouble.Reason,
-			Why: "Nothing is known of a node that could not be examined.", Fix: "Check that ssh reaches it without a prompt, then run this again."}, trouble.Nodes})
+		finding := nodeUnreachable.Finding(trouble.Nodes, trouble.Reason, "Check that ssh reaches it without a prompt, then run this again.")
+		findings = append(findings, Finding{*finding, trouble.Nodes})
 	}
 	examined := f.standing(f.Nodes)
 	findings = slices.Concat(findings, foldFindings(examined, replies), oddOnesOut(examined, replies))
@@ -78,24 +111,24 @@ func foldFindings(nodes []string, replies map[string]reply) []Finding {
 }
 
 func oddOnesOut(nodes []string, replies map[string]reply) []Finding {
-	byTrait := map[string]*grouping[string]{}
+	byTrait := map[string]*grouping[trait]{}
 	for _, node := range nodes {
-		for name, value := range replies[node].Traits {
-			if byTrait[name] == nil {
-				byTrait[name] = &grouping[string]{}
+		for _, t := range replies[node].Traits {
+			if byTrait[t.Name] == nil {
+				byTrait[t.Name] = &grouping[trait]{}
 			}
-			byTrait[name].add(value, node, value)
+			byTrait[t.Name].add(t.Value, node, t)
 		}
 	}
 	var findings []Finding
 	for _, name := range slices.Sorted(maps.Keys(byTrait)) {
 		groups := byTrait[name].groups
-		slices.SortStableFunc(groups, func(a, b *group[string]) int { return len(b.nodes) - len(a.nodes) })
+		slices.SortStableFunc(groups, func(a, b *group[trait]) int { return len(b.nodes) - len(a.nodes) })
 		for _, odd := range groups[1:] {
 			findings = append(findings, Finding{check.Finding{
-				Code: "cluster.odd-" + strings.ToLower(strings.Fields(name)[0]), Severity: check.Warn, Subject: fold(odd.nodes),
-				Observed: fmt.Sprintf("The %s is %s here, and %s on %s.", name, odd.first, groups[0].first, fold(groups[0].nodes)),
-				Why:      "A parallel job runs at the pace of its slowest node, and the one that differs is the first suspect.",
+				Code: codeOdd + odd.first.Kind, Severity: check.Warn, Subject: fold(odd.nodes),
+				Observed: fmt.Sprintf("The %s is %s here, and %s on %s.", name, odd.first.Value, groups[0].first.Value, fold(groups[0].nodes)),
+				Why:      whyOdd,
 				Fix:      "Unless that is meant, make it like the others.",
 			}, fold(odd.nodes)})
 		}

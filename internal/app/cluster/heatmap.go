@@ -3,31 +3,31 @@ package cluster
 import (
 	"slices"
 
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 // The heat map has room for this many rows and columns on a terminal of 80 by 24.
 const mapRows, mapColumns = 11, 56
 
 // heatMap shows each pair twice, so that a bad node makes a cross. A cell that stands for several pairs shows the worst.
-func (m Matrix) heatMap(nodes []string) steps.Chart {
+func (m Matrix) heatMap(nodes []string) step.Chart {
 	rows, columns := min(len(nodes), mapRows), min(len(nodes), mapColumns)
-	chart := steps.Chart{Shape: steps.HeatMap, Title: "Write bandwidth", Unit: "Gb/s", Cells: make([][]steps.Cell, rows)}
+	chart := step.Chart{Shape: step.HeatMap, Title: "Write bandwidth", Unit: "Gb/s", Cells: make([][]step.Cell, rows)}
 	index := map[string]int{}
 	for i, node := range nodes {
 		if index[node] = i; i*rows/len(nodes) == len(chart.Labels) {
-			chart.Cells[len(chart.Labels)], chart.Labels = make([]steps.Cell, columns), append(chart.Labels, node)
+			chart.Cells[len(chart.Labels)], chart.Labels = make([]step.Cell, columns), append(chart.Labels, node)
 		}
 	}
 	chart.Labels = append(chart.Labels, nodes[len(nodes)-1])
 	chart.Slots = len(nodes)
-	severity := []steps.Mark{steps.Neutral, steps.Good, steps.Caution, steps.Bad}
+	severity := []step.Mark{step.Neutral, step.Good, step.Caution, step.Bad}
 	for _, p := range m {
-		now := steps.Cell{Mark: steps.Good, Value: p.Gbps}
+		now := step.Cell{Mark: step.Good, Value: p.Gbps}
 		if p.Failure != "" {
-			now.Mark = steps.Bad
+			now.Mark = step.Bad
 		} else if p.bad() {
-			now.Mark = steps.Caution
+			now.Mark = step.Caution
 		}
 		a, b := index[p.Client], index[p.Server]
 		for _, at := range [][2]int{{a, b}, {b, a}} {

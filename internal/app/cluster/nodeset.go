@@ -1,7 +1,8 @@
 // Package cluster takes many nodes through set-up, doctor and the benchmark.
 //
-// ClusterShell does all the connecting, copying and fanning out. On each node it starts a copy of this program,
-// the agent, which walks the same steps as on a single machine and reports back in lines of JSON.
+// A transport does the connecting and copying: ClusterShell for many nodes, or plain ssh for one peer. On each node
+// it starts a copy of this program, the agent, which walks the same steps as on a single machine and reports back
+// in lines of JSON.
 package cluster
 
 import (

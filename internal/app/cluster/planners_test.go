@@ -10,7 +10,6 @@ import (
 	"pgregory.net/rapid"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/fabric"
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/check"
 	"rdma-setup/internal/system/seeded"
@@ -102,46 +101,6 @@ func TestOneBadPathBlamesNoNode(t *testing.T) {
 	}
 }
 
-func TestEachSubnetGetsOneMasterUnlessItHasOne(t *testing.T) {
-	seeded.Check(t, 300, func(t *rapid.T) {
-		served := rapid.SliceOfN(rapid.Bool(), 3, 3).Draw(t, "served")
-		nodes, replies, subnetOf, cabled := names(rapid.IntRange(1, 6).Draw(t, "nodes")), map[string]reply{}, map[string]int{}, map[int]bool{}
-		for _, node := range nodes {
-			var ports []subnetPort
-			for i, subnet := range rapid.SliceOfN(rapid.IntRange(0, 2), 0, 2).Draw(t, "ports") {
-				guid := fmt.Sprint(node, i)
-				subnetOf[guid], cabled[subnet] = subnet, true
-				ports = append(ports, subnetPort{guid, uint64(subnet + 1), map[bool]fabric.Presence{true: fabric.Present, false: fabric.Absent}[served[subnet]]})
-			}
-			replies[node] = reply{Ports: ports}
-		}
-		masters := make([]int, 3)
-		for _, ports := range chooseMasters(nodes, replies) {
-			for _, guid := range ports {
-				masters[subnetOf[guid]]++
-			}
-		}
-		for subnet, count := range masters {
-			if (count == 1) != (cabled[subnet] && !served[subnet]) || count > 1 {
-				t.Fatalf("subnet %d has %d masters", subnet, count)
-			}
-		}
-	})
-}
-
-func TestAStandbyJoinsOnlyALoneManagerOfOurs(t *testing.T) {
-	nodes := names(3)
-	for running, want := range []int{0, 1, 0} {
-		replies := map[string]reply{}
-		for i, node := range nodes {
-			replies[node] = reply{RunsManager: i < running, Ports: []subnetPort{{node, 1, fabric.Present}}}
-		}
-		if standbys := chooseStandbys(nodes, replies); len(standbys) != want || standbys[nodes[0]] != nil {
-			t.Errorf("with %d running: %v", running, standbys)
-		}
-	}
-}
-
 func TestAddressesAreDistinctAndStay(t *testing.T) {
 	first := netip.MustParsePrefix("192.0.2.10/24")
 	seeded.Check(t, 200, func(t *rapid.T) {
@@ -172,7 +131,7 @@ func TestAddressesAreDistinctAndStay(t *testing.T) {
 func BenchmarkFoldAndScheduleAThousandNodes(b *testing.B) {
 	replies := map[string]reply{}
 	for i, node := range names(1000) {
-		answer := reply{Traits: map[string]string{"kernel": fmt.Sprint(i % 97 / 96)}, Findings: []check.Finding{{Code: fmt.Sprint(i % 7)}, {Code: "all"}}}
+		answer := reply{Traits: []trait{{"kernel", "kernel", fmt.Sprint(i % 97 / 96)}}, Findings: []check.Finding{{Code: fmt.Sprint(i % 7)}, {Code: "all"}}}
 		for action := range 12 + i%3 {
 			answer.Previews = append(answer.Previews, change.Preview{Summary: fmt.Sprint("change ", action)})
 		}
@@ -180,7 +139,7 @@ func BenchmarkFoldAndScheduleAThousandNodes(b *testing.B) {
 	}
 	for b.Loop() {
 		nodes, err := Expand(b.Context(), nil, "node[0001-1000]")
-		plans, _ := foldPlans(nodes, replies, nil)
+		plans, _ := foldPlans(nodes, replies)
 		if err != nil || len(plans) != 3 || len(foldFindings(nodes, replies))+len(oddOnesOut(nodes, replies)) != 9 || len(Rounds(nodes, false)) != 999 {
 			b.Fatal(err)
 		}
@@ -192,12 +151,24 @@ func TestFoldedChangesKeepEveryNodesOrder(t *testing.T) {
 		"n1": {Previews: []change.Preview{{Summary: "load"}, {Summary: "create"}}},
 		"n2": {Previews: []change.Preview{{Summary: "build"}, {Summary: "load"}, {Summary: "install"}, {Summary: "create"}}},
 	}
-	_, changes := foldPlans([]string{"n1", "n2"}, replies, nil)
+	_, changes := foldPlans([]string{"n1", "n2"}, replies)
 	var summaries []string
-	for _, preview := range changes {
-		summaries = append(summaries, preview.Summary)
+	for _, shared := range changes {
+		summaries = append(summaries, labelled(shared).Summary)
 	}
 	if want := []string{"n2: build", "n[1-2]: load", "n2: install", "n[1-2]: create"}; !slices.Equal(summaries, want) {
 		t.Error(summaries)
+	}
+}
+
+func TestNodesThatDifferOnlyInTheirOwnAddressShareAPlan(t *testing.T) {
+	replies := map[string]reply{}
+	for i, node := range names(2) {
+		give := change.Preview{Summary: fmt.Sprint("Give ib0 the address 192.0.2.", i), SharedSummary: "Give ib0 its own address"}
+		replies[node] = reply{Previews: []change.Preview{give}}
+	}
+	plans, changes := foldPlans(names(2), replies)
+	if len(plans) != 1 || len(changes) != 1 || labelled(changes[0]).Summary != "node[0001-0002]: Give ib0 its own address" {
+		t.Error(plans)
 	}
 }

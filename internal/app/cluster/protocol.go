@@ -1,11 +1,14 @@
 package cluster
 
 import (
+	"encoding/json"
 	"net/netip"
+	"strings"
 
+	"rdma-setup/internal/engine/walk"
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/check"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 // Both sides are always the same build, so these messages are no stored or promised format.
@@ -16,32 +19,34 @@ const marker = "@rdma-setup "
 type task string
 
 const (
-	taskSurvey  task = "survey"
-	taskPlan    task = "plan"
-	taskApply   task = "apply"
-	taskSubnets task = "subnets"
-	taskReboot  task = "reboot"
-	taskDoctor  task = "doctor"
-	taskRelay   task = "relay"
+	taskSurvey    task = "survey"
+	taskPlan      task = "plan"
+	taskApply     task = "apply"
+	taskPlacement task = "placement"
+	taskReboot    task = "reboot"
+	taskDoctor    task = "doctor"
+	taskRelay     task = "relay"
 )
 
 // request goes to all nodes alike. Each finds its own part by its boot ID, since it cannot know what we call it.
 type request struct {
 	Task               task
-	Answers            steps.Answers            `json:",omitempty"`
-	Own                map[string]steps.Answers `json:",omitempty"`
-	Only, Skip, Accept []string                 `json:",omitempty"`
-	Repair             bool                     `json:",omitempty"`
-	Root               string                   `json:",omitempty"`
+	Answers            step.Answers            `json:",omitempty"`
+	Own                map[string]step.Answers `json:",omitempty"`
+	Only, Skip, Accept []string                `json:",omitempty"`
+	Repair             bool                    `json:",omitempty"`
+	Root               string                  `json:",omitempty"`
 }
 
 // message is one line from a node. An empty one only shows that the node is alive.
 type message struct {
 	// Needs is the node's processor type, when it lacks some of our files.
-	Needs, Dir string   `json:",omitempty"`
-	Doing      string   `json:",omitempty"`
-	Reply      *reply   `json:",omitempty"`
-	Relayed    *relayed `json:",omitempty"`
+	Needs, Dir string `json:",omitempty"`
+	// Doing is new work that the node has begun, and Done how far it is through its steps, from 0 to 1.
+	Doing   string   `json:",omitempty"`
+	Done    float64  `json:",omitempty"`
+	Reply   *reply   `json:",omitempty"`
+	Relayed *relayed `json:",omitempty"`
 }
 
 type reply struct {
@@ -53,15 +58,15 @@ type reply struct {
 	Addresses     []netip.Prefix `json:",omitempty"`
 
 	Previews []change.Preview `json:",omitempty"`
-	Pending  []steps.Pending  `json:",omitempty"`
+	Pending  []walk.Pending   `json:",omitempty"`
 	Changed  int              `json:",omitempty"`
 	Reboot   bool             `json:",omitempty"`
 
-	Ports       []subnetPort `json:",omitempty"`
-	RunsManager bool         `json:",omitempty"`
+	// Report is what a placed step has surveyed.
+	Report json.RawMessage `json:",omitempty"`
 
-	Findings []check.Finding   `json:",omitempty"`
-	Traits   map[string]string `json:",omitempty"`
+	Findings []check.Finding `json:",omitempty"`
+	Traits   []trait         `json:",omitempty"`
 }
 
 // order has one node of a relay start a program or, with no arguments, stop it.
@@ -78,4 +83,18 @@ type relayed struct {
 	Lines  []string `json:",omitempty"`
 	Ended  bool     `json:",omitempty"`
 	Status int      `json:",omitempty"`
+}
+
+func encode(value any) string {
+	body, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // every message is of plain types
+	}
+	return marker + string(body) + "\n"
+}
+
+// decode reports whether a line is one of our messages.
+func decode(line string, into any) bool {
+	body, ours := strings.CutPrefix(line, marker)
+	return ours && json.Unmarshal([]byte(body), into) == nil
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 // rebootLimit allows for a server's firmware, which can take ten minutes.
@@ -41,7 +41,7 @@ func (r *rollout) reboot(ctx context.Context, batch []string, work request) erro
 	_, err := r.call(ctx, call{request: request{Task: taskReboot}, nodes: batch, as: asRoot, doing: "Rebooting " + fold(batch), limit: time.Minute})
 	away := r.standing(batch)
 	for deadline := time.Now().Add(rebootLimit); err == nil && len(away) > 0 && time.Now().Before(deadline); {
-		if !steps.Pause(ctx, rebootPoll) {
+		if !step.Pause(ctx, rebootPoll) {
 			return ctx.Err()
 		}
 		var surveys map[string]reply

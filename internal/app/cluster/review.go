@@ -3,13 +3,15 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"rdma-setup/internal/engine/screens"
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/text"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 // Plan is what some nodes would all do.
@@ -18,66 +20,73 @@ type Plan struct {
 	Actions []string `json:"actions"`
 }
 
-// foldPlans folds whole plans that are alike, and each change that any nodes share. A node's own address does not count.
-func foldPlans(nodes []string, replies map[string]reply, own map[string]steps.Answers) (plans []Plan, changes []change.Preview) {
+// sharedChange is a change that some nodes would all make.
+type sharedChange = group[change.Preview]
+
+// foldPlans folds whole plans that are alike, and each change that any nodes share. A node's own values do not count.
+func foldPlans(nodes []string, replies map[string]reply) (plans []Plan, changes []*sharedChange) {
 	var alike grouping[[]string]
 	var shared grouping[change.Preview]
-	var order []*group[change.Preview]
 	for _, node := range nodes {
-		var summaries []string
+		summaries := []string{}
 		next := 0
 		for _, preview := range replies[node].Previews {
-			if address := own[replies[node].ID].Address(); address != "" {
-				preview.Summary = strings.ReplaceAll(preview.Summary, "the address "+address, address)
-				preview.Summary = strings.ReplaceAll(preview.Summary, address, "its own address")
-			}
-			summaries = append(summaries, preview.Summary)
-			same := shared.add(fmt.Sprint(preview.Summary, preview.Details, len(preview.Risks)), node, preview)
+			summary := cmp.Or(preview.SharedSummary, preview.Summary)
+			summaries = append(summaries, summary)
+			same := shared.add(fmt.Sprint(summary, preview.Details, preview.Risks), node, preview)
 			// A change that is new goes after this node's last, so that every node's own are read in their order.
-			if !slices.Contains(order, same) {
-				order = slices.Insert(order, next, same)
+			if !slices.Contains(changes, same) {
+				changes = slices.Insert(changes, next, same)
 			}
-			next = max(next, slices.Index(order, same)+1)
+			next = max(next, slices.Index(changes, same)+1)
 		}
 		alike.add(strings.Join(summaries, "\n"), node, summaries)
 	}
 	for _, same := range alike.groups {
-		plans = append(plans, Plan{fold(same.nodes), append([]string{}, same.first...)})
-	}
-	for _, same := range order {
-		preview := same.first
-		if preview.Summary = fold(same.nodes) + ": " + preview.Summary; len(same.nodes) > 1 && strings.Contains(preview.Summary, "its own address") {
-			preview.Details = append(slices.Clip(preview.Details), "Shown as it is on "+same.nodes[0]+".")
-		}
-		changes = append(changes, preview)
+		plans = append(plans, Plan{Nodes: fold(same.nodes), Actions: same.first})
 	}
 	return plans, changes
 }
 
-// review shows the changes and asks about their risks. It fails with errStopped if they are not to be made.
-func (r *rollout) review(ctx context.Context, nodes []string, replies map[string]reply, work request) error {
-	plans, changes := foldPlans(nodes, replies, work.Own)
-	r.Plans = append(r.Plans, plans...)
-	screen := steps.Screen{Lead: "One node makes its changes first. If that fails, the others are left alone.", Changes: changes,
-		Question: steps.Offer("", steps.Option{Value: "apply", Label: "Apply"}, steps.Option{Value: "quit", Label: "Quit"})}
-	for _, plan := range plans {
-		screen.Facts = append(screen.Facts, about(steps.Waiting, plan.Nodes, text.Count(len(plan.Actions), "change")))
+// labelled is a change as it is shown among those of many nodes.
+func labelled(shared *sharedChange) change.Preview {
+	preview := shared.first
+	if len(shared.nodes) > 1 && preview.SharedSummary != "" {
+		preview.Summary = preview.SharedSummary
+		preview.Details = append(slices.Clip(preview.Details), "Shown as it is on "+shared.nodes[0]+".")
 	}
-	screen.Facts = append(screen.Facts, r.troubleFacts()...)
+	preview.Summary = fold(shared.nodes) + ": " + preview.Summary
+	return preview
+}
+
+// review shows the changes and asks about their risks. It fails with errStopped if they are not to be made.
+func (r *rollout) review(ctx context.Context, nodes []string, replies map[string]reply) error {
+	plans, changes := foldPlans(nodes, replies)
+	r.Plans = append(r.Plans, plans...)
+	screen := r.reviewScreen(plans, changes)
 	if slices.ContainsFunc(nodes, func(node string) bool { return len(replies[node].Pending) > 0 }) {
-		screen.Notes = []string{"Some steps can be planned only after these, such as loading a driver that is yet to be built. They follow without a question, unless they have a risk."}
+		screen.Notes = []string{"Some steps can be planned only after these, such as loading a driver that is yet to be built. " +
+			"They follow without a question, unless they have a risk."}
 	}
 	if r.PlanOnly {
-		screen.Lead, screen.Last, screen.Question = "This is what each node would change.", true, steps.Offer("", steps.Option{Value: "quit", Label: "Finish"})
-	} else if len(changes) == 0 {
-		return nil
-	}
-	if answer, err := r.Front.Ask(ctx, r.screen(steps.Review, screen)); err != nil || answer[0] != "apply" {
+		screen.Lead, screen.Last = "This is what each node would change.", true
+		screen.Question = step.Offer("", step.Option{Value: "quit", Label: "Finish"})
+		_, err := r.Front.Ask(ctx, screen)
 		return cmp.Or(err, errStopped)
 	}
-	for _, preview := range changes {
-		for _, risk := range preview.Risks {
-			if err := r.acceptRisk(ctx, risk, strings.Split(preview.Summary, ": ")[0]); err != nil {
+	if len(changes) == 0 {
+		return nil
+	}
+	err := screens.ApplyOrQuit(ctx, r.Front, screen)
+	if errors.Is(err, step.ErrQuit) {
+		return errStopped
+	}
+	if err != nil {
+		return err
+	}
+	for _, shared := range changes {
+		for _, risk := range shared.first.Risks {
+			if err := r.acceptRisk(ctx, risk, fold(shared.nodes)); err != nil {
 				return err
 			}
 		}
@@ -85,14 +94,37 @@ func (r *rollout) review(ctx context.Context, nodes []string, replies map[string
 	return nil
 }
 
+func (r *rollout) reviewScreen(plans []Plan, changes []*sharedChange) step.Screen {
+	screen := r.screen(step.Review, step.Screen{})
+	if len(r.Nodes) == 1 {
+		screen.Lead = "This makes " + text.Count(len(changes), "change") + " on " + r.Nodes[0] + ". " +
+			"\"rdma-setup undo\" there takes them back."
+		for _, shared := range changes {
+			screen.Changes = append(screen.Changes, shared.first)
+		}
+	} else {
+		screen.Lead = "One node makes its changes first. If that fails, the others are left alone."
+		for _, plan := range plans {
+			screen.Facts = append(screen.Facts, about(step.Waiting, plan.Nodes, text.Count(len(plan.Actions), "change")))
+		}
+		for _, shared := range changes {
+			screen.Changes = append(screen.Changes, labelled(shared))
+		}
+	}
+	screen.Facts = append(screen.Facts, r.troubleFacts()...)
+	return screen
+}
+
 func (r *rollout) acceptRisk(ctx context.Context, risk change.Risk, nodes string) error {
 	switch {
 	case slices.Contains(r.Accept, risk.Name):
 		return nil
 	case !r.Attended:
-		return fmt.Errorf("the changes on %s have a risk that --yes does not accept. %s To accept it, add --accept %s", nodes, risk.Warning, risk.Name)
+		return fmt.Errorf("the changes on %s have a risk that --yes does not accept. %s To accept it, add --accept %s",
+			nodes, risk.Warning, risk.Name)
 	}
-	if accepted, err := steps.AskRisk(ctx, r.Front, r.screen(steps.Choice, steps.Screen{}), risk, nodes, "No, stop here"); !accepted {
+	accepted, err := screens.AskRisk(ctx, r.Front, r.screen(step.Choice, step.Screen{}), risk, nodes, "No, stop here")
+	if !accepted {
 		return cmp.Or(err, errStopped)
 	}
 	r.Accept = append(r.Accept, risk.Name)

@@ -3,7 +3,7 @@ package cluster
 import (
 	"rdma-setup/assets"
 	"rdma-setup/internal/system/text"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 )
 
 // Trouble is the nodes that dropped out for one reason.
@@ -27,26 +27,26 @@ func (f *Fleet) Troubles() []Trouble {
 	return troubles
 }
 
-func (f *Fleet) troubleFacts() []steps.Fact {
-	var facts []steps.Fact
+func (f *Fleet) troubleFacts() []step.Fact {
+	var facts []step.Fact
 	for _, trouble := range f.Troubles() {
-		facts = append(facts, about(steps.Bad, trouble.Nodes, trouble.Reason))
+		facts = append(facts, about(step.Bad, trouble.Nodes, trouble.Reason))
 	}
 	return facts
 }
 
 // about says something of a node set. A long one would be cut short in a column, so it gets a line to itself.
-func about(mark steps.Mark, set, what string) steps.Fact {
+func about(mark step.Mark, set, what string) step.Fact {
 	if len(set) > 24 {
-		return steps.NewFact(mark, set+"\n"+what)
+		return step.NewFact(mark, set+"\n"+what)
 	}
-	return steps.NewFact(mark, set, what)
+	return step.NewFact(mark, set, what)
 }
 
-func (f *Fleet) screen(kind steps.Kind, screen steps.Screen) steps.Screen {
-	if f.title == "" {
-		f.title = text.Count(len(f.Nodes), "node") + " · " + fold(f.Nodes)
+func (f *Fleet) screen(kind step.Kind, screen step.Screen) step.Screen {
+	if f.frame.Machine == "" {
+		f.frame.Machine = text.Count(len(f.Nodes), "node") + " · " + fold(f.Nodes)
 	}
-	screen.Kind, screen.Machine, screen.Explain = kind, f.title, assets.Explanation("cluster")
+	screen.Kind, screen.Frame, screen.Explain = kind, f.frame, assets.Explanation("cluster")
 	return screen
 }

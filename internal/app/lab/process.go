@@ -69,7 +69,7 @@ func RunAsRoot(ctx context.Context, command host.Command, onLine func(string)) e
 	defer input.Close()
 	defer leash.Close()
 	program := command.Args[0]
-	if !command.Steadfast {
+	if !command.Uninterruptible {
 		command.Args = append([]string{"sh", "-c", stopWithInput, "sh"}, command.Args...)
 		defer context.AfterFunc(ctx, func() { _ = leash.Close() })()
 	}

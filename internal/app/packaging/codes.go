@@ -6,31 +6,41 @@ import (
 	"strings"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/steps"
+	"rdma-setup/internal/app/cluster"
+	"rdma-setup/internal/engine/catalog"
+	"rdma-setup/internal/engine/doctor"
+	"rdma-setup/steps/step"
 )
 
 const codesIntroduction = `# Troubleshooting by finding code
 
-<!-- Made from the checks by "make docs". Edit them, not this page. -->
+<!-- Made from the steps' declarations by "make docs". Edit those, not this page. -->
 
 Each finding says what was seen on your machine, and how to mend it there. This page says what its code means.
 Where a step is named, ` + "`rdma-setup doctor --fix`" + ` opens the wizard at it. The severity is the usual one:
 it drops to ` + "`info`" + ` for a spare port or adapter.
 `
 
-func codesPage() string {
-	var page strings.Builder
-	page.WriteString(codesIntroduction)
-	for _, area := range [][2]string{{"hw", "Hardware"}, {"kernel", "Kernel"}, {"userspace", "Libraries and limits"}, {"network", "Network"}, {"subnet", "Subnet"}, {"setup", "Set-up"}} {
-		fmt.Fprintf(&page, "\n## %s\n\n| Code | Severity | Why it matters | Step |\n|---|---|---|---|\n", area[1])
-		for _, c := range slices.DeleteFunc(steps.Checks(), func(c check.Check) bool { return !strings.HasPrefix(c.Code, area[0]+".") }) {
-			fmt.Fprintf(&page, "| `%s` | %s | %s | %s |\n", c.Code, c.Severity, c.Why, c.Step)
+func codesPage(steps *catalog.Catalog) string {
+	page := codesIntroduction
+	for _, s := range steps.Steps {
+		var rows [][]string
+		for _, c := range doctor.Checks(&catalog.Catalog{Steps: []step.Step{s}}) {
+			rows = append(rows, []string{code(c.Code), string(c.Severity), c.Why, c.Step})
+		}
+		if len(rows) > 0 {
+			page += fmt.Sprintf("\n## %s\n\n%s", s.Title, table([]string{"Code", "Severity", "Why it matters", "Step"}, rows))
 		}
 	}
-	page.WriteString("\n## When perftest fails\n\n| It prints | Code | Cause | Fix |\n|---|---|---|---|\n")
-	for _, failure := range bench.KnownFailures() {
-		fmt.Fprintf(&page, "| %s | `%s` | %s | %s |\n", strings.TrimSpace(failure.Observed), failure.Code, failure.Why, failure.Fix)
+	var rows [][]string
+	for _, failure := range slices.Concat(steps.Failures(), cluster.Failures()) {
+		rows = append(rows, []string{code(failure.Code), failure.Why})
 	}
-	return page.String()
+	page += "\n## From other commands\n\nThese come from a set-up, an undo, a measurement or a cluster, and not from `doctor` on one node.\n\n"
+	page += table([]string{"Code", "Means"}, rows)
+	rows = nil
+	for _, failure := range bench.KnownFailures() {
+		rows = append(rows, []string{strings.TrimSpace(failure.Observed), code(failure.Code), failure.Why, failure.Fix})
+	}
+	return page + "\n## When perftest fails\n\n" + table([]string{"It prints", "Code", "Cause", "Fix"}, rows)
 }

@@ -200,3 +200,20 @@ func (commandRunner) run(ctx context.Context, job *job) error {
 	}
 	return nil
 }
+
+// InStep returns the actions as belonging to a step.
+func InStep(step string, actions []Action) []Action {
+	actions = slices.Clone(actions)
+	for i := range actions {
+		actions[i].Step = step
+	}
+	return actions
+}
+
+// UpToReplan returns the actions as far as the first that calls for a new plan.
+func UpToReplan(actions []Action) []Action {
+	if i := slices.IndexFunc(actions, func(a Action) bool { return a.Replan }); i >= 0 {
+		return actions[:i+1]
+	}
+	return actions
+}

@@ -27,6 +27,8 @@ type UndoResult struct {
 	Failed []*Failure
 	// Waiting holds the changes that were not tried, because a failed inverse must succeed before theirs.
 	Waiting []Action
+	// GivenUp counts the changes that are still in place, and are no longer tracked.
+	GivenUp int
 	// Notes say what was left on purpose, such as a file that the admin has edited.
 	Notes []string
 }
@@ -43,10 +45,7 @@ func (r UndoResult) Err() error {
 // UndoPlan lists what Undo would run, and says what it cannot take back.
 func (e *Executor) UndoPlan(run string) (actions []Action, lasting []string) {
 	for _, record := range e.journal.standingIn(run) {
-		for _, action := range record.Inverse {
-			action.Step = record.Action.Step
-			actions = append(actions, action)
-		}
+		actions = append(actions, InStep(record.Action.Step, record.Inverse)...)
 		if record.Action.Lasting != "" && !slices.Contains(lasting, record.Action.Lasting) {
 			lasting = append(lasting, record.Action.Lasting)
 		}
@@ -120,6 +119,7 @@ func (p *undoPass) run(ctx context.Context, entries []*entry) (_ UndoResult, err
 			return p.result, ctx.Err()
 		case p.giveUp:
 			record.State = abandoned
+			p.result.GivenUp++
 			p.result.Notes = append(p.result.Notes, fmt.Sprintf("Given up, and left to you: %s (%v).", failure.Action.Summary, failure.Cause))
 		default:
 			record.State = undoFailed
@@ -131,7 +131,8 @@ func (p *undoPass) run(ctx context.Context, entries []*entry) (_ UndoResult, err
 
 // mustWait reports whether an entry has to stay until a newer one, whose inverse has failed, is taken back.
 func (p *undoPass) mustWait(record, stuck *entry) bool {
-	switch failed := stuck.Inverse[0]; {
+	failed := stuck.Inverse[0]
+	switch {
 	case len(record.Inverse) == 0:
 		return false
 	case failed.Kind == RestoreFile:
@@ -146,8 +147,7 @@ func (p *undoPass) mustWait(record, stuck *entry) bool {
 
 // takeBack runs an entry's inverses. If one fails, the entry keeps only those that are still to do.
 func (p *undoPass) takeBack(ctx context.Context, record *entry) *Failure {
-	for i, action := range record.Inverse {
-		action.Step = record.Action.Step
+	for i, action := range InStep(record.Action.Step, record.Inverse) {
 		job := p.executor.newJob(action, len(p.result.Ran), p.count, p.report)
 		rest, err := job.runAsInverse(ctx)
 		p.result.Notes = append(p.result.Notes, job.notes...)

@@ -11,13 +11,6 @@ import (
 	"rdma-setup/internal/system/host/hosttest"
 )
 
-func inStep(step string, actions ...Action) []Action {
-	for i := range actions {
-		actions[i].Step = step
-	}
-	return actions
-}
-
 func mustApply(t *testing.T, m *hosttest.Machine, actions ...Action) {
 	t.Helper()
 	if err := apply(t, m, actions...); err != nil {
@@ -35,8 +28,8 @@ func withService(t *testing.T) *hosttest.Machine {
 	m.On("systemctl start", hosttest.Prints(""))
 	m.On("systemctl stop", hosttest.Fails("Failed to stop x.service: Operation not permitted"))
 	start := Run("Start", "systemctl", "start", "x").UndoneBy(Run("Stop", "systemctl", "stop", "x"))
-	mustApply(t, m, inStep("first", write("/etc/other", "1"))...)
-	mustApply(t, m, inStep("second", write("/etc/x.service", "2"), start)...)
+	mustApply(t, m, InStep("first", []Action{write("/etc/other", "1")})...)
+	mustApply(t, m, InStep("second", []Action{write("/etc/x.service", "2"), start})...)
 	return m
 }
 

@@ -10,57 +10,75 @@ import (
 // Check is one kind of fault, and the way to look for it.
 type Check struct {
 	Code     string
-	Severity Severity // unless a sign has its own
+	Severity Severity // unless a finding is given its own
 	Why      string
 	// Step is the wizard's step that mends it; empty where only the admin can.
 	Step string
 	// Hides names the checks whose findings are only symptoms while this one fails.
 	Hides []string
-	Look  func(ctx context.Context, saw *Signs)
+	Look  func(ctx context.Context, found *Collector)
 }
 
-// Signs collects what one check saw.
-type Signs struct{ found []*Finding }
+// Collector collects what one check finds.
+type Collector struct{ all []*Finding }
 
-// Sign is a finding that its check may still adjust.
-type Sign struct{ finding *Finding }
+// Added is a finding that its check may still adjust.
+type Added struct{ finding *Finding }
 
-// Saw notes a finding.
-func (s *Signs) Saw(subject, fix, observed string, args ...any) Sign {
+// Add notes a finding. What was observed is a format for fmt.Sprintf, with its arguments.
+func (f *Collector) Add(subject, fix, observed string, args ...any) Added {
 	finding := &Finding{Subject: subject, Fix: fix, Observed: fmt.Sprintf(observed, args...)}
-	s.found = append(s.found, finding)
-	return Sign{finding}
+	f.all = append(f.all, finding)
+	return Added{finding}
 }
 
 // When gives the finding another severity if the condition holds.
-func (s Sign) When(condition bool, severity Severity) Sign {
+func (a Added) When(condition bool, severity Severity) Added {
 	if condition {
-		s.finding.Severity = severity
+		a.finding.Severity = severity
 	}
-	return s
+	return a
 }
 
 // Suggest gives the answers with which the wizard mends the finding.
-func (s Sign) Suggest(answers map[string]string) { s.finding.Answers = answers }
+func (a Added) Suggest(answers map[string]string) { a.finding.Answers = answers }
 
-// Run makes the checks, which are listed with causes before their effects. The worst findings come first,
-// in that order, and symptoms of a failure are left out.
+// Run makes the checks. The worst findings come first, and otherwise they keep the order of the checks.
+// A check that a failure hides is not made, wherever it stands in the list.
 func Run(ctx context.Context, checks []Check) []Finding {
+	r := runner{checks: checks, results: map[int][]Finding{}}
 	var findings []Finding
-	var hidden []string
-	for _, c := range checks {
-		if slices.Contains(hidden, c.Code) {
-			continue
-		}
-		var signs Signs
-		c.Look(ctx, &signs)
-		for _, f := range signs.found {
-			f.Code, f.Severity, f.Why, f.Step = c.Code, cmp.Or(f.Severity, c.Severity), cmp.Or(f.Why, c.Why), c.Step
-			if findings = append(findings, *f); f.Severity == Fail {
-				hidden = append(hidden, c.Hides...)
-			}
-		}
+	for i := range checks {
+		findings = append(findings, r.findingsOf(ctx, i)...)
 	}
 	slices.SortStableFunc(findings, func(a, b Finding) int { return a.Severity.Rank() - b.Severity.Rank() })
 	return findings
+}
+
+// runner makes each check at most once.
+type runner struct {
+	checks  []Check
+	results map[int][]Finding // by the check's index
+}
+
+func (r runner) findingsOf(ctx context.Context, i int) []Finding {
+	if findings, known := r.results[i]; known {
+		return findings
+	}
+	r.results[i] = nil // so that two checks which hide each other do not loop
+	c := r.checks[i]
+	isFailure := func(f Finding) bool { return f.Severity == Fail }
+	for j, cause := range r.checks {
+		if slices.Contains(cause.Hides, c.Code) && slices.ContainsFunc(r.findingsOf(ctx, j), isFailure) {
+			return nil
+		}
+	}
+	var found Collector
+	c.Look(ctx, &found)
+	for _, f := range found.all {
+		f.Code, f.Why, f.Step = c.Code, c.Why, c.Step
+		f.Severity = cmp.Or(f.Severity, c.Severity)
+		r.results[i] = append(r.results[i], *f)
+	}
+	return r.results[i]
 }

@@ -16,8 +16,8 @@ type Command struct {
 	Args []string `json:"args"`
 	Env  []string `json:"env,omitempty"`
 	Dir  string   `json:"dir,omitempty"`
-	// Steadfast commands run to their end whatever happens to us: a half-run package manager breaks a machine.
-	Steadfast bool `json:"steadfast,omitempty"`
+	// Uninterruptible commands run to their end whatever happens to us: a half-run package manager breaks a machine.
+	Uninterruptible bool `json:"steadfast,omitempty"`
 	// Leashed commands get an input that closes when they are cancelled or when we die. See Leash.
 	Leashed bool `json:"-"`
 	// Input is what the program reads; nil is nothing. It cannot go with a leash.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"rdma-setup/internal/system/seeded"
 
@@ -38,8 +39,9 @@ func TestDirectoryResolvesLinksInsideItself(t *testing.T) {
 
 func TestAViewRunsOnlyListedQueries(t *testing.T) {
 	marker := filepath.Join(t.TempDir(), "changed")
+	view := Allow(Local().View, Query{Words: []string{"apt-get", "--simulate"}, Deadline: time.Minute})
 	for _, args := range [][]string{{"touch", marker}, {"apt-get", "moo"}} {
-		if _, err := Local().Query(t.Context(), args...); err == nil || !strings.Contains(err.Error(), "read-only") {
+		if _, err := view.Query(t.Context(), args...); err == nil || !strings.Contains(err.Error(), "read-only") {
 			t.Errorf("%v: %v", args, err)
 		}
 	}
@@ -65,7 +67,7 @@ func TestPeerNamesStayNames(t *testing.T) {
 
 func TestProgramsRunInASessionOfTheirOwnWithAPlainLocale(t *testing.T) {
 	t.Setenv("PATH", "/usr/bin:/bin:.")
-	output, err := Output(t.Context(), Local(), Command{Args: []string{"sh", "-c", `echo $LC_ALL $PATH $$ $(cut -d' ' -f6 /proc/$$/stat)`}, Steadfast: true})
+	output, err := Output(t.Context(), Local(), Command{Args: []string{"sh", "-c", `echo $LC_ALL $PATH $$ $(cut -d' ' -f6 /proc/$$/stat)`}, Uninterruptible: true})
 	got := strings.Fields(output)
 	if err != nil || len(got) != 4 || got[0] != "C" || got[2] != got[3] {
 		t.Fatalf("%q, %v", output, err)
@@ -75,13 +77,13 @@ func TestProgramsRunInASessionOfTheirOwnWithAPlainLocale(t *testing.T) {
 	}
 }
 
-func TestASteadfastCommandOutlastsACancel(t *testing.T) {
+func TestAnUninterruptibleCommandOutlastsACancel(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	gate := filepath.Join(t.TempDir(), "gate")
 	var lines []string
 	script := `echo begun; until [ -e "$0" ]; do sleep 0.01; done; echo ended`
-	err := Local().Run(ctx, Command{Args: []string{"sh", "-c", script, gate}, Steadfast: true}, func(line string) {
+	err := Local().Run(ctx, Command{Args: []string{"sh", "-c", script, gate}, Uninterruptible: true}, func(line string) {
 		lines = append(lines, line)
 		cancel()
 		_ = os.WriteFile(gate, nil, 0o600)

@@ -16,7 +16,7 @@ import (
 //
 // Other lines are comments. The tour's sample node and the tests' machines are written this way.
 func FromListing(listing string) *View {
-	view, replies := &View{files: ListedFiles(listing)}, cannedPrograms{}
+	view, replies := Allow(copyOf(ListedFiles(listing)), AnyQuery), cannedPrograms{}
 	for line := range strings.Lines(listing) {
 		if line = strings.TrimSpace(line); strings.HasPrefix(line, "$ ") || strings.HasPrefix(line, "! ") {
 			command, output, _ := strings.Cut(line[2:], ": ")

@@ -13,43 +13,36 @@ import (
 // ErrUnknown means that a query could not be asked, so its subject is unknown, which is never a fault.
 var ErrUnknown = errors.New("no program can be run on this view of the machine")
 
-// queries are the only command lines that a View starts. Each is a program, and the words that make it read-only.
-var queries = []struct {
-	words    []string
-	deadline time.Duration
-}{
-	{[]string{"apt-get", "--simulate"}, 3 * time.Minute},
-	{[]string{"apt-cache", "policy"}, time.Minute},
-	{[]string{"dnf", "--assumeno"}, 3 * time.Minute},
-	{[]string{"dnf", "--cacheonly", "list"}, time.Minute},
-	{[]string{"yum", "--assumeno"}, 3 * time.Minute},
-	{[]string{"yum", "--cacheonly", "list"}, time.Minute},
-	{[]string{"pacman", "--sync", "--info"}, time.Minute},
-	{[]string{"pacman", "--print-format"}, time.Minute},
-	{[]string{"zypper", "search"}, time.Minute},
-	{[]string{"zypper", "--dry-run"}, 3 * time.Minute},
-	{[]string{"emerge", "--pretend"}, 10 * time.Minute},
-	{[]string{"portageq", "best_visible"}, time.Minute},
-	{[]string{"ibstat"}, 10 * time.Second},
-	{[]string{"ibnetdiscover", "--ports"}, time.Minute},
-	{[]string{"dmesg", "--notime"}, 10 * time.Second},
-	{[]string{"dcb", "pfc", "show"}, 10 * time.Second},
-	{[]string{"ip", "rule", "show"}, 10 * time.Second},
-	{[]string{"ping", "-c"}, 10 * time.Second},
-	{[]string{"arping", "-D"}, 10 * time.Second},
-	{[]string{"nft", "list", "ruleset"}, 20 * time.Second},
-	{[]string{"nmcli", "--get-values", "show"}, 20 * time.Second},
-	{[]string{"firewall-cmd", "--get-zone-of-interface"}, 20 * time.Second},
-	{[]string{"eadm", "ver"}, 10 * time.Second},
-	{[]string{"dpkg-deb", "--field"}, time.Minute},
-	{[]string{"rpm", "--query"}, time.Minute},
-	{[]string{"modinfo"}, 10 * time.Second},
-	{[]string{"mokutil", "--test-key"}, 10 * time.Second},
-	{[]string{"ib_write_bw", "--version"}, 20 * time.Second},
-	{[]string{"uname"}, 10 * time.Second},
-	{[]string{"ibv_devinfo"}, 20 * time.Second},
-	{[]string{"lspci"}, 10 * time.Second},
-	{[]string{"sminfo", "--Ca"}, 15 * time.Second},
+// Query is a read-only command line that a View may run.
+type Query struct {
+	// Words are the program, and then the arguments that make it read-only, in any order.
+	Words    []string
+	Deadline time.Duration
+}
+
+// AnyQuery allows every command line. It is for machines whose programs are stand-ins.
+var AnyQuery = Query{Deadline: time.Minute}
+
+func (q Query) allows(args []string) bool {
+	if len(q.Words) == 0 {
+		return true
+	}
+	return args[0] == q.Words[0] && !slices.ContainsFunc(q.Words, func(word string) bool { return !slices.Contains(args, word) })
+}
+
+// Allow returns a view of the same machine that may run the given queries too. A new view may run none.
+func Allow(view *View, queries ...Query) *View {
+	wider := *view
+	wider.queries = slices.Concat(view.queries, queries)
+	return &wider
+}
+
+// Confine returns a view of the same machine that may run only the given queries.
+// It reports each other one to onRefusal, which may be nil.
+func Confine(view *View, queries []Query, onRefusal func(error)) *View {
+	confined := *view
+	confined.queries, confined.onRefusal = queries, onRefusal
+	return &confined
 }
 
 // Query runs a read-only program and returns what it printed, also when it fails.
@@ -57,14 +50,17 @@ func (v *View) Query(ctx context.Context, args ...string) (string, error) {
 	if v.programs == nil {
 		return "", ErrUnknown
 	}
-	for _, query := range queries {
-		if args[0] == query.words[0] && !slices.ContainsFunc(query.words, func(word string) bool { return !slices.Contains(args, word) }) {
-			ctx, cancel := context.WithTimeout(ctx, query.deadline)
-			defer cancel()
-			return Output(ctx, v.programs, Command{Args: args})
+	i := slices.IndexFunc(v.queries, func(query Query) bool { return query.allows(args) })
+	if i < 0 {
+		err := fmt.Errorf("%s is not among the declared read-only queries", Quote(args))
+		if v.onRefusal != nil {
+			v.onRefusal(err)
 		}
+		return "", err
 	}
-	return "", fmt.Errorf("%s is not on the list of read-only queries", Quote(args))
+	ctx, cancel := context.WithTimeout(ctx, v.queries[i].Deadline)
+	defer cancel()
+	return Output(ctx, v.programs, Command{Args: args})
 }
 
 // cannedPrograms answers the queries of a machine made from a listing. A reply's command line may stop short.

@@ -11,7 +11,7 @@ import (
 // Resolve follows every link in name, and never leaves the machine's root.
 func (v *View) Resolve(name string) string {
 	dir, base := path.Split(name)
-	if v.changing || dir == "" {
+	if v.resolved == nil || dir == "" {
 		return v.follow(name)
 	}
 	// In a copy of a machine nothing moves, so each folder and link is looked up once.

@@ -29,7 +29,7 @@ func (localPrograms) Run(ctx context.Context, command Command, onLine func(strin
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if command.Steadfast {
+	if command.Uninterruptible {
 		ctx = context.WithoutCancel(ctx)
 	}
 	cmd, err := command.prepare(ctx)
@@ -40,8 +40,8 @@ func (localPrograms) Run(ctx context.Context, command Command, onLine func(strin
 	// In a session of its own, a program has no terminal to prompt on, and gets neither Ctrl-C nor a hang-up.
 	cmd.SysProcAttr.Setsid = true
 	output := &lineWriter{onLine: onLine}
-	if command.Steadfast {
-		err = runSteadfast(cmd, output)
+	if command.Uninterruptible {
+		err = runUninterruptible(cmd, output)
 	} else {
 		err = runCancellable(cmd, command.Leashed, output)
 	}
@@ -106,8 +106,8 @@ func runCancellable(cmd *exec.Cmd, leashed bool, output io.Writer) error {
 	return nil
 }
 
-// runSteadfast gives the program a file to write to: if we died, a pipe would kill it with SIGPIPE.
-func runSteadfast(cmd *exec.Cmd, output io.Writer) error {
+// runUninterruptible gives the program a file to write to: if we died, a pipe would kill it with SIGPIPE.
+func runUninterruptible(cmd *exec.Cmd, output io.Writer) error {
 	spool, err := os.CreateTemp("", "rdma-setup-output-")
 	if err != nil {
 		return fmt.Errorf("no room for the output of %s: %w", cmd.Path, err)

@@ -42,7 +42,8 @@ type Recorder struct {
 // Record starts to record what is read of a machine's files. The recording view runs no program.
 func Record(view *View) *Recorder {
 	r := &Recorder{from: view.files, seen: fstest.MapFS{}}
-	r.View = &View{files: recordingFS{r}, addresses: view.Addresses()}
+	r.View = copyOf(recordingFS{r})
+	r.View.addresses = view.Addresses()
 	return r
 }
 
@@ -171,5 +172,5 @@ func readArchive(name string) (*View, error) {
 	if !errors.Is(err, io.EOF) || len(files) == 0 {
 		return nil, fmt.Errorf("%s is neither a folder nor a whole snapshot", name)
 	}
-	return &View{files: files}, nil
+	return copyOf(files), nil
 }

@@ -61,11 +61,6 @@ func (p *Peer) ssh(options []string, remote ...string) Command {
 // Login opens the connection on the terminal, where ssh can ask about a host key or for a password.
 func (p *Peer) Login() *Interactive { return OnTerminal(p.ssh(nil, "true")) }
 
-// OnTerminal runs a shell's command line on the peer, with the user's terminal.
-func (p *Peer) OnTerminal(script string) *Interactive {
-	return OnTerminal(p.ssh([]string{"-t"}, Quote([]string{"sh", "-c", script})))
-}
-
 // Lost reports whether an error is ssh's own, rather than the remote command's.
 func Lost(err error) bool {
 	exit, ok := errors.AsType[*ExitError](err)
@@ -95,7 +90,8 @@ const captureScript = `grep -sHZ '' $*; ip -o addr; echo "reached $SSH_CONNECTIO
 // It also returns the address at which ssh reached the peer, whose name may be only an alias.
 func Capture(ctx context.Context, p Programs, patterns []string) (*View, netip.Addr, error) {
 	files := fstest.MapFS{}
-	view := &View{files: files, programs: p}
+	view := copyOf(files)
+	view.programs = p
 	var reached netip.Addr
 	err := p.Run(ctx, Command{Args: append([]string{"sh", "-c", captureScript, "sh"}, patterns...)}, func(line string) {
 		name, content, isFile := strings.Cut(line, "\x00")

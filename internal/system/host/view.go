@@ -1,6 +1,6 @@
 // Package host is the only door to a machine: this one, a directory that mirrors one, or a peer over ssh.
 //
-// Code that inspects gets a View, which cannot change anything. Only the executor holds a Machine.
+// Code that inspects gets a View, which cannot change anything. The executor and the proofs hold a Machine.
 package host
 
 import (
@@ -23,17 +23,22 @@ type View struct {
 	files     fs.FS
 	programs  Programs // nil where no program may run
 	live      bool     // the kernel behind the files is the one that we run on
-	changing  bool     // the files are those of a Machine
 	addresses []Address
-	resolved  sync.Map // where each name leads, unless the files are changing
+	resolved  *sync.Map // where each name leads; nil for a Machine, whose files change
+
+	queries   []Query
+	onRefusal func(error)
 }
+
+// copyOf makes a view of files that do not change.
+func copyOf(files fs.FS) *View { return &View{files: files, resolved: new(sync.Map)} }
 
 // Directory reads dir as if it were the root of a machine. It runs no program.
 func Directory(dir string) (*View, error) {
 	if _, err := os.ReadDir(dir); err != nil {
 		return nil, err
 	}
-	return &View{files: os.DirFS(dir)}, nil
+	return copyOf(os.DirFS(dir)), nil
 }
 
 // RunsPrograms reports whether queries can be answered at all.

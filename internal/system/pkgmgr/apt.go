@@ -65,7 +65,7 @@ func (a apt) Available(ctx context.Context, view *host.View, names []string) (ma
 	if !a.offline && len(view.Glob("/var/lib/apt/lists/*Packages*")) == 0 {
 		return nil, host.ErrUnknown
 	}
-	output, err := view.Query(ctx, slices.Concat([]string{"apt-cache", "policy"}, a.options, []string{"--"}, names)...)
+	output, err := query(ctx, view, slices.Concat([]string{"apt-cache", "policy"}, a.options, []string{"--"}, names)...)
 	versions := map[string]string{}
 	for _, match := range candidate.FindAllStringSubmatch(output, -1) {
 		versions[match[1]] = match[2]
@@ -76,7 +76,7 @@ func (a apt) Available(ctx context.Context, view *host.View, names []string) (ma
 var simulatedChange = regexp.MustCompile(`(?m)^(Inst|Remv|Purg) (\S+)( \[)?`)
 
 func (a apt) Simulate(ctx context.Context, view *host.View, names []string) (Transaction, error) {
-	output, err := view.Query(ctx, slices.Concat([]string{"apt-get", "--simulate", "install"}, a.options, []string{"--no-install-recommends", "--"}, names)...)
+	output, err := query(ctx, view, slices.Concat([]string{"apt-get", "--simulate", "install"}, a.options, []string{"--no-install-recommends", "--"}, names)...)
 	var transaction Transaction
 	for _, match := range simulatedChange.FindAllStringSubmatch(output, -1) {
 		switch verb, name, hasOldVersion := match[1], match[2], match[3] != ""; {
@@ -151,7 +151,7 @@ func removeWithDpkg(purged, kept []string) []host.Command {
 var unattendedEnv = []string{"DEBIAN_FRONTEND=noninteractive", "APT_LISTCHANGES_FRONTEND=none", "NEEDRESTART_SUSPEND=1"}
 
 func dpkg(args ...string) host.Command {
-	return host.Command{Args: append([]string{"dpkg"}, args...), Env: unattendedEnv, Steadfast: true}
+	return host.Command{Args: append([]string{"dpkg"}, args...), Env: unattendedEnv, Uninterruptible: true}
 }
 
 func configurePending() host.Command { return dpkg("--configure", "--pending", "--force-confold") }
@@ -160,8 +160,8 @@ func aptGet(verb string, rest []string) host.Command {
 	return host.Command{
 		Args: append([]string{"apt-get", verb, "-y", "-o", "Dpkg::Use-Pty=0", "-o", "DPkg::Lock::Timeout=600",
 			"-o", "APT::Get::AutomaticRemove=0", "-o", "Dpkg::Options::=--force-confold"}, rest...),
-		Env:       unattendedEnv,
-		Steadfast: true,
+		Env:             unattendedEnv,
+		Uninterruptible: true,
 	}
 }
 

@@ -60,7 +60,7 @@ func (d dnf) Available(ctx context.Context, view *host.View, names []string) (ma
 		}
 		return versions, nil
 	}
-	output, err := view.Query(ctx, slices.Concat([]string{d.program, "--cacheonly", "list", "--quiet"}, d.options, names)...)
+	output, err := query(ctx, view, slices.Concat([]string{d.program, "--cacheonly", "list", "--quiet"}, d.options, names)...)
 	for _, match := range listedRow.FindAllStringSubmatch(unwrapped(output), -1) {
 		versions[match[1]] = match[2]
 	}
@@ -73,7 +73,7 @@ func (d dnf) Available(ctx context.Context, view *host.View, names []string) (ma
 var transactionRow = regexp.MustCompile(`^ (\S+) +(\w+) +(\d\S*) +\S+ +[\d.]+ `)
 
 func (d dnf) Simulate(ctx context.Context, view *host.View, names []string) (Transaction, error) {
-	output, err := view.Query(ctx, append([]string{d.program, "--assumeno"}, d.installArgs(names)...)...)
+	output, err := query(ctx, view, append([]string{d.program, "--assumeno"}, d.installArgs(names)...)...)
 	var transaction Transaction
 	var section *[]string
 	for line := range strings.Lines(unwrapped(output)) {
@@ -119,7 +119,7 @@ func (d dnf) Unreachable(output string, failed bool) ([]string, bool) {
 }
 
 func (d dnf) Install(names []string) host.Command {
-	return host.Command{Args: append([]string{d.program, "--assumeyes"}, d.installArgs(names)...), Steadfast: true}
+	return host.Command{Args: append([]string{d.program, "--assumeyes"}, d.installArgs(names)...), Uninterruptible: true}
 }
 
 func (d dnf) Fetch(names []string) string {

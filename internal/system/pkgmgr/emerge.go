@@ -34,7 +34,7 @@ func (emerge) Installed(_ context.Context, view *host.View) Packages {
 func (emerge) Available(ctx context.Context, view *host.View, names []string) (map[string]string, error) {
 	versions := map[string]string{}
 	for _, name := range names {
-		output, err := view.Query(ctx, "portageq", "best_visible", "/", name)
+		output, err := query(ctx, view, "portageq", "best_visible", "/", name)
 		if err = ranToItsEnd(err); err != nil {
 			return nil, err
 		}
@@ -50,7 +50,7 @@ func (emerge) Available(ctx context.Context, view *host.View, names []string) (m
 var mergeLine = regexp.MustCompile(`(?m)^\[(ebuild|binary|uninstall)([^\]]*)\] +(\S+)`)
 
 func (emerge) Simulate(ctx context.Context, view *host.View, names []string) (Transaction, error) {
-	output, err := view.Query(ctx, append([]string{"emerge", "--pretend", "--color=n", "--noreplace", "--changed-use"}, names...)...)
+	output, err := query(ctx, view, append([]string{"emerge", "--pretend", "--color=n", "--noreplace", "--changed-use"}, names...)...)
 	var transaction Transaction
 	for _, line := range mergeLine.FindAllStringSubmatch(output, -1) {
 		switch match := atom.FindStringSubmatch(line[3]); {
@@ -71,7 +71,7 @@ func (emerge) Simulate(ctx context.Context, view *host.View, names []string) (Tr
 func (emerge) Refresh() *host.Command { return nil }
 
 func (e emerge) Install(names []string) host.Command {
-	command := host.Command{Args: append([]string{"emerge", "--ask=n", "--color=n", "--quiet-build", "--noreplace", "--changed-use"}, names...), Steadfast: true}
+	command := host.Command{Args: append([]string{"emerge", "--ask=n", "--color=n", "--quiet-build", "--noreplace", "--changed-use"}, names...), Uninterruptible: true}
 	if e.offline != "" {
 		command.Env = []string{"PORTAGE_RO_DISTDIRS=" + e.offline}
 	}

@@ -55,7 +55,7 @@ func (p pacman) Available(ctx context.Context, view *host.View, names []string) 
 	if len(view.Glob("/var/lib/pacman/sync/*.db")) == 0 {
 		return nil, host.ErrUnknown
 	}
-	output, err := view.Query(ctx, append([]string{"pacman", "--sync", "--info", "--"}, names...)...)
+	output, err := query(ctx, view, append([]string{"pacman", "--sync", "--info", "--"}, names...)...)
 	for _, match := range syncEntry.FindAllStringSubmatch(output, -1) {
 		versions[match[1]] = match[2]
 	}
@@ -63,7 +63,7 @@ func (p pacman) Available(ctx context.Context, view *host.View, names []string) 
 }
 
 func (p pacman) Simulate(ctx context.Context, view *host.View, names []string) (Transaction, error) {
-	output, err := view.Query(ctx, append([]string{"pacman", "--print-format", "target %n"}, p.installArgs(names)...)...)
+	output, err := query(ctx, view, append([]string{"pacman", "--print-format", "target %n"}, p.installArgs(names)...)...)
 	var transaction Transaction
 	installed := p.Installed(ctx, view)
 	for line := range strings.Lines(output) {
@@ -102,7 +102,7 @@ func (p pacman) Settings() map[string]string {
 }
 
 func (p pacman) Install(names []string) host.Command {
-	return host.Command{Args: append([]string{"pacman"}, p.installArgs(names)...), Steadfast: true}
+	return host.Command{Args: append([]string{"pacman"}, p.installArgs(names)...), Uninterruptible: true}
 }
 
 // Remove keeps an edited setting as NAME.pacsave.

@@ -167,7 +167,7 @@ func removal(command []string, names ...[]string) []host.Command {
 	if len(all) == 0 {
 		return nil
 	}
-	return []host.Command{{Args: slices.Concat(command, all), Steadfast: true}}
+	return []host.Command{{Args: slices.Concat(command, all), Uninterruptible: true}}
 }
 
 // ranToItsEnd drops the error of a program that did run: a dry run that is declined exits as if it had failed.

@@ -13,7 +13,7 @@ type rpmDatabase struct{ simple }
 const rpmFormat = `%{NAME}\t%{VERSION}-%{RELEASE}\t%{ARCH}\t[%{REQUIRENAME}|]\t[%{PROVIDENAME}|]\n`
 
 func (rpmDatabase) Installed(ctx context.Context, view *host.View) Packages {
-	output, _ := view.Query(ctx, "rpm", "--query", "--all", "--queryformat", rpmFormat)
+	output, _ := query(ctx, view, "rpm", "--query", "--all", "--queryformat", rpmFormat)
 	packages := Packages{}
 	for line := range strings.Lines(output) {
 		fields := strings.Split(strings.TrimSuffix(line, "\n"), "\t")

@@ -62,7 +62,7 @@ type zypperReply struct {
 }
 
 func (z zypper) ask(ctx context.Context, view *host.View, args ...string) (reply zypperReply, err error) {
-	output, err := view.Query(ctx, z.args("--no-refresh", append([]string{"--xmlout"}, args...)...)...)
+	output, err := query(ctx, view, z.args("--no-refresh", append([]string{"--xmlout"}, args...)...)...)
 	if start := strings.Index(output, "<stream>"); start >= 0 {
 		if xmlErr := xml.Unmarshal([]byte(output[start:]), &reply); err == nil {
 			err = xmlErr
@@ -120,7 +120,7 @@ func (z zypper) Unreachable(output string, failed bool) ([]string, bool) {
 }
 
 func (z zypper) Install(names []string) host.Command {
-	return host.Command{Args: z.args("--no-refresh", zypperInstall(names)...), Env: zypperEnv, Steadfast: true}
+	return host.Command{Args: z.args("--no-refresh", zypperInstall(names)...), Env: zypperEnv, Uninterruptible: true}
 }
 
 func (zypper) Fetch(names []string) string {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -35,8 +36,7 @@ func Sentence(s string) string {
 	}
 	word, _, _ := strings.Cut(s, " ")
 	if !strings.ContainsAny(word, "-_./:0123456789") {
-		first, size := utf8.DecodeRuneInString(s)
-		s = string(unicode.ToUpper(first)) + s[size:]
+		s = Capitalise(s)
 	}
 	if !strings.ContainsAny(s[len(s)-1:], ".!?") {
 		s += "."
@@ -82,4 +82,28 @@ func Suggest(word string, allowed []string) string {
 		return fmt.Sprintf("did you mean %q?", best)
 	}
 	return "expected " + List(allowed, "or")
+}
+
+// TimeOfDay gives a moment to the minute, without the year.
+func TimeOfDay(moment time.Time) string { return moment.Format("2 Jan 15:04") }
+
+// Capitalise puts the first letter in upper case.
+func Capitalise(words string) string {
+	first, size := utf8.DecodeRuneInString(words)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + words[size:]
+}
+
+// Exact spells a figure with the digits that perftest printed. One that was converted from MiB/s gets as many.
+func Exact(value float64, unit string) string {
+	digits := strconv.FormatFloat(value, 'f', -1, 64)
+	switch _, decimals, _ := strings.Cut(digits, "."); {
+	case len(decimals) > 6 && value < 1:
+		digits = Figure(value)
+	case len(decimals) > 6 || len(decimals) < 2:
+		digits = strconv.FormatFloat(value, 'f', 2, 64)
+	}
+	return digits + " " + unit
 }

@@ -32,6 +32,7 @@ type Machine struct {
 func New(t testing.TB, listing string) *Machine {
 	m := &Machine{Dir: t.TempDir(), t: t, standIns: map[string]Program{}}
 	m.Machine = host.Compose(m.Dir, programs{m})
+	m.View = host.Allow(m.View, host.AnyQuery) // the stand-ins decide what may run
 	m.Add(listing)
 	return m
 }

@@ -1,0 +1,90 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"rdma-setup/internal/engine/catalog"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/steps/step"
+)
+
+// SetUpPeer is a rollout to one node, over the connection that the benchmark has open. It needs no ClusterShell.
+// It does only what a measurement needs: no optional step, and never a second subnet manager.
+func (f *Fleet) SetUpPeer(ctx context.Context, peer step.Peer) (agreed bool, err error) {
+	f.Nodes, f.Front, f.frame = []string{peer.Name}, peer.Front, peer.Frame
+	f.transport = oneNode{name: peer.Name, programs: peer.Programs}
+	optional, answers := f.Steps.Optional(), maps.Clone(peer.Answers)
+	maps.DeleteFunc(answers, func(key string, _ []string) bool {
+		return key == catalog.OptionalKey || slices.Contains(optional, catalog.StepOf(key))
+	})
+	r := f.newRollout(Rollout{Answers: answers, Skip: optional})
+	err = r.prepare(ctx)
+	if err == nil {
+		err = r.runStage(ctx, stagesOf(f.Steps)[0])
+	}
+	switch {
+	case f.troubles[peer.Name] != "":
+		return false, errors.New(f.troubles[peer.Name])
+	case errors.Is(err, errStopped):
+		return false, nil
+	case err != nil:
+		return false, err
+	case len(r.Reboot) > 0:
+		return false, errors.New("it needs a reboot; restart it, and try again")
+	case r.waiting[peer.Name] != "":
+		return false, errors.New(r.waiting[peer.Name])
+	}
+	return true, nil
+}
+
+// SetUpInstalled sets up a throwaway node that already has this program, with no review. It returns when that has ended.
+func SetUpInstalled(
+	ctx context.Context, node host.Programs, steps *catalog.Catalog, answers step.Answers, progress func(done float64, doing string),
+) error {
+	work := request{Task: taskApply, Answers: answers, Skip: steps.Measuring()}
+	command := host.Command{Args: []string{"rdma-setup", "cluster", "agent"}, Input: strings.NewReader(encode(work))}
+	var failure error
+	err := node.Run(ctx, command, func(line string) {
+		var m message
+		switch {
+		case !decode(line, &m):
+		case m.Reply != nil && m.Reply.Failure != "":
+			failure = errors.New(m.Reply.Failure)
+		case m.Done > 0:
+			progress(m.Done, m.Doing)
+		}
+	})
+	return errors.Join(failure, err)
+}
+
+// oneNode reaches a single node, and labels its lines as clush does.
+type oneNode struct {
+	name     string
+	programs host.Programs
+}
+
+func (n oneNode) run(ctx context.Context, job remoteJob, onLine func(string)) error {
+	if job.limit > 0 {
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, job.limit)
+		defer cancel()
+	}
+	command := host.Command{Args: []string{"sh", "-c", job.script}, Input: job.input}
+	return n.programs.Run(ctx, command, func(line string) { onLine(n.name + ": " + line) })
+}
+
+func (n oneNode) copy(ctx context.Context, _ []string, dir string, files []host.Parcel, _ func(string)) error {
+	for _, file := range files {
+		const receive = `cat >"$1.new"; chmod 755 "$1.new"; mv "$1.new" "$1"`
+		command := host.Command{Args: []string{"sh", "-ec", receive, "sh", dir + "/" + file.Name()}, Input: bytes.NewReader(file.Data)}
+		if _, err := host.Output(ctx, n.programs, command); err != nil {
+			return err
+		}
+	}
+	return nil
+}

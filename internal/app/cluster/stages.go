@@ -1,0 +1,97 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"rdma-setup/internal/engine/answers"
+	"rdma-setup/internal/engine/catalog"
+	"rdma-setup/steps/step"
+)
+
+// stage is work that must be finished on all its nodes before the next begins.
+type stage struct {
+	steps []string
+	// placement chooses the nodes for the stage's one step. Without it, the steps run on every node.
+	placement *step.Placement
+}
+
+// stagesOf orders the steps by what they need. Those that run on every node go together, as early as they can.
+// A placed step has a stage of its own, and whatever needs it, directly or not, comes in a later one.
+// Measuring steps have none: the nodes are measured in pairs at the very end.
+func stagesOf(steps *catalog.Catalog) []stage {
+	waits := map[string]int{} // for how many placed steps in a row each step must wait
+	for _, s := range steps.Steps {
+		waits[s.Name] = 0
+		for _, need := range s.Needs {
+			after := waits[need]
+			if steps.Steps[steps.Index(need)].Cluster.Placement != nil {
+				after++
+			}
+			waits[s.Name] = max(waits[s.Name], after)
+		}
+	}
+	var stages []stage
+	for level := range len(steps.Steps) {
+		everywhere := steps.NamesWhere(func(s step.Step) bool { return waits[s.Name] == level && runsOnEveryNode(s) })
+		if len(everywhere) > 0 {
+			stages = append(stages, stage{steps: everywhere})
+		}
+		for _, s := range steps.Steps {
+			if waits[s.Name] == level && s.Cluster.Placement != nil {
+				stages = append(stages, stage{steps: []string{s.Name}, placement: s.Cluster.Placement})
+			}
+		}
+	}
+	return stages
+}
+
+func runsOnEveryNode(s step.Step) bool { return s.Cluster.Placement == nil && !s.Measures }
+
+// wants reports whether a step is to run. In a repair, only each node knows which optional steps it has.
+func (r *rollout) wants(name string) bool {
+	optional := slices.Contains(r.Steps.Optional(), name)
+	asked := r.Repair || slices.Contains(answers.AskedFor(r.Steps, r.work.Answers), name)
+	return !slices.Contains(r.Skip, name) && (!optional || asked)
+}
+
+func (r *rollout) runStage(ctx context.Context, s stage) error {
+	work := r.work
+	work.Only = slices.DeleteFunc(slices.Clone(s.steps), func(name string) bool { return !r.wants(name) })
+	if len(work.Only) == 0 {
+		return nil
+	}
+	if s.placement == nil {
+		ready := slices.DeleteFunc(slices.Clone(r.Nodes), func(node string) bool { return slices.Contains(r.Reboot, node) })
+		return r.carryThrough(ctx, ready, work)
+	}
+	err := r.place(ctx, work.Only[0], s.placement.Doing, s.placement.Choose)
+	// Standbys come second, since they must find the first choice at work.
+	if err == nil && r.Standby && s.placement.ChooseStandbys != nil {
+		err = r.place(ctx, work.Only[0], s.placement.Doing, s.placement.ChooseStandbys)
+	}
+	return err
+}
+
+// place surveys every node for a step, and runs the step on the nodes that it chooses.
+func (r *rollout) place(ctx context.Context, name, doing string, choose func([]step.NodeReport) (map[string]step.Answers, error)) error {
+	survey := request{Task: taskPlacement, Only: []string{name}}
+	replies, err := r.call(ctx, call{request: survey, nodes: r.Nodes, as: asRoot, doing: doing, limit: planLimit})
+	if err != nil {
+		return err
+	}
+	var reports []step.NodeReport
+	for _, node := range r.standing(r.Nodes) {
+		reports = append(reports, step.NodeReport{Node: node, JSON: replies[node].Report})
+	}
+	chosen, err := choose(reports)
+	if err != nil || len(chosen) == 0 {
+		return err
+	}
+	work := request{Answers: r.work.Answers, Only: []string{name}, Own: map[string]step.Answers{}}
+	for node, own := range chosen {
+		work.Own[replies[node].ID] = own
+	}
+	return r.carryThrough(ctx, sorted(slices.Collect(maps.Keys(chosen))), work)
+}

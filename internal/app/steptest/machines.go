@@ -1,0 +1,64 @@
+package steptest
+
+import (
+	"strings"
+	"testing"
+
+	"rdma-setup/assets"
+	"rdma-setup/internal/system/host/hosttest"
+)
+
+// SampleNode is the tour's machine, made changeable: an InfiniBand node on a fabric with no manager.
+func SampleNode(t *testing.T) *hosttest.Machine {
+	m := hosttest.New(t, assets.Text("sample/node.txt"))
+	m.Delete("/var/lib/dpkg/status")
+	repository := map[string][]string{"libibverbs1": nil}
+	for name := range strings.FieldsSeq("rdma-core ibverbs-providers ibverbs-utils iproute2 rdmacm-utils infiniband-diags perftest qperf ibutils opensm") {
+		repository[name] = []string{"libibverbs1"}
+	}
+	m.Apt(repository)
+	for _, program := range []string{"lspci", "ibstat", "ibnetdiscover"} {
+		m.On(program, hosttest.Missing)
+	}
+	m.On("dpkg --configure --pending", hosttest.Prints(""))
+	m.Add("/usr/bin/rdma-setup:")
+	m.On("ibv_devinfo", hosttest.Prints("hca_id:\tmlx5_0"))
+	m.On("sminfo", hosttest.Fails(NoManager))
+	m.On("modprobe --remove", hosttest.Prints(""))
+	m.On("modprobe --all", func(args []string) (string, error) {
+		return "", m.WriteFile("/proc/modules", []byte(m.Text("/proc/modules")+"\n"+strings.Join(args[2:], " 0\n")+" 0\n"), 0o644)
+	})
+	m.On("systemctl enable opensm.service", hosttest.Prints(""))
+	m.On("systemctl disable opensm.service", hosttest.Prints(""))
+	m.On("systemctl stop opensm.service", hosttest.Prints(""))
+	m.On("systemctl restart opensm.service", func([]string) (string, error) {
+		m.On("sminfo", hosttest.Prints(MasterAnswers))
+		m.Add("/sys/class/infiniband/mlx5_0/ports/1/state: 4: ACTIVE")
+		return "", nil
+	})
+	return m
+}
+
+// What sminfo prints.
+const (
+	NoManager     = "sminfo: iberror: failed: query"
+	MasterAnswers = "sminfo: sm lid 1 sm guid 0x100001, activity count 7 priority 0 state 3 SMINFO_MASTER"
+)
+
+// ModulesDep is the list of the sample node's modules.
+const ModulesDep = "/lib/modules/6.1.0-50-amd64/modules.dep"
+
+// ElasticAdapter is the listing of Alibaba's eRDMA function.
+const ElasticAdapter = `
+	/sys/bus/pci/devices/0000:00:06.0/vendor: 0x1ded
+	/sys/bus/pci/devices/0000:00:06.0/device: 0x107f
+	/sys/bus/pci/devices/0000:00:06.0/class: 0x020000
+	`
+
+// AlibabaInstance is a cloud machine with no RDMA interface attached.
+func AlibabaInstance(t *testing.T) *hosttest.Machine {
+	m := SampleNode(t)
+	m.Delete("/sys")
+	m.Add("/sys/class/dmi/id/sys_vendor: Alibaba Cloud")
+	return m
+}

@@ -1,0 +1,173 @@
+// Package undo shows what can be taken back, takes it back, and says truthfully how far that got.
+package undo
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"rdma-setup/assets"
+	"rdma-setup/internal/engine/catalog"
+	"rdma-setup/internal/engine/screens"
+	"rdma-setup/internal/engine/state"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/text"
+	"rdma-setup/steps/step"
+)
+
+// Options says what to undo, and in front of whom.
+type Options struct {
+	Steps   *catalog.Catalog
+	Machine *host.Machine
+	Front   step.Front
+	// Attended means that somebody answers the front. Otherwise undo goes ahead without asking.
+	Attended bool
+	// Accepted names the risks that need not be asked about.
+	Accepted []string
+	// Run is one run's ID, "last" or "all". When it is empty, somebody who attends is asked, and otherwise all are undone.
+	Run string
+	// GiveUp stops tracking the changes that cannot be taken back.
+	GiveUp bool
+}
+
+// Outcome is how an undo ended.
+type Outcome struct {
+	change.UndoResult
+	// Failure is set when some change is still in place because its inverse failed.
+	Failure error
+	// Reboot means that undo has reached the running kernel, and can go on only under another.
+	Reboot bool
+}
+
+// Run shows what can be taken back, and takes it back if the front agrees.
+// Its error is for an undo that could not go on; an inverse that fails is in the outcome.
+func Run(ctx context.Context, options Options) (outcome Outcome, err error) {
+	closing := options.screen(step.Findings, "There is nothing to undo: no change by rdma-setup is in place.")
+	if change.HasJournal(options.Machine.View) {
+		outcome, err = options.undoJournal(ctx, &closing)
+	}
+	if err == nil {
+		closing.Last = true
+		_, err = options.Front.Ask(ctx, closing)
+	}
+	if errors.Is(err, step.ErrQuit) {
+		err = nil
+	}
+	return outcome, err
+}
+
+func (o Options) screen(kind step.Kind, lead string) step.Screen {
+	return step.Screen{Frame: step.NewFrame(o.Machine.View), Kind: kind, Lead: lead, Explain: assets.Explanation("undo")}
+}
+
+// undoJournal fills in the closing screen, unless there is nothing to undo.
+func (o Options) undoJournal(ctx context.Context, closing *step.Screen) (outcome Outcome, err error) {
+	executor, err := change.Open(o.Machine)
+	if err != nil {
+		return outcome, err
+	}
+	defer func() { err = errors.Join(err, executor.Close()) }()
+	run, err := o.chooseRun(ctx, executor.Runs())
+	if err != nil {
+		return outcome, err
+	}
+	if len(executor.Runs()) == 0 {
+		return outcome, o.Machine.Remove(state.Path)
+	}
+	actions, lasting := executor.UndoPlan(run)
+	if err := o.review(ctx, actions); err != nil {
+		return outcome, err
+	}
+	progress := screens.Progress(o.Front, o.screen(step.Progress, ""))
+	outcome.UndoResult, err = executor.Undo(ctx, change.UndoOptions{Run: run, GiveUp: o.GiveUp}, progress)
+	outcome.Reboot = errors.Is(err, change.ErrKernelInUse)
+	if err != nil && !outcome.Reboot {
+		return outcome, errors.Join(outcome.Err(), err)
+	}
+	if len(outcome.Failed) > 0 {
+		outcome.Failure = catalog.UndoIncomplete.Finding(outcome.Failed[0].Action.Step, text.Sentence(outcome.Err().Error()), retryAdvice)
+	}
+	describe(closing, outcome, lasting, executor.LogPath)
+	// When a whole undo stops at the running kernel the answers must go too, or the next run would try that kernel again.
+	if len(executor.Runs()) == 0 || outcome.Reboot && run == "" {
+		return outcome, o.Machine.Remove(state.Path)
+	}
+	return outcome, nil
+}
+
+const retryAdvice = "Mend the cause, and run \"rdma-setup undo\" again. With --give-up, it leaves what still fails to you."
+
+// describe words an outcome on the closing screen.
+func describe(closing *step.Screen, outcome Outcome, lasting []string, log string) {
+	closing.Mark, closing.Lead = step.Good, "The changes have been taken back."
+	closing.Notes = []string{"The journal and the saved answers stay in " + change.StateDir + ", and the log is " + log + "."}
+	if outcome.GivenUp > 0 {
+		closing.Mark = step.Caution
+		closing.Lead = "The changes have been taken back, except " + text.Count(outcome.GivenUp, "change") + " that you gave up."
+	}
+	if outcome.Reboot {
+		closing.Mark, closing.Lead = step.Caution, "Undo has got as far as the running kernel, which it will not remove."
+		closing.Notes = []string{"The earlier kernel is the default again. Reboot into it, and run \"rdma-setup undo\" once more."}
+	}
+	if len(outcome.Failed) > 0 {
+		closing.Mark = step.Bad
+		closing.Lead = "Undo is not finished: " + text.Count(len(outcome.Failed)+len(outcome.Waiting), "change") + " could not be taken back."
+		closing.Notes = []string{retryAdvice, "The log is " + log + "."}
+	}
+	for _, failure := range outcome.Failed {
+		lines := []string{failure.Action.Summary, failure.Cause.Error(), change.Advice(failure)}
+		closing.Facts = append(closing.Facts, step.NewFact(step.Bad, strings.TrimSpace(strings.Join(lines, "\n"))))
+	}
+	for _, action := range outcome.Waiting {
+		closing.Facts = append(closing.Facts, step.NewFact(step.Waiting, "Stays until that works: "+action.Summary))
+	}
+	for _, note := range slices.Concat(outcome.Notes, lasting) {
+		closing.Facts = append(closing.Facts, step.NewFact(step.Caution, note))
+	}
+}
+
+// review fails with step.ErrQuit when the answer is no.
+func (o Options) review(ctx context.Context, actions []change.Action) error {
+	screen := o.screen(step.Review, "Undo makes "+text.Count(len(actions), "change")+". Programs that use RDMA will lose it.")
+	screen.Changes = change.Previews(ctx, o.Machine.View, actions)
+	screen.Question = step.Offer("", step.Option{Value: step.No, Label: "Keep everything"}, step.Option{Value: step.Yes, Label: "Undo"})
+	risks := o.openRisks()
+	if len(risks) > 0 && !o.Attended {
+		finding := catalog.RiskNotAccepted.Finding(risks[0].Name, "Undo has a risk that --yes does not accept, so nothing was changed.",
+			"Remove the danger first, or add --accept "+risks[0].Name+".")
+		finding.Why = risks[0].Warning
+		return finding
+	}
+	if len(risks) > 0 {
+		var warnings []string
+		for _, risk := range risks {
+			warnings = append(warnings, "Risk "+risk.Name+": "+risk.Warning)
+		}
+		screen.Mark, screen.Lead = step.Caution, strings.Join(warnings, "\n")
+		screen.Question.Options[1].Label = "Accept that, and undo"
+	}
+	if !o.Attended {
+		screen.Question.Default = []string{step.Yes}
+	}
+	answer, err := o.Front.Ask(ctx, screen)
+	if err == nil && step.First(answer) != step.Yes {
+		return step.ErrQuit
+	}
+	return err
+}
+
+// openRisks lists the risks of undo that apply here and have not been accepted.
+func (o Options) openRisks() []step.Risk {
+	var risks []step.Risk
+	for _, s := range o.Steps.Steps {
+		for _, risk := range s.UndoRisks {
+			warning := risk.Applies(host.Confine(o.Machine.View, s.Queries, nil))
+			if warning != "" && !slices.Contains(o.Accepted, risk.Name) {
+				risks = append(risks, step.Risk{Name: risk.Name, Warning: warning})
+			}
+		}
+	}
+	return risks
+}

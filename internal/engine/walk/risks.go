@@ -1,0 +1,39 @@
+package walk
+
+import (
+	"context"
+	"slices"
+
+	"rdma-setup/internal/engine/catalog"
+	"rdma-setup/internal/engine/screens"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/steps/step"
+)
+
+// acceptRisks asks about each risk once. What was accepted holds for the rest of this walk, word for word.
+func (w *walk) acceptRisks(ctx context.Context, actions []change.Action) (bool, error) {
+	for _, action := range actions {
+		for _, risk := range action.Risks {
+			if slices.Contains(w.Accepted, risk.Name) || slices.Contains(w.agreed, risk) {
+				continue
+			}
+			accepted, err := w.askRisk(ctx, risk)
+			if !accepted {
+				return false, err
+			}
+			w.agreed = append(w.agreed, risk)
+		}
+	}
+	return true, nil
+}
+
+func (w *walk) askRisk(ctx context.Context, risk step.Risk) (bool, error) {
+	if w.Attended {
+		return screens.AskRisk(ctx, w.Front, w.screen(step.Choice, step.Report{}), risk, "", "No, skip this step")
+	}
+	finding := catalog.RiskNotAccepted.Finding(risk.Name,
+		"These changes have a risk that --yes does not accept, so none of them was made.",
+		"To accept it, run again with --accept "+risk.Name+". To leave the step out, add --skip "+w.current().Name+".")
+	finding.Why = risk.Warning
+	return false, finding
+}

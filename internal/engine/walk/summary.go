@@ -1,0 +1,145 @@
+package walk
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"rdma-setup/assets"
+	"rdma-setup/internal/engine/answers"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/text"
+	"rdma-setup/steps/step"
+)
+
+// finish saves what the machine should remember, and shows the closing summary.
+func (w *walk) finish(ctx context.Context) error {
+	screen := w.screen(step.Findings, step.Report{Explain: assets.Explanation("summary")})
+	screen.Last = true
+	for _, v := range w.visits {
+		if v.summary != nil {
+			screen.Facts = append(screen.Facts, step.NewFact(v.summary.Mark, append([]string{v.Title}, v.summary.Cells...)...))
+		}
+	}
+	switch {
+	case w.Sample:
+		screen.Lead = "That was the tour. The machine was a sample, and nothing was changed."
+		screen.Notes = []string{"Next, try it for real: on two throwaway virtual machines, or on a node."}
+		screen.Commands = []string{"rdma-setup practice", "rdma-setup"}
+	case !w.mayChange():
+		screen.Lead = w.previewLead()
+	default:
+		if err := w.save(); err != nil {
+			return err
+		}
+		w.summarise(&screen)
+	}
+	_, err := w.Front.Ask(ctx, screen)
+	return err
+}
+
+func (w *walk) previewLead() string {
+	count := 0
+	for _, v := range w.visits {
+		count += len(v.unapplied)
+	}
+	if count == 0 {
+		return "Set-up would change nothing here."
+	}
+	return "Set-up would make " + text.Count(count, "change") + ". This was a look only: nothing was changed."
+}
+
+// save has each step write its records, and then stores the state and the answers for the next node.
+func (w *walk) save() error {
+	trialPassed := w.state.TrialKernel == w.View.KernelRelease() && len(w.outcome.Rows) > 0
+	for _, v := range w.visits {
+		if v.Remember == nil {
+			continue
+		}
+		ending := step.Ending{Unfinished: v.unfinished(), Rows: w.outcome.Rows, TrialPassed: trialPassed}
+		if err := v.Remember(w.lookFor(v.Step), ending); err != nil {
+			return err
+		}
+	}
+	if trialPassed {
+		w.state.TrialKernel = ""
+	}
+	if err := w.remember(""); err != nil {
+		return err
+	}
+	file := answers.Format(w.Steps, w.withoutLeadersFiles(w.chosenAnswers()))
+	return w.Machine.WriteFile(answers.SavedPath, []byte(file), 0o644)
+}
+
+func (w *walk) summarise(screen *step.Screen) {
+	unfinished := slices.ContainsFunc(w.visits, func(v visit) bool { return v.unfinished() })
+	switch {
+	case len(w.outcome.Rows) > 0:
+		screen.Mark, screen.Lead = step.Good, "RDMA works on "+w.View.Hostname()+": data has moved, and was measured."
+	case unfinished:
+		screen.Mark, screen.Lead = step.Caution, "Set-up is not finished. Run rdma-setup again to continue."
+	case len(w.Only) > 0:
+		screen.Lead = "That is done. No traffic was measured in this run."
+	default:
+		screen.Lead = "The steps are done. No traffic was measured, so RDMA is not proven yet."
+	}
+	made := w.made()
+	for _, action := range made {
+		screen.Changes = append(screen.Changes, change.Preview{Summary: action.Summary, Commands: action.Commands(), Diff: action.Path})
+	}
+	if w.Repair {
+		screen.Notes = []string{describeChanges(made, "rdma-setup undo --run last")}
+		w.compareWithBefore(screen)
+		return
+	}
+	undo := "rdma-setup undo"
+	if len(w.Only) > 0 {
+		undo += " --run last"
+	}
+	screen.Notes = []string{
+		describeChanges(made, undo),
+		"The answers are saved in " + answers.SavedPath + ". To set up your other nodes the same way from here, name them:",
+	}
+	screen.Commands = []string{"rdma-setup cluster apply --nodes 'node[02-08]'"}
+}
+
+// compareWithBefore shows a repair's table of then and now, and keeps of the steps' lines those that need attention.
+func (w *walk) compareWithBefore(screen *step.Screen) {
+	if w.damage.Compare == nil {
+		return
+	}
+	for _, fact := range screen.Facts {
+		if fact.Mark != step.Good {
+			screen.Notes = append(screen.Notes, strings.Join(fact.Cells, ": "))
+		}
+	}
+	screen.Facts = w.damage.Compare(w.lookFor(w.visits[w.repairLeader()].Step), w.outcome.Rows)
+}
+
+// describeChanges counts the actions in words, and names the command that takes them back.
+func describeChanges(actions []change.Action, undo string) string {
+	if len(actions) == 0 {
+		return "Nothing was changed."
+	}
+	var files, packages, commands int
+	for _, action := range actions {
+		switch action.Kind {
+		case change.WriteFile:
+			files++
+		case change.InstallPackages:
+			packages += len(action.Packages)
+		default:
+			commands++
+		}
+	}
+	var parts []string
+	tally := func(count int, noun, verb string) {
+		if count > 0 {
+			parts = append(parts, text.Count(count, noun)+" "+verb)
+		}
+	}
+	tally(packages, "package", "installed (with dependencies)")
+	tally(files, "file", "written")
+	tally(commands, "command", "run")
+	return "This run made " + text.Count(len(actions), "change") + ": " + text.List(parts, "and") + ". \"" + undo + "\" takes them back."
+}

@@ -1,0 +1,107 @@
+package walk
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"rdma-setup/internal/system/change"
+	"rdma-setup/steps/step"
+)
+
+var errCancelled = errors.New("you stopped this step before it had finished")
+
+// visit takes the current step as far as it can go without looking at the machine again.
+func (w *walk) visit(ctx context.Context) error {
+	here := w.current()
+	here.standing, w.refusedQuery = standing{mark: step.Skipped}, nil
+	if !here.selected {
+		return nil
+	}
+	w.showRoutine("Looking at this machine", nil)
+	look := w.lookFor(here.Step)
+	plan, planErr := here.Plan(ctx, look)
+	if err := cmp.Or(ctx.Err(), w.checkDeclared(look.Asked, plan.Actions)); err != nil {
+		return err
+	}
+	// A plan that failed may still have asked something, and another answer may mend it.
+	for _, q := range look.Asked {
+		if w.mustAsk(q) {
+			return w.ask(ctx, q, plan)
+		}
+		w.takeDefault(q)
+	}
+	if planErr != nil {
+		return planErr
+	}
+	here.pending, here.summary = plan.Pending, plan.Summary
+	if len(plan.Actions) > 0 {
+		plan.Actions = w.withUnconfirmedRisk(change.InStep(here.Name, plan.Actions))
+		return w.change(ctx, plan)
+	}
+	if plan.Reboot != "" {
+		w.state.TrialKernel = cmp.Or(plan.TrialKernel, w.state.TrialKernel)
+		return w.askReboot(ctx, plan.Reboot)
+	}
+	return w.conclude(ctx, plan)
+}
+
+// conclude ends a step that has nothing to change: with its proof where there can be one, or else with what it found.
+func (w *walk) conclude(ctx context.Context, plan step.Plan) error {
+	here := w.current()
+	result := step.Result{Report: plan.Report}
+	if plan.Pending != "" {
+		result.Summarise(step.Caution, plan.Pending)
+		result.Notes = append(result.Notes, plan.Pending)
+	} else if here.Prove != nil && (w.Machine != nil || w.Sample && here.Measures) {
+		proven, err := w.prove(ctx)
+		if err != nil {
+			return err
+		}
+		if proven.Lead == "" {
+			proven.Report = plan.Report
+		}
+		result = proven
+	}
+	here.mark, here.summary = step.Good, result.Summary
+	if result.Summary != nil {
+		here.mark = result.Summary.Mark
+	}
+	// A question may have shown all of this a moment ago.
+	repeated := len(here.answered) > 0 && result.Lead == plan.Lead && plan.Pending == ""
+	if result.Lead != "" && !result.Shown && !repeated && w.at >= w.quietUntil {
+		if _, err := w.Front.Ask(ctx, w.screen(step.Findings, result.Report)); err != nil {
+			return err
+		}
+	}
+	if len(result.FollowUp) == 0 || !w.mayChange() {
+		return nil
+	}
+	actions, err := w.review(ctx, result.FollowUp)
+	if err != nil || len(actions) == 0 {
+		return err
+	}
+	return w.apply(ctx, actions, false)
+}
+
+func (w *walk) prove(ctx context.Context) (step.Result, error) {
+	proving, cancel := context.WithCancel(ctx)
+	defer cancel()
+	w.showRoutine("Checking the result", cancel)
+	here := w.current()
+	result, err := here.Prove(proving, &step.Proof{
+		Look:      w.lookFor(here.Step),
+		Machine:   w.Machine,
+		Front:     w.Front,
+		Screen:    w.screen,
+		Cancel:    cancel,
+		SetUpPeer: w.SetUpPeer,
+	})
+	if len(result.Rows) > 0 {
+		w.outcome.Rows = result.Rows
+	}
+	if proving.Err() != nil && ctx.Err() == nil {
+		return result, errCancelled
+	}
+	return result, cmp.Or(w.checkDeclared(nil, result.FollowUp), err)
+}

@@ -1,0 +1,98 @@
+package benchmark
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"rdma-setup/bench"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/steps/step"
+)
+
+// connect finds the path. A peer without RDMA is set up first, if the admin wants that.
+func (s *session) connect(ctx context.Context) error {
+	err := s.findPath(ctx)
+	canSetUp := s.peer != nil && s.proof.Attended && s.proof.SetUpPeer != nil
+	if !canSetUp || !bench.Bare(err, s.there) {
+		return err
+	}
+	agreed, setUpErr := s.offerToSetUpPeer(ctx, err)
+	if setUpErr != nil || !agreed {
+		return cmp.Or(setUpErr, err)
+	}
+	return s.findPath(ctx)
+}
+
+func (s *session) findPath(ctx context.Context) (err error) {
+	s.here = bench.Node{Name: s.proof.Hostname(), View: s.proof.View, Programs: s.proof.Machine, Device: s.Device, Port: s.Port}
+	if s.there, err = s.findPeer(ctx); err != nil {
+		return err
+	}
+	if s.path, err = bench.FindPath(s.here, s.there); err != nil {
+		return err
+	}
+	return bench.CheckVersions(ctx, s.here, s.there)
+}
+
+func (s *session) findPeer(ctx context.Context) (node bench.Node, err error) {
+	switch {
+	case s.Peer == "":
+		node = s.here
+		node.Device, node.Port = cmp.Or(s.PeerDevice, s.Device), cmp.Or(s.PeerPort, s.Port)
+		return node, nil
+	case s.Typed:
+		withoutUser := s.Peer[strings.Index(s.Peer, "@")+1:]
+		node = bench.Node{Name: withoutUser, Typist: s.askToType}
+		node.Reached, err = host.LookUp(ctx, node.Name)
+	default:
+		node, err = s.reachOverSSH(ctx)
+	}
+	node.Device, node.Port = s.PeerDevice, s.PeerPort
+	return node, err
+}
+
+func (s *session) reachOverSSH(ctx context.Context) (_ bench.Node, err error) {
+	if s.peer == nil {
+		if s.peer, err = host.NewPeer(s.proof.Machine, s.Peer); err != nil {
+			return bench.Node{}, err
+		}
+	}
+	s.proof.ShowWork("Connecting to "+s.Peer+" over ssh", -1)
+	lend := s.proof.Front.Lend
+	if !s.proof.Attended {
+		lend = nil
+	}
+	return Reach(ctx, s.peer, bench.Patterns(), lend)
+}
+
+func (s *session) askToType(ctx context.Context, command []string) error {
+	report := step.Report{Lead: "Have somebody type this on " + s.there.Name + ".", Commands: []string{host.Quote(command)}}
+	screen := s.proof.Screen(step.Review, report)
+	screen.Question = step.Offer("", step.Option{Value: step.Yes, Label: "It is waiting for a client"})
+	_, err := s.proof.Front.Ask(ctx, screen)
+	return err
+}
+
+// offerToSetUpPeer shows why the peer cannot take part, and sets it up as this node was if the admin agrees.
+func (s *session) offerToSetUpPeer(ctx context.Context, reason error) (agreed bool, err error) {
+	screen := s.proof.Screen(step.Choice, step.Report{
+		Mark: step.Caution,
+		Lead: step.Describe(reason).Lead,
+		Notes: []string{"It can be set up from here, with the same answers. " +
+			"That copies this program to /var/tmp there, and shows you its changes first."},
+	})
+	screen.Question = step.Offer("Set "+s.Peer+" up?",
+		step.Option{Value: step.Yes, Label: "Show what that would change", Recommended: true},
+		step.Option{Value: step.No, Label: "No"})
+	answer, err := s.proof.Front.Ask(ctx, screen)
+	if err != nil || step.First(answer) != step.Yes {
+		return false, err
+	}
+	peer := step.Peer{Name: s.Peer, Programs: s.peer, Answers: s.proof.Answers, Front: s.proof.Front, Frame: screen.Frame}
+	if agreed, err = s.proof.SetUpPeer(ctx, peer); err != nil {
+		return false, fmt.Errorf("cannot set %s up from here: %w", s.Peer, err)
+	}
+	return agreed, nil
+}

@@ -1,0 +1,89 @@
+// Package hardware is the step that finds the adapters, or offers what can stand in for one.
+package hardware
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"rdma-setup/assets"
+	"rdma-setup/hw"
+	"rdma-setup/internal/system/text"
+	"rdma-setup/kernel"
+	"rdma-setup/steps/step"
+)
+
+var inContainer = step.Failure{
+	Code: "kernel.container",
+	Why:  "A container borrows its host's kernel, so drivers cannot be set up from inside it.",
+}
+
+// Step declares the Hardware step.
+func Step() step.Step {
+	return step.Step{
+		Name:        "hardware",
+		Title:       "Hardware",
+		Purpose:     "find the adapters",
+		Explanation: assets.Explanation("hardware"),
+		Keys:        []step.Key{softwareKey},
+		Queries:     []step.Query{step.NewQuery(10*time.Second, "lspci")},
+		Failures:    []step.Failure{inContainer},
+		Checks:      func(exam *step.Exam) []step.Check { return hw.PresenceChecks(exam.Survey) },
+		Amend:       noteWantedSoftware,
+		Plan:        plan,
+	}
+}
+
+func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
+	if err := kernel.CheckUsable(look.View); err != nil {
+		return p, step.DeadEnd{Cause: err}
+	}
+	survey := look.Survey()
+	switch {
+	case len(survey.Adapters) > 0:
+		adapters := slices.Clone(survey.Adapters)
+		hw.NameAsLspci(ctx, look.View, adapters)
+		p.Report = describeAdapters(adapters)
+	case len(survey.Devices) > 0:
+		p.Report = describeDevices(survey.Devices)
+	default:
+		p, err = offerSoftware(look)
+	}
+	for _, adapter := range survey.PassedThrough {
+		p.Add(step.Skipped, shortAddress(adapter), adapter.Name+": left alone, since "+adapter.Driver+" holds it for a virtual machine")
+	}
+	return p, err
+}
+
+func shortAddress(adapter hw.Adapter) string { return strings.TrimPrefix(adapter.Address, "0000:") }
+
+func describeAdapters(adapters []hw.Adapter) step.Report {
+	count := text.Count(len(adapters), "adapter")
+	report := step.Report{Lead: "This machine has " + count + " that can do RDMA."}
+	for _, adapter := range adapters {
+		report.Add(step.Good, shortAddress(adapter), adapter.Name)
+	}
+	if len(adapters) == 1 {
+		report.Summarise(step.Good, adapters[0].Name)
+	} else {
+		report.Summarise(step.Good, count)
+	}
+	return report
+}
+
+func describeDevices(devices []hw.Device) step.Report {
+	report := step.Report{Lead: "This machine has no RDMA adapter that rdma-setup knows, but it already has an RDMA device."}
+	for _, device := range devices {
+		report.Add(step.Good, device.Name, deviceKind(device))
+	}
+	report.Summarise(step.Good, deviceKind(devices[0]))
+	return report
+}
+
+func deviceKind(device hw.Device) string {
+	if family := device.SoftwareFamily(); family != nil {
+		return family.Software + " on " + device.Parent
+	}
+	return "run by a driver that is already loaded"
+}

@@ -1,0 +1,85 @@
+package kernel
+
+import (
+	"context"
+
+	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/system/workshop"
+	"rdma-setup/kernel"
+	"rdma-setup/steps/step"
+)
+
+// planWholeKernel builds a kernel and, once it is built, installs it.
+func planWholeKernel(
+	ctx context.Context, look *step.Look, p step.Plan, running *kernel.Kernel, wanted []kernel.Feature,
+) (step.Plan, error) {
+	if running.Config == nil {
+		return p, noConfig.Finding(running.Release,
+			"The running kernel's config cannot be found, and a new kernel must start from it.",
+			"Try \"modprobe configs\", or use \"rdma-setup kernel build --config FILE\".")
+	}
+	recipe := kernel.Recipe{Base: running.Config, Features: wanted, Source: askSource(look, running), Under: workshop.DefaultBase()}
+	build, err := kernel.NewBuild(look.View, recipe)
+	if err != nil {
+		return p, err
+	}
+	if len(build.Plan(look.View)) == 0 {
+		image, err := build.Image(look.View)
+		if err != nil {
+			return p, err
+		}
+		return planImage(ctx, look, image)
+	}
+	byHand := look.Confirm(menuconfigKey, "Do you want to change other options by hand?",
+		step.Option{Value: step.No, Label: "No", Hint: "keep the rest as the running kernel has it", Recommended: true},
+		step.Option{Value: step.Yes, Label: "Open menuconfig", Hint: "the kernel's own menu, before the build"})
+	build.Menuconfig = byHand && look.Attended
+	if p.Actions, err = look.Supply.Ensure(ctx, look.View, build.Packages()); err != nil {
+		return p, err
+	}
+	// The build's folder is named after its source, so that must be there first.
+	step.ReplanAfter(p.Actions)
+	p.Actions = append(p.Actions, build.Plan(look.View)...)
+	// Better to ask now than after hours of compiling.
+	p.Actions[0].Risks = append(p.Actions[0].Risks, kernel.FindBootLoader(look.View).Risk())
+	return p.ThenAgain("The kernel is installed once it is built."), nil
+}
+
+// planImage installs a built kernel, and goes on to its trial.
+func planImage(ctx context.Context, look *step.Look, image kernel.Image) (step.Plan, error) {
+	install, err := image.PlanInstall(ctx, look.View, look.Supply)
+	if err != nil || len(install) == 0 {
+		return planTrial(ctx, look, image.Release), err
+	}
+	p := step.Plan{Actions: install, TrialKernel: image.Release}
+	p.Lead = "Kernel " + image.Release + " is ready to install. " +
+		"It will be tried once, and becomes the default only after RDMA has worked on it."
+	return p.ThenAgain("The new kernel needs a reboot."), nil
+}
+
+// planTrial gets an installed kernel started, once.
+func planTrial(ctx context.Context, look *step.Look, release string) step.Plan {
+	loader := kernel.FindBootLoader(look.View)
+	p := step.Plan{TrialKernel: release, Actions: loader.PlanOnce(look.View, release)}
+	p.Lead = "Kernel " + release + " is installed, but the machine is running " + look.KernelRelease() + "."
+	p.Notes = []string{"If you have tried it already and the machine came back like this, it did not boot: \"rdma-setup undo\" removes it."}
+	p.Reboot = "The next boot tries kernel " + release + ", once. If it does not come up, reset the machine, and the old kernel returns."
+	if !loader.BootsOnce() {
+		p.Reboot = "This boot loader cannot try a kernel once, so the default stays as it is. Reboot with the console open, " +
+			"and choose " + release + " in the boot menu (in GRUB, under Advanced options)."
+	}
+	return withEnrolment(look, p, kernel.ImageEnrolment(ctx, look.View))
+}
+
+// withEnrolment adds the enrolment of a Secure Boot key, if one is needed. Requesting it takes a password at the terminal.
+func withEnrolment(look *step.Look, p step.Plan, enrolment *kernel.Enrolment) step.Plan {
+	if enrolment == nil {
+		return p
+	}
+	if !enrolment.Requested && look.Attended {
+		p.Actions = append(p.Actions, enrolment.Request())
+		enrolment.Requested = true
+	}
+	p.Reboot = text.Sentence(enrolment.Guide() + " " + p.Reboot)
+	return p
+}

@@ -1,0 +1,95 @@
+// Package kernel is the step that checks the running kernel's options, gets what it lacks, and loads the modules.
+// It also leads the repair after a kernel upgrade.
+package kernel
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"rdma-setup/assets"
+	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/system/workshop"
+	"rdma-setup/kernel"
+	"rdma-setup/steps/step"
+)
+
+// RiskCutStorage is the name of the risk of taking RDMA away from under storage that uses it.
+const RiskCutStorage = "cut-storage"
+
+var (
+	noConfig = step.Failure{
+		Code: "kernel.no-config",
+		Why:  "The kernel's config is neither in /proc/config.gz, nor in /boot, nor beside its modules or headers.",
+	}
+	optionDropped = step.Failure{
+		Code: "kernel.option-dropped",
+		Why:  "A kernel's build drops an option when the source does not have it, or when something that it needs is off.",
+	}
+)
+
+// Step declares the Kernel step.
+func Step() step.Step {
+	return step.Step{
+		Name:        "kernel",
+		Title:       "Kernel",
+		Purpose:     "get and load the kernel's RDMA modules",
+		Explanation: assets.Explanation("kernel"),
+		Needs:       []string{"hardware"},
+		Keys:        []step.Key{featuresKey, driversKey, routeKey, installerKey, sourceKey, menuconfigKey, modulesKey, watchKey, imageKey},
+		UndoRisks: []step.UndoRisk{{
+			Risk:    step.Risk{Name: RiskCutStorage, Warning: "Undo would take RDMA from under mounted storage."},
+			Applies: storageWarning,
+		}},
+		Queries: []step.Query{
+			step.NewQuery(10*time.Second, "modinfo"),
+			step.NewQuery(10*time.Second, "mokutil", "--test-key"),
+			step.NewQuery(10*time.Second, "dmesg", "--notime"),
+			step.NewQuery(time.Minute, "dpkg-deb", "--field"),
+			step.NewQuery(time.Minute, "rpm", "--query"),
+		},
+		Failures: []step.Failure{noConfig, optionDropped},
+		Checks:   func(exam *step.Exam) []step.Check { return kernel.Checks(exam.Survey) },
+		Plan:     plan,
+		Prove:    prove,
+		Remember: remember,
+		Repair:   &step.Repair{Due: kernelHasChanged, Assess: assess},
+		Cluster:  step.Cluster{Share: shareBuilds},
+	}
+}
+
+func prove(_ context.Context, proof *step.Proof) (step.Result, error) {
+	running := kernel.Running(proof.View)
+	features, _ := chooseFeatures(proof.Look, running)
+	var modules []string
+	for _, feature := range features {
+		modules = append(modules, running.Modules(feature)...)
+	}
+	report := step.Report{Lead: "The kernel is ready: the RDMA modules are in it now.", Facts: featureFacts(running, features)}
+	if proof.TrialKernel == running.Release {
+		report.Lead = "The new kernel, " + running.Release + ", is running with its RDMA modules. " +
+			"It is not the default until traffic has been measured."
+	}
+	report.Summarise(step.Good, strings.Join(slices.Compact(modules), ", "))
+	return step.Result{Report: report}, running.CheckLoaded(features)
+}
+
+func storageWarning(view *step.View) string {
+	users := kernel.StorageOverRDMA(view)
+	if len(users) == 0 {
+		return ""
+	}
+	return "Storage is attached over RDMA (" + text.List(users, "and") + "), and may be cut off."
+}
+
+// shareBuilds names the drivers and the kernel that were built here.
+func shareBuilds(view *step.View, answers step.Answers) {
+	if modules := kernel.BuiltModules(view); len(modules) > 0 {
+		answers[modulesKey.Name] = modules
+	}
+	image := kernel.BuiltImage(view, workshop.SystemBase)
+	if image != "" && step.First(answers[routeKey.Name]) == routeKernel {
+		answers[imageKey.Name] = []string{image}
+	}
+}

@@ -1,0 +1,127 @@
+package kernel_test
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+
+	"rdma-setup/internal/app/steptest"
+	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/steps"
+)
+
+// lackingSiw is a node that can build siw, and is asked for it.
+func lackingSiw(t *testing.T) (*hosttest.Machine, steps.Setup) {
+	m := steptest.SampleNode(t)
+	config := ""
+	for symbol := range strings.FieldsSeq("MODULES NET INET INFINIBAND") {
+		config += "/boot/config-6.1.0-50-amd64: CONFIG_" + symbol + "=y\n"
+	}
+	m.Add(config)
+	repository := map[string][]string{}
+	for name := range strings.FieldsSeq("dkms gcc make xz-utils linux-headers-6.1.0-50-amd64 linux-headers-amd64 linux-source-6.1 mokutil openssl sbsigntool") {
+		repository[name] = nil
+	}
+	m.Apt(repository)
+	m.On("tar", hosttest.Prints(""))
+	m.On("rm -rf", hosttest.Prints(""))
+	m.On("dkms remove", hosttest.Prints(""))
+	m.On("dkms install", func([]string) (string, error) {
+		m.Add("/var/lib/dkms/rdma-setup-siw/6.1/source:\n/var/lib/dkms/mok.pub:")
+		return "", m.WriteFile(steptest.ModulesDep, []byte(m.Text(steptest.ModulesDep)+"\nupdates/dkms/siw.ko:"), 0o644)
+	})
+	return m, steps.Setup{Only: []string{"kernel"}, Answers: steps.Answers{"kernel.features": {"siw"}}}
+}
+
+func TestTheCheapestRouteIsRecommended(t *testing.T) {
+	for want, c := range map[string]struct{ feature, listing string }{
+		"dkms install":                       {"siw", ""},
+		"linux-modules-extra-6.1.0-50-amd64": {"siw", "/etc/os-release: ID=ubuntu\n/boot/config-6.1.0-50-amd64: CONFIG_RDMA_SIW=m"},
+		"olddefconfig":                       {"ipoib-cm", ""},
+		"-m mlnx-ofed-kernel -v 24.10":       {"siw", "/etc/infiniband/info:\n/var/lib/dkms/mlnx-ofed-kernel/24.10/source:"},
+	} {
+		m, setup := lackingSiw(t)
+		m.Add(c.listing)
+		m.On("apt-get --simulate install", hosttest.Prints(""))
+		setup.View, setup.Answers = m.View, steps.Answers{"kernel.features": {c.feature}}
+		outcome := steptest.MustWalk(t, setup)
+		var commands []string
+		for _, action := range outcome.Actions {
+			commands = append(commands, fmt.Sprint(action.Commands()))
+		}
+		if all := strings.Join(commands, "\n"); !strings.Contains(all, want) || strings.Contains(want, "mlnx") && strings.Contains(all, "siw") {
+			t.Errorf("want %s, got %v:\n%s", want, outcome.Failure, all)
+		}
+	}
+}
+
+func TestNothingIsMixedWithAVendorStack(t *testing.T) {
+	for code, listing := range map[string]string{
+		"kernel.vendor-stack-stale": "",
+		"kernel.mixed-stacks":       "/lib/modules/6.1.0-50-amd64/updates/dkms/mlx_compat.ko:",
+	} {
+		m, setup := lackingSiw(t)
+		m.Add("/etc/infiniband/info:\n" + listing)
+		if outcome := steptest.WalkOn(t, m, setup); steptest.CodeOf(outcome.Failure) != code || outcome.Changed != 0 {
+			t.Errorf("want %s, got %+v", code, outcome)
+		}
+	}
+}
+
+func TestAFailedBuildIsTakenBackAndItsFirstErrorShown(t *testing.T) {
+	m, setup := lackingSiw(t)
+	m.On("dkms install", func(args []string) (string, error) {
+		m.Add("/var/lib/dkms/rdma-setup-siw/6.1/build/make.log: siw_cm.c:9:1: error: the real one")
+		return hosttest.Fails("Error! Bad return status for module build")(args)
+	})
+	before, front := m.Files("/usr"), &steptest.User{}
+	setup.Front = front
+	if outcome := steptest.WalkOn(t, m, setup); outcome.Changed != 0 || len(outcome.Actions) != 0 {
+		t.Errorf("what was taken back counts as changed: %+v", outcome.Actions)
+	}
+	if !front.Saw("error: the real one") || !front.Saw("taken back") || !maps.Equal(before, m.Files("/usr")) || m.Text("/var/lib/dpkg/status") != "" {
+		t.Errorf("%+v", front.Seen[len(front.Seen)-1].Facts)
+	}
+}
+
+func TestABuildWithoutEffectIsNotRepeatedForEver(t *testing.T) {
+	m, setup := lackingSiw(t)
+	m.On("dkms install", hosttest.Prints(""))
+	if outcome := steptest.WalkOn(t, m, setup); outcome.Failure == nil || !strings.Contains(outcome.Failure.Error(), "still missing") {
+		t.Error(outcome.Failure)
+	}
+}
+
+func TestAKernelAsADependencyIsANamedRisk(t *testing.T) {
+	m, setup := lackingSiw(t)
+	m.On("apt-get --simulate install", hosttest.Prints("Inst linux-image-6.1.0-59-amd64 (1)"))
+	if outcome := steptest.WalkOn(t, m, setup); steptest.CodeOf(outcome.Failure) != "setup.risk-not-accepted" || steptest.Ran(m, "apt-get install") {
+		t.Errorf("%+v", outcome)
+	}
+}
+
+func TestUnderSecureBootTheKeyIsEnrolledBeforeTheModuleLoads(t *testing.T) {
+	m, setup := lackingSiw(t)
+	m.Add("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c: \x06\x00\x00\x00\x01")
+	m.On("modinfo -F signer siw", hosttest.Prints("DKMS module signing key"))
+	m.On("mokutil --test-key /var/lib/dkms/mok.pub", hosttest.Prints("/var/lib/dkms/mok.pub is not enrolled"))
+	front := &steptest.User{}
+	setup.Front = front
+	if outcome := steptest.WalkOn(t, m, setup); !outcome.Reboot || steptest.Ran(m, "modprobe") || steptest.Ran(m, "reboot") || !front.Saw("mokutil --import") || !front.Saw("Enroll MOK") {
+		t.Fatalf("%+v, %v", outcome, m.Ran)
+	}
+	m.On("mokutil --test-key /var/lib/dkms/mok.pub", hosttest.Fails("/var/lib/dkms/mok.pub is already enrolled"))
+	if outcome := steptest.WalkOn(t, m, setup); outcome.Reboot || outcome.Failure != nil || !steptest.Ran(m, "modprobe --all rdma_ucm siw") {
+		t.Errorf("%+v, %v", outcome, m.Ran)
+	}
+}
+
+func TestUndoDoesNotCutStorageOffUnasked(t *testing.T) {
+	m := steptest.SampleNode(t)
+	steptest.WalkOn(t, m, steps.Setup{Only: []string{"kernel"}})
+	m.Add("/proc/mounts: server:/data /data nfs4 rw,proto=rdma,port=20049 0 0")
+	if _, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, ""); steptest.CodeOf(err) != "setup.risk-not-accepted" || steptest.Ran(m, "--remove") {
+		t.Error(err, m.Ran)
+	}
+}

@@ -1,0 +1,96 @@
+package kernel_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"rdma-setup/internal/app/steptest"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/steps"
+)
+
+const oldKernel = "6.1.0-50-amd64"
+
+// upgradable is a node on which siw has been built, and on which a newer kernel has then arrived without it.
+func upgradable(t *testing.T, newer string) *hosttest.Machine {
+	m, setup := lackingSiw(t)
+	stock := m.Text(steptest.ModulesDep)
+	m.Add("/sys/class/infiniband/mlx5_0/ports/1/state: 4: ACTIVE\n/boot/vmlinuz-" + oldKernel + ":")
+	if outcome := steptest.WalkOn(t, m, setup); outcome.Failure != nil || !m.Exists("/etc/kernel/postinst.d/zzz-rdma-setup") {
+		t.Fatal(outcome.Failure, m.Files("/etc"))
+	}
+	m.Add("/boot/vmlinuz-" + newer + ":\n/usr/src/rdma-setup-siw-6.1/drivers/infiniband/sw/siw/Makefile:")
+	newDep := "/lib/modules/" + newer + "/modules.dep"
+	for name, content := range map[string]string{newDep: stock, "/boot/config-" + newer: m.Text("/boot/config-" + oldKernel)} {
+		if err := m.WriteFile(name, []byte(content), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	m.On("apt-get --simulate install", hosttest.Prints(""))
+	m.On("apt-get install -y", hosttest.Prints(""))
+	m.On("dkms install", func(args []string) (string, error) {
+		if args[len(args)-1] != newer {
+			t.Errorf("built for the wrong kernel: %v", args)
+		}
+		return "", m.WriteFile(newDep, []byte(stock+"\nupdates/dkms/siw.ko:"), 0o644)
+	})
+	m.Ran = nil
+	return m
+}
+
+func boot(m *hosttest.Machine, release string) {
+	m.Add("/proc/sys/kernel/osrelease: " + release + "\n/proc/modules: mlx5_core 0\n/proc/modules: mlx5_ib 0")
+}
+
+func TestTheWizardNoticesAnUpgradeAndBuildsFromTheRightSource(t *testing.T) {
+	for newer, unpacks := range map[string]string{"6.1.0-59-amd64": "", "6.12.9-amd64": "linux-source-6.12"} {
+		m, front := upgradable(t, newer), &steptest.User{}
+		boot(m, newer)
+		outcome := steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: front, Only: []string{"kernel"}})
+		if outcome.Failure != nil || !front.Saw("missing: siw") || len(front.Seen) > 4 || !steptest.Ran(m, "linux-headers-"+newer) || steptest.Ran(m, "tar ") != (unpacks != "") || !steptest.Ran(m, unpacks) {
+			t.Errorf("%s: %v, %d screens, %v", newer, outcome.Failure, len(front.Seen), m.Ran)
+		}
+		again := &steptest.User{}
+		if steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: again, Only: []string{"kernel"}}); again.Saw("kernel has changed") {
+			t.Error("the repair was not noted")
+		}
+	}
+}
+
+func TestTheNextKernelIsPreparedBeforeTheReboot(t *testing.T) {
+	m := upgradable(t, "6.1.0-59-amd64")
+	if losses := steps.KernelLosses(t.Context(), m.View); len(losses) != 1 || !strings.Contains(losses[0].Observed, "lacks siw") {
+		t.Fatal(losses)
+	}
+	if outcome := steptest.WalkOn(t, m, steps.Setup{Repair: true, Only: []string{"kernel"}}); outcome.Failure != nil || len(steps.KernelLosses(t.Context(), m.View)) > 0 {
+		t.Error(outcome.Failure, m.Ran)
+	}
+}
+
+func TestAMachineThatOthersSetUpGetsOnlyItsDriverBack(t *testing.T) {
+	const newer = "6.1.0-59-amd64"
+	m := upgradable(t, newer)
+	m.Delete("/var/lib/rdma-setup", "/etc/modules-load.d")
+	boot(m, newer)
+	outcome := steptest.WalkOn(t, m, steps.Setup{Repair: true})
+	if outcome.Failure != nil || !steptest.Ran(m, "dkms install") || slices.ContainsFunc(outcome.Actions, func(a change.Action) bool { return a.Step != "kernel" }) {
+		t.Errorf("%+v", outcome)
+	}
+}
+
+func TestAFailedRepairKeepsTheOldBuildAndOffersTheOldKernel(t *testing.T) {
+	const newer = "6.1.0-59-amd64"
+	m := upgradable(t, newer)
+	boot(m, newer)
+	m.Add("/boot/grub/grub.cfg: menuentry 'a' --id 'gnulinux-" + newer + "-advanced-x' {")
+	m.On("dkms install", hosttest.Fails("error: it does not compile"))
+	for _, program := range []string{"dkms unbuild", "grub-set-default", "grub-mkconfig"} {
+		m.On(program, hosttest.Prints(""))
+	}
+	outcome := steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: &steptest.User{Replies: map[string]any{"did not work": "old-kernel"}}})
+	if !outcome.Reboot || steptest.Ran(m, "dkms remove") || steptest.Ran(m, "rm -rf") || !steptest.Ran(m, "grub-set-default gnulinux-"+oldKernel) {
+		t.Errorf("%+v, %v", outcome, m.Ran)
+	}
+}

@@ -1,0 +1,106 @@
+package kernel
+
+import (
+	"context"
+	"slices"
+
+	"rdma-setup/hw"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/text"
+	"rdma-setup/kernel"
+	"rdma-setup/steps/step"
+)
+
+const codeNextBootLacksDriver = "kernel.next-boot-lacks-driver"
+
+// Losses says why the running kernel lacks RDMA, or the next one will. It changes nothing.
+func Losses(ctx context.Context, survey *hw.Survey) []step.Finding {
+	return slices.DeleteFunc(check.Run(ctx, kernel.LossChecks(survey)), func(f step.Finding) bool {
+		return f.Severity == step.Info || f.Code == "kernel.module-not-loaded"
+	})
+}
+
+// nextBootWarnings are for an ordinary run, which leaves the next kernel alone.
+func nextBootWarnings(ctx context.Context, look *step.Look) []string {
+	if look.Repairing || look.TrialKernel != "" || kernel.Next(look.View) == nil {
+		return nil
+	}
+	var warnings []string
+	for _, loss := range Losses(ctx, look.Survey()) {
+		if loss.Code == codeNextBootLacksDriver {
+			warnings = append(warnings, loss.Observed+" "+loss.Fix)
+		}
+	}
+	return warnings
+}
+
+// planRebuilds plans what other people's drivers need under a kernel. It plans nothing where they are in place.
+func planRebuilds(ctx context.Context, look *step.Look, p step.Plan, k *kernel.Kernel) (step.Plan, error) {
+	actions, names, err := k.PlanStaleDKMS(ctx, look.View, look.Supply)
+	if stack := kernel.FindVendorStack(look.View); stack != nil && !stack.Covers(look.View, k) {
+		p.Lead = stack.Name + " replaces this machine's RDMA modules, and has not been built for " + k.Release + ". " +
+			"Only its own rebuild is safe."
+		p.Facts = nil
+		if len(names) == 0 {
+			err = stack.NeedsInstaller(k)
+		}
+	} else if len(names) > 0 {
+		p.Lead = "DKMS has not built " + text.List(names, "and") + " for " + k.Release + "."
+	}
+	p.Actions = actions
+	return p.ThenAgain(loadedAfterwards), err
+}
+
+// planNext gives the kernel that boots next what the running one has.
+func planNext(ctx context.Context, look *step.Look, running *kernel.Kernel, features []kernel.Feature) (step.Plan, error) {
+	next := kernel.Next(look.View)
+	if next == nil {
+		return step.Plan{}, nil
+	}
+	p, err := planRebuilds(ctx, look, step.Plan{}, next)
+	if err != nil || len(p.Actions) > 0 {
+		return p, err
+	}
+	lacking := slices.DeleteFunc(slices.Clone(features), func(f kernel.Feature) bool {
+		return !next.Feature(f).Lacking() || running.Feature(f).Lacking()
+	})
+	prebuilt := next.PlanPrebuilt(ctx, look.View, modulesKey.Values(look), lacking)
+	extraPackage := next.ExtraModules(ctx, look.View, lacking)
+	switch {
+	case len(lacking) == 0:
+		p.Actions = next.PlanInitramfs(look.View)
+	case len(prebuilt) > 0:
+		p.Actions = prebuilt
+	case extraPackage != "":
+		p.Actions, err = look.Supply.Ensure(ctx, look.View, []string{extraPackage})
+	case next.BuildsAlone(lacking):
+		if next.Known().Version.Series() != running.Known().Version.Series() && next.HasPackagedSource(look.View) {
+			look.Forget(sourceKey) // it is the old series' source
+		}
+		p.Actions, err = next.PlanDrivers(ctx, look.View, look.Supply, lacking, driverSource(look, next))
+	default:
+		err = &step.Finding{
+			Code: codeNextBootLacksDriver, Severity: step.Fail, Subject: next.Release,
+			Observed: "Kernel " + next.Release + " boots next, and lacks " + text.List(titles(lacking), "and") + ".",
+			Why:      "That cannot be added to it as a module.",
+			Fix: "Keep the old kernel (--old-kernel), or build one with " +
+				"\"rdma-setup kernel build --config /boot/config-" + next.Release + "\".",
+		}
+	}
+	p.Lead = "Kernel " + next.Release + " boots next, and is not ready for RDMA."
+	return p.ThenAgain("The next kernel is checked again afterwards."), err
+}
+
+// planWatch offers the warnings where an upgrade is a danger. A repair only keeps those that were chosen.
+func planWatch(ctx context.Context, look *step.Look, running *kernel.Kernel) ([]step.Action, error) {
+	if !look.IsAnswered(watchKey) && (look.Repairing || look.Container() != "" || !running.Fragile(ctx, look.View)) {
+		return nil, nil
+	}
+	wanted := look.Confirm(watchKey, "A new kernel may come without these drivers. Do you want a warning if so?",
+		step.Option{Value: step.Yes, Label: "Yes", Hint: "during the upgrade, and at login until it is mended", Recommended: true},
+		step.Option{Value: step.No, Label: "No"})
+	if !wanted {
+		return nil, nil
+	}
+	return kernel.PlanWatch(look.View)
+}

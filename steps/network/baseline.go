@@ -1,0 +1,93 @@
+package network
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"rdma-setup/hw"
+	"rdma-setup/steps/step"
+)
+
+// baselineRecord is how the ports were when set-up last finished with one of them active.
+var baselineRecord = step.Record[baseline]{Name: "baseline"}
+
+type baseline []reading
+
+// reading is one value that is worth noticing a change in.
+type reading struct {
+	Property property `json:"property"`
+	Subject  string   `json:"subject"` // a port, a device or an interface
+	Value    string   `json:"value"`
+}
+
+type property string
+
+const (
+	rateOfPort         property = "rate"
+	firmwareOfDevice   property = "firmware"
+	addressOfInterface property = "address"
+)
+
+// value is what was read of a subject, or "".
+func (b baseline) value(p property, subject string) string {
+	i := slices.IndexFunc(b, func(r reading) bool { return r.Property == p && r.Subject == subject })
+	if i < 0 {
+		return ""
+	}
+	return b[i].Value
+}
+
+func readBaseline(survey *hw.Survey) baseline {
+	var b baseline
+	for _, device := range survey.Devices {
+		if slices.ContainsFunc(device.Ports, hw.Port.Active) {
+			b = append(b, reading{firmwareOfDevice, device.Name, survey.Text(device.File("fw_ver"))})
+		}
+	}
+	for _, port := range survey.Ports() {
+		if port.Active() {
+			b = append(b, reading{rateOfPort, port.String(), port.Rate})
+		}
+	}
+	for _, link := range survey.Links {
+		if len(link.Networks) > 0 && b.value(addressOfInterface, link.Name) == "" {
+			b = append(b, reading{addressOfInterface, link.Name, link.Networks[0].String()})
+		}
+	}
+	return b
+}
+
+func rememberBaseline(look *step.Look, _ step.Ending) error {
+	if !look.Survey().Works() {
+		return nil
+	}
+	return baselineRecord.Write(look.Records, readBaseline(look.Survey()))
+}
+
+// lastAddress is the one that an interface had at the last set-up, or "".
+func lastAddress(look *step.Look, link string) string {
+	then, _ := baselineRecord.Read(look.Records) // the end of the run reports a damaged one
+	return then.value(addressOfInterface, link)
+}
+
+func driftCheck(exam *step.Exam) step.Check {
+	return step.Check{
+		Code: "setup.drift", Severity: step.Info,
+		Why: "What has changed since RDMA was last seen working is the first place to look.",
+		Look: func(_ context.Context, found *step.Collector) {
+			then, _ := baselineRecord.Read(exam.Records) // without it there is nothing to compare with
+			if len(then) == 0 || !exam.Works() {
+				return
+			}
+			now := readBaseline(exam.Survey)
+			for _, was := range then {
+				if value := now.value(was.Property, was.Subject); value != was.Value {
+					what := "the " + string(was.Property) + " of " + was.Subject
+					found.Add(what, "If that is meant, run rdma-setup again to take note of it.",
+						"Since set-up, %s has gone from %s to %s.", what, was.Value, cmp.Or(value, "nothing"))
+				}
+			}
+		},
+	}
+}

@@ -1,0 +1,126 @@
+package network_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"rdma-setup/internal/app/steptest"
+	"rdma-setup/internal/engine/state"
+	"rdma-setup/internal/engine/walk"
+	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/steps"
+	"rdma-setup/steps/step"
+)
+
+const ownFile = "/etc/systemd/network/50-rdma-setup-eth1.network"
+
+// lockedOut accepts the risk, and never sees the question that follows the change.
+type lockedOut struct{ steptest.User }
+
+func (l *lockedOut) Ask(ctx context.Context, screen step.Screen) ([]string, error) {
+	if strings.Contains(screen.Question.Prompt, "Keep the change") {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	if strings.Contains(screen.Question.Prompt, "Do you accept") {
+		return []string{step.Yes}, nil
+	}
+	return l.User.Ask(ctx, screen)
+}
+
+// addressed has had its address set up by an earlier run, and the admin has since logged in through it.
+func addressed(t *testing.T) *hosttest.Machine {
+	m := steptest.Fault{Add: steptest.RoCE + "/run/systemd/netif/state:", Remove: "PORT/gids/1 /proc/net"}.Machine(t)
+	m.On("ibv_devinfo", hosttest.Prints("hca_id: mlx5_0"))
+	m.On("arping", hosttest.Missing)
+	m.On("networkctl reload", hosttest.Prints(""))
+	m.On("ip address replace 192.0.2.1/24", func([]string) (string, error) {
+		m.Add(steptest.Places.Replace(steptest.RoCE))
+		return "", nil
+	})
+	m.On("ip link set dev eth1 mtu", func(args []string) (string, error) {
+		m.Add("/sys/class/net/eth1/mtu: " + args[6])
+		return "", nil
+	})
+	first := steps.Setup{Only: []string{"network"}, Answers: steps.Answers{"network.address": {"192.0.2.1/24"}}}
+	if outcome := steptest.WalkOn(t, m, first); outcome.Failure != nil {
+		t.Fatal(outcome.Failure)
+	}
+	m.Add("/proc/net/tcp: 0: 010200C0:0016 630200C0:D431 01 0")
+	return m
+}
+
+func mtu(m *hosttest.Machine) string { return m.Text("/sys/class/net/eth1/mtu") }
+
+func changeMTU(m *hosttest.Machine, front step.Front) steps.Setup {
+	return steps.Setup{
+		View: m.View, Machine: m.Machine, Front: front, Attended: true,
+		Only: []string{"network"}, Answers: steps.Answers{"network.mtu": {"1500"}},
+	}
+}
+
+func confirms() step.Front { return &steptest.User{Replies: map[string]any{"Do you accept": step.Yes}} }
+
+func TestAnUnconfirmedChangeIsTakenBackAndTheEarlierAnswersStay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := addressed(t)
+		outcome, err := steps.Walk(t.Context(), changeMTU(m, &lockedOut{}))
+		if !errors.Is(err, walk.ErrUnconfirmed) || !steptest.Ran(m, "mtu 1500") || mtu(m) != "9000" || outcome.Changed != 0 {
+			t.Fatal(err, outcome.Changed, m.Ran)
+		}
+		remembered, _ := state.Load(m.View)
+		if step.First(remembered.Answers["network.address"]) != "192.0.2.1/24" || remembered.Answers["network.mtu"] != nil {
+			t.Error(remembered.Answers)
+		}
+		outcome = steptest.MustWalk(t, changeMTU(m, confirms()))
+		if outcome.Failure != nil || mtu(m) != "1500" || !strings.Contains(m.Text(ownFile), "Address=192.0.2.1/24") {
+			t.Error(outcome.Failure, m.Text(ownFile))
+		}
+	})
+}
+
+func TestARollbackThatFailsSaysSoAndIsLeftToUndo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := addressed(t)
+		time.Sleep(time.Second) // runs are named by the clock, which stands still here
+		m.On("ip link set dev eth1 mtu 9000", hosttest.Fails("RTNETLINK answers: Device or resource busy"))
+		outcome, err := steps.Walk(t.Context(), changeMTU(m, &lockedOut{}))
+		if err == nil || !strings.Contains(err.Error(), "still in place") || strings.Contains(m.Text(ownFile), "1500") || outcome.Changed != 1 {
+			t.Fatal(err, outcome.Changed, m.Text(ownFile))
+		}
+		m.On("ip link set dev eth1 mtu 9000", hosttest.Prints(""))
+		undone, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, "last")
+		if err != nil || undone.Changed != 1 || m.Ran[len(m.Ran)-1] != "ip link set dev eth1 mtu 9000" {
+			t.Error(err, m.Ran)
+		}
+	})
+}
+
+func TestASavedAddressSurvivesAnMTUChangeEvenWithoutItsAnswer(t *testing.T) {
+	m := addressed(t)
+	m.Delete(state.Path)
+	steptest.MustWalk(t, changeMTU(m, confirms()))
+	if file := m.Text(ownFile); !strings.Contains(file, "Address=192.0.2.1/24") || !strings.Contains(file, "MTUBytes=1500") {
+		t.Error(file)
+	}
+}
+
+func TestUnattendedTheAdminsInterfaceNeedsBothRisksAndThePreviewNamesThem(t *testing.T) {
+	m := addressed(t)
+	setup := changeMTU(m, nil)
+	setup.Attended = false
+	for _, accepted := range []string{"change-network", "unconfirmed-change"} {
+		setup.Accepted = []string{accepted}
+		if outcome := steptest.MustWalk(t, setup); steptest.CodeOf(outcome.Failure) != "setup.risk-not-accepted" || mtu(m) != "9000" {
+			t.Errorf("with only %s: %+v", accepted, outcome)
+		}
+	}
+	setup.Machine = nil
+	if risks := steptest.MustWalk(t, setup).Previews[0].Risks; len(risks) != 2 {
+		t.Error(risks)
+	}
+}

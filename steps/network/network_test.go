@@ -1,0 +1,88 @@
+package network_test
+
+import (
+	"strings"
+	"testing"
+
+	"rdma-setup/internal/app/steptest"
+	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/steps"
+	"rdma-setup/steps/step"
+)
+
+const ipoib = "CARD/net/ib0/dev_port: 0;/sys/class/net/ib0/mode: datagram;/sys/class/net/ib0/mtu: 2044;/sys/class/net/ib0/flags: 0x1003;/sys/class/net/ib0/ifindex: 3;" +
+	"/proc/net/route: eth0 006433C6 00000000 0001 0 0 0 00FFFFFF;"
+
+func networkPlan(t *testing.T, listing string, answers steps.Answers) (string, error) {
+	m := steptest.Fault{Add: listing}.Machine(t)
+	m.On("arping", hosttest.Missing)
+	m.On("nmcli", hosttest.Fails("Error: no such connection profile"))
+	outcome := steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"network"}, Answers: answers})
+	return steptest.Spell(outcome.Actions), outcome.Failure
+}
+
+func TestEachNetworkServiceKeepsAnIPoIBAddress(t *testing.T) {
+	for listing, want := range map[string]string{
+		"/etc/netplan/a.yaml:;/usr/sbin/netplan:":                        "addresses: [192.0.2.5/24]|infiniband-mode: connected|netplan generate",
+		"/run/systemd/netif/state:":                                      "Name=ib0|Address=192.0.2.5/24|MTUBytes=65520|Mode=connected",
+		"/run/NetworkManager/devices/3:":                                 "type infiniband|ipv4.addresses 192.0.2.5/24|transport-mode connected|infiniband.mtu 65520",
+		"/usr/sbin/wicked:;/etc/sysconfig/network/config:":               `ifcfg-ib0|IPADDR_rdma="192.0.2.5/24"|IPOIB_MODE="connected"`,
+		"/usr/sbin/ifup:;/etc/network/interfaces: auto lo":               "source /etc/network/interfaces.d|address 192.0.2.5/24|mtu 65520",
+		"/etc/init.d/net.lo:;/etc/conf.d/net: config_eth0=dhcp":          `config_eth0=dhcp|config_ib0="192.0.2.5/24"|rc-update add net.ib0|echo connected`,
+		"/run/systemd/netif/links/3: NETWORK_FILE=/a;/a: [Link];/a: X=1": "00-rdma-setup-ib0|X=1|Address=192.0.2.5/24",
+		"": "only until the next boot",
+	} {
+		got, err := networkPlan(t, ipoib+listing, steps.Answers{"network.address": {"192.0.2.5/24"}, "network.ipoib_mode": {"connected"}})
+		for part := range strings.SplitSeq(want, "|") {
+			if err != nil || !strings.Contains(got, part) {
+				t.Errorf("no %q: %v\n%s", part, err, got)
+			}
+		}
+	}
+}
+
+func TestAnAddressIsNeverInventedClashingOrForeignToTheCloud(t *testing.T) {
+	if got, err := networkPlan(t, ipoib, nil); got != "" || err != nil {
+		t.Error(got, err)
+	}
+	if _, err := networkPlan(t, ipoib, steps.Answers{"network.address": {"198.51.100.9/24"}}); err == nil || !strings.Contains(err.Error(), "clashes with 198.51.100.0/24 on eth0") {
+		t.Error(err)
+	}
+	if _, err := networkPlan(t, ipoib+"/sys/class/dmi/id/sys_vendor: Amazon EC2", steps.Answers{"network.address": {"192.0.2.5/24"}}); err == nil || !strings.Contains(err.Error(), "did not assign") {
+		t.Error(err)
+	}
+}
+
+func TestPortModes(t *testing.T) {
+	ethernet := steps.Answers{"network.port_mode": {"ethernet"}}
+	got, err := networkPlan(t, "CARD/device: 0x1003;DEV/ports/2/link_layer: InfiniBand", ethernet)
+	if second, first := strings.Index(got, "mlx4_port2"), strings.Index(got, "mlx4_port1"); err != nil || second < 0 || first < second || !strings.Contains(got, "port_type_array=2,2") {
+		t.Error(got, err)
+	}
+	m := steptest.Fault{Add: "/usr/bin/mstconfig:;PORT/state: 1: DOWN"}.Machine(t)
+	m.On("mstconfig --dev 0000:04:00.0 --yes set LINK_TYPE_P1=2", hosttest.Prints(""))
+	setup := steps.Setup{Only: []string{"network"}, Answers: ethernet}
+	if outcome := steptest.WalkOn(t, m, setup); steptest.CodeOf(outcome.Failure) != "setup.risk-not-accepted" || steptest.Ran(m, "mstconfig") {
+		t.Errorf("%+v", outcome)
+	}
+	setup.Accepted = []string{"change-firmware"}
+	if outcome := steptest.WalkOn(t, m, setup); !outcome.Reboot || !steptest.Ran(m, "mstconfig") {
+		t.Errorf("%+v", outcome)
+	}
+}
+
+func TestSeveralInterfacesAreOfferedInATableThatFollowsTheCables(t *testing.T) {
+	const second = "DEV/ports/2/link_layer: InfiniBand;DEV/ports/2/state: 1: DOWN;CARD/net/ib1/dev_port: 1;"
+	m := steptest.Fault{Add: ipoib + second}.Machine(t)
+	m.On("arping", hosttest.Missing)
+	front := &steptest.User{Replies: map[string]any{"Which interface": "ib1"}}
+	outcome := steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"network"}, Attended: true, Front: front})
+	table := front.Seen[0]
+	if table.Kind != step.LiveTable || table.Table.Rows[1].Mark != step.Caution || !strings.Contains(steptest.Spell(outcome.Actions), "dev ib1") {
+		t.Fatalf("%+v\n%s", table.Table, steptest.Spell(outcome.Actions))
+	}
+	m.Add(steptest.Places.Replace("DEV/ports/2/state: 4: ACTIVE"))
+	if row := table.Refresh().Table.Rows[1]; row.Mark != step.Good {
+		t.Error(row)
+	}
+}

@@ -1,0 +1,172 @@
+package step
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"rdma-setup/internal/system/text"
+)
+
+// Answers holds what was chosen, under keys such as "kernel.features". A single value is a list of one.
+type Answers map[string][]string
+
+// The two answers of a YesNoKey.
+const (
+	Yes = "yes"
+	No  = "no"
+)
+
+// Key is one answer that a step takes: a TextKey, a ListKey, a NumberKey or a YesNoKey.
+type Key interface {
+	Info() KeyInfo
+}
+
+// KeyInfo is what every type of key declares.
+type KeyInfo struct {
+	// Name is the step's name, a dot and a lower-case word, such as "network.mtu".
+	Name string
+	// About says what the key means. It is shown in the saved answers and in the manual.
+	About string
+	// Default says for the manual what happens when the key is not given.
+	Default string
+	// Allowed lists the possible values in lower case, where they are fixed.
+	Allowed []string
+	// Check vets a value. It does no I/O.
+	Check func(value string) error
+	// MayBeEmpty lets "" through without the check.
+	MayBeEmpty bool
+	// PerNode keeps the answer from being passed on to another node.
+	PerNode bool
+	// AskInRepair has a repair ask the key's question if it has no answer yet. Others take the recommended choice.
+	AskInRepair bool
+	// Role tells the engine that the key has a meaning beyond its step.
+	Role Role
+
+	valueType ValueType
+}
+
+// ValueType is the type of a key's value.
+type ValueType int
+
+// The types of value.
+const (
+	TextValue ValueType = iota
+	ListValue
+	NumberValue
+	YesNoValue
+)
+
+// Role is a meaning that the engine gives to a key. Only BuiltFiles may be on several keys.
+type Role int
+
+// The roles.
+const (
+	NoRole Role = iota
+	// PackageFolder names a folder of packages, from which every step installs in place of the repositories.
+	PackageFolder
+	// BuiltFiles names files that a cluster run copies to the other nodes.
+	BuiltFiles
+	// NodeAddress takes the address that "cluster apply --addresses" gives each node.
+	NodeAddress
+	// PeerName takes the node that "doctor --peer" compared with.
+	PeerName
+)
+
+// Type is the type of the key's value.
+func (k KeyInfo) Type() ValueType { return k.valueType }
+
+// Accept vets one value, and returns it in its proper spelling.
+func (k KeyInfo) Accept(value string) (string, error) {
+	value = strings.TrimSpace(value)
+	if value == "" && k.MayBeEmpty {
+		return value, nil
+	}
+	if k.Allowed != nil {
+		lower := strings.ToLower(value)
+		if !slices.Contains(k.Allowed, lower) {
+			return "", fmt.Errorf("%s cannot be %q; %s", k.Name, value, text.Suggest(lower, k.Allowed))
+		}
+		return lower, nil
+	}
+	if err := k.vet(value); err != nil {
+		return "", fmt.Errorf("%s: %w", k.Name, err)
+	}
+	return value, nil
+}
+
+// vet checks a value that is not one of a fixed few.
+func (k KeyInfo) vet(value string) error {
+	if value == "" && k.MayBeEmpty {
+		return nil
+	}
+	if k.Check != nil {
+		if err := k.Check(value); err != nil {
+			return err
+		}
+	}
+	if _, err := strconv.Atoi(value); err != nil && k.valueType == NumberValue {
+		return fmt.Errorf("%q is not a whole number", value)
+	}
+	if text.Safe(value) != value || strings.Contains(value, "\n") {
+		return fmt.Errorf("%q has a control character", value)
+	}
+	return nil
+}
+
+// TextKey is an answer of one word or line.
+type TextKey KeyInfo
+
+// Info implements Key.
+func (k TextKey) Info() KeyInfo { return KeyInfo(k) }
+
+// Value is the answer so far, or "".
+func (k TextKey) Value(look *Look) string { return First(look.Answers[k.Name]) }
+
+// ListKey is an answer of any number of values.
+type ListKey KeyInfo
+
+// Info implements Key.
+func (k ListKey) Info() KeyInfo {
+	k.valueType = ListValue
+	return KeyInfo(k)
+}
+
+// Values is the answer so far.
+func (k ListKey) Values(look *Look) []string { return look.Answers[k.Name] }
+
+// NumberKey is an answer of a whole number.
+type NumberKey KeyInfo
+
+// Info implements Key.
+func (k NumberKey) Info() KeyInfo {
+	k.valueType = NumberValue
+	return KeyInfo(k)
+}
+
+// Value is the answer so far, and whether there is one.
+func (k NumberKey) Value(look *Look) (number int, given bool) {
+	number, err := strconv.Atoi(First(look.Answers[k.Name]))
+	return number, err == nil
+}
+
+// YesNoKey is an answer of yes or no.
+type YesNoKey KeyInfo
+
+// Info implements Key.
+func (k YesNoKey) Info() KeyInfo {
+	k.valueType, k.Allowed = YesNoValue, []string{Yes, No}
+	return KeyInfo(k)
+}
+
+// Value reports whether the answer so far is yes.
+func (k YesNoKey) Value(look *Look) bool { return First(look.Answers[k.Name]) == Yes }
+
+// First is the single value of an answer, or "".
+func First(values []string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return values[0]
+}

@@ -1,0 +1,95 @@
+// Package step is the contract between a step of the set-up and the engine that runs it.
+//
+// A step is a value of type [Step]. It declares what it needs and returns what it would do, all as data. The engine
+// asks its questions, shows its changes, makes them through the journal, and has it prove the result. The answers
+// file, doctor, the help, the manual's tables and a cluster run are all derived from the same declaration.
+//
+// A site's own step is added with program.Main, from the package rdma-setup/ui/program.
+package step
+
+import (
+	"context"
+
+	"rdma-setup/bench"
+	"rdma-setup/hw"
+)
+
+// Step is one part of the set-up. Only Name, Title, Purpose, Explanation and Plan are required.
+type Step struct {
+	// Name is one lower-case word. It is the value for --only and --skip, and the step's table in the answers file.
+	Name string
+	// Title is shown in the trail at the top of the screen.
+	Title string
+	// Purpose says in a few words what the step does, for the help and for the list of optional steps.
+	Purpose string
+	// Explanation is what "?" shows. Its reader is new to RDMA.
+	Explanation string
+
+	// Needs names the earlier steps whose work this one builds on. A cluster run is ordered by it.
+	Needs []string
+	// Optional steps are offered after all the others. Unattended, one runs only if the answers or --only ask for it.
+	Optional bool
+	// Fit says how well an optional step suits the machine. Without it, the step is always offered.
+	Fit func(look *Look) Fit
+	// Measures marks a step whose proof is its whole work: it moves data over RDMA.
+	// A cluster run leaves it out on each node, and measures the nodes in pairs instead.
+	Measures bool
+
+	// Keys are the answers that the step reads. Each name starts with the step's name and a dot.
+	Keys []Key
+	// Risks are those that the step's actions may carry, each with a general warning for the manual.
+	// The risks of installing packages and of rebooting need not be declared.
+	Risks []Risk
+	// UndoRisks are dangers of taking RDMA away, which undo asks about first.
+	UndoRisks []UndoRisk
+	// Queries are the only programs that the step may run through its View. They must change nothing.
+	Queries []Query
+	// Failures are the findings that Plan and Prove can fail with, other than those of Checks. The manual lists them.
+	Failures []Failure
+	// Checks returns the step's part of doctor, causes before their effects. It is also called only to list them,
+	// with an empty survey, so it must leave all reading to each check's Look.
+	Checks func(exam *Exam) []Check
+
+	// Plan reads the machine and returns what it would change. It is called again after every answer and every change,
+	// and must return no actions once its work is done.
+	Plan func(ctx context.Context, look *Look) (Plan, error)
+	// Prove observes that the step's work has had its effect. It is not called in a preview.
+	Prove func(ctx context.Context, proof *Proof) (Result, error)
+
+	// Amend adds to the survey what only the step's answers can tell. Every step then sees the amended survey.
+	Amend func(survey *hw.Survey, look *Look)
+	// Remember writes the step's records when a run that may change the machine has reached its end.
+	Remember func(look *Look, ending Ending) error
+	// Repair makes this the step that leads "rdma-setup reinstall". At most one step has it.
+	Repair *Repair
+	// Cluster is the step's part in a cluster run. By default the step runs alike on every node.
+	Cluster Cluster
+}
+
+// Fit is how well an optional step suits a machine.
+type Fit int
+
+// Suited steps are listed first. An Unusable one is not offered.
+const (
+	Usable Fit = iota
+	Suited
+	Unusable
+)
+
+// UndoRisk is a danger of undo.
+type UndoRisk struct {
+	// Risk has the name, and the general warning for the manual.
+	Risk
+	// Applies returns the warning for this machine, or "" if it is not in danger.
+	Applies func(view *View) string
+}
+
+// Ending is how a run has ended.
+type Ending struct {
+	// Unfinished means that this step failed, was declined or is still waiting for something.
+	Unfinished bool
+	// Rows is what the run has measured.
+	Rows []bench.Row
+	// TrialPassed means that traffic has just been measured on the kernel that was on trial.
+	TrialPassed bool
+}

@@ -1,0 +1,28 @@
+// Package steps lists the steps of a set-up. Each is a package below this one, written against the contract in steps/step.
+//
+// The other names here are those of the first release. They are aliases and thin wrappers over this list.
+package steps
+
+import (
+	"rdma-setup/steps/benchmark"
+	"rdma-setup/steps/driver"
+	"rdma-setup/steps/hardware"
+	"rdma-setup/steps/kernel"
+	"rdma-setup/steps/network"
+	"rdma-setup/steps/step"
+	"rdma-setup/steps/subnet"
+	"rdma-setup/steps/userspace"
+)
+
+// All is the whole set-up, in order. A new step is one folder and one line here.
+func All() []step.Step {
+	return []step.Step{
+		hardware.Step(),
+		driver.Step(),
+		kernel.Step(),
+		userspace.Step(),
+		network.Step(),
+		subnet.Step(),
+		benchmark.Step(),
+	}
+}

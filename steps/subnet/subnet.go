@@ -1,0 +1,142 @@
+// Package subnet is the step that makes sure that each InfiniBand subnet has one master manager, and never adds a second.
+package subnet
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"rdma-setup/assets"
+	"rdma-setup/hw"
+	"rdma-setup/internal/fabric"
+	"rdma-setup/steps/step"
+)
+
+// The parts that a node can have in managing a subnet.
+const (
+	managerHere      = "here"
+	managerElsewhere = "elsewhere"
+	managerStandby   = "standby"
+)
+
+// masterPriority leaves room above for a switch's manager, and below for standbys.
+const masterPriority = 8
+
+var (
+	managerKey = step.TextKey{
+		Name:    "subnet.manager",
+		About:   "this node's part in managing the subnet: master if none answers, standby if one does, or none",
+		Default: "here, which is a named risk",
+		Allowed: []string{managerHere, managerElsewhere, managerStandby},
+		PerNode: true,
+	}
+	portsKey = step.ListKey{
+		Name:    "subnet.ports",
+		About:   "the GUIDs of the ports to manage",
+		Default: "One port for each subnet",
+		PerNode: true,
+		Check: func(guid string) error {
+			if fabric.ParseGUID(guid) == 0 {
+				return fmt.Errorf("%q is not a port's GUID, such as 0x0002c90300a1b2c3", guid)
+			}
+			return nil
+		},
+	}
+)
+
+// Step declares the Subnet step.
+func Step() step.Step {
+	return step.Step{
+		Name:        "subnet",
+		Title:       "Subnet",
+		Purpose:     "see to InfiniBand's subnet manager",
+		Explanation: assets.Explanation("subnet"),
+		Needs:       []string{"userspace", "network"},
+		Keys:        []step.Key{managerKey, portsKey},
+		Risks:       []step.Risk{{Name: fabric.RiskStartManager, Warning: "This node may take charge of the InfiniBand network."}},
+		Queries: []step.Query{
+			step.NewQuery(10*time.Second, "ibstat"),
+			step.NewQuery(15*time.Second, "sminfo", "--Ca"),
+			step.NewQuery(time.Minute, "ibnetdiscover", "--ports"),
+		},
+		Checks: func(exam *step.Exam) []step.Check { return fabric.SubnetChecks(exam.Survey) },
+		Plan:   plan,
+		Prove:  prove,
+		Cluster: step.Cluster{Placement: &step.Placement{
+			Doing:          "Looking for subnet managers",
+			Survey:         surveyNode,
+			Choose:         chooseMasters,
+			ChooseStandbys: chooseStandbys,
+		}},
+	}
+}
+
+// whyNoOpensm says in one line why a machine needs no opensm, or returns "".
+func whyNoOpensm(survey *hw.Survey) string {
+	switch {
+	case slices.ContainsFunc(survey.Drivers(), func(f *hw.Family) bool { return slices.Contains(f.Transports, hw.OmniPath) }):
+		return "Omni-Path has a manager of its own, opa-fm, which must run on one node or switch. opensm cannot do its job."
+	case !survey.HasInfiniBand():
+		return "No subnet manager is needed: RoCE and iWARP run on Ethernet, where IP addresses and ordinary switches do its job."
+	}
+	return ""
+}
+
+func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
+	if reason := whyNoOpensm(look.Survey()); reason != "" {
+		p.Lead = reason
+		p.Summarise(step.Good, "opensm is not needed")
+		return p, nil
+	}
+	found := askManagers(ctx, look.Survey())
+	p.Facts = found.facts
+	runsHere := fabric.LocalManagerRuns(look.View)
+	switch {
+	case len(found.unserved) > 0 && runsHere:
+		p.Lead = "opensm is running on this node, but no manager answers on every port."
+		p.Pending = "It may still be starting, or be set to other ports: see its log in /var/log. No second one will be started."
+	case len(found.unserved) > 0:
+		p.Lead = "Each InfiniBand network needs one subnet manager, a program that gives its ports their addresses. None answers."
+		p.Summarise(step.Caution, "waiting for a manager elsewhere")
+		if wantsMaster(look) {
+			p.Actions, err = planManager(ctx, look, found.unserved, masterPriority)
+		}
+	case found.unknown > 0:
+		p.Lead = "It is unknown whether a subnet manager answers, so none will be started."
+		p.Summarise(step.Caution, "unknown whether a manager answers")
+		if !look.Survey().Works() {
+			p.Pending = "This step needs an answer from sminfo, run as root."
+		}
+	case len(found.served) > 0:
+		p.Lead = "A subnet manager already runs this network."
+		p.Summarise(step.Good, "a manager answers")
+		for _, port := range found.served {
+			describeFabric(ctx, look.View, port, &p.Report)
+		}
+		if !runsHere && wantsStandby(look) {
+			p.Actions, err = planManager(ctx, look, found.served, found.lowestPriority/2)
+		}
+	case found.virtual > 0:
+		p.Lead = "This is a virtual function, so a subnet manager started here would not help."
+		p.Summarise(step.Good, "the card's owner provides the manager")
+	default:
+		p.Lead = "InfiniBand needs one subnet manager, but there is no network to ask yet."
+		p.Pending = "Waiting for the other end: no port has a link. Run rdma-setup again when one has."
+	}
+	return p, err
+}
+
+func wantsMaster(look *step.Look) bool {
+	answer := look.Choose(managerKey, "Where should it run?",
+		step.Option{Value: managerHere, Label: "On this node", Hint: "you confirm it before it starts", Recommended: true},
+		step.Option{Value: managerElsewhere, Label: "On a switch or another node", Hint: "this node waits for it"})
+	return answer == managerHere
+}
+
+func wantsStandby(look *step.Look) bool {
+	answer := look.Choose(managerKey, "Should this node stand by, to take over if it fails?",
+		step.Option{Value: managerElsewhere, Label: "No", Hint: "one or two standbys are enough for a cluster", Recommended: true},
+		step.Option{Value: managerStandby, Label: "Yes, run a standby"})
+	return answer == managerStandby
+}

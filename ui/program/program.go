@@ -1,0 +1,17 @@
+// Package program is the whole of rdma-setup as one call, so that a site can build it with steps of its own.
+//
+// It is the only exported package above the command line. docs/own-step has an example.
+package program
+
+import (
+	"os"
+
+	"rdma-setup/internal/app/cli"
+	"rdma-setup/steps"
+	"rdma-setup/steps/step"
+)
+
+// Main runs the command line with the built-in steps and then the given ones, and exits.
+func Main(own ...step.Step) {
+	os.Exit(cli.Run(append(steps.All(), own...), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}

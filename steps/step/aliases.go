@@ -6,6 +6,7 @@ import (
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/check"
 	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/release"
 )
 
 // This file names the internal types that the contract uses, so that a step in another module can name them too.
@@ -34,6 +35,10 @@ type (
 	Distribution = host.Distribution
 	// PCIFunction is one entry on the PCI bus.
 	PCIFunction = host.PCIFunction
+	// Version is a kernel's or a package's version.
+	Version = release.Version
+	// VersionSpan is the range of kernels that have a driver.
+	VersionSpan = release.Span
 )
 
 // Changing a machine.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"rdma-setup/assets"
+	"rdma-setup/internal/app/steptest"
 	"rdma-setup/internal/system/host/hosttest"
 	"rdma-setup/steps"
 )
@@ -69,6 +70,16 @@ func TestPlanJSONListsPackagesAndWhatIsPending(t *testing.T) {
 	if !strings.Contains(string(actions), `"kind":"install-packages","packages":["rdma-core"`) || strings.Contains(string(actions), "opensm") ||
 		!strings.Contains(string(pending), `"step":"benchmark"`) {
 		t.Error(string(actions), string(pending))
+	}
+}
+
+func TestPlanJSONHasEveryCommandAndRisk(t *testing.T) {
+	m := steptest.Fault{Add: steptest.RoCE + "/etc/netplan/a.yaml:;/usr/sbin/netplan:;/proc/net/tcp: 0: 010200C0:0016 630200C0:D431 01 0"}.Machine(t)
+	actions, _ := json.Marshal(runJSON(t, "network.mtu = 1500", "plan", "--only", "network", "--answers", "-", "--root", m.Dir)["actions"])
+	for _, want := range []string{`"then":[["networkctl","reload"]]`, `"risks":["change-network","unconfirmed-change"]`, "may carry your connection"} {
+		if !strings.Contains(string(actions), want) {
+			t.Errorf("no %s in %s", want, actions)
+		}
 	}
 }
 

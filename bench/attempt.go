@@ -76,7 +76,8 @@ func (a *attempt) run(parent context.Context) error {
 		ends.Wait()
 	}
 	cause := context.Cause(ctx)
-	if stop(nil); err != nil && cause == nil {
+	stop(nil)
+	if err != nil && cause == nil {
 		a.peerSilent = !answers(parent, a.path.Server)
 	}
 	ends.Wait()
@@ -112,7 +113,8 @@ func (a *attempt) measure(ctx context.Context, args []string, silence *time.Time
 			return
 		}
 		heard()
-		if a.clientOutput.WriteString(line + "\n"); a.table.read(line) {
+		a.clientOutput.WriteString(line + "\n")
+		if a.table.read(line) {
 			a.onRows(a.table.Rows)
 		}
 		if a.Readings() > 0 && (len(a.table.Rows) == a.Readings() || len(a.table.Untimed) > 2*a.Readings()+10) {
@@ -149,7 +151,8 @@ func (a *attempt) reportedInFull() bool {
 func (a *attempt) diagnose(cause error) *check.Finding {
 	peer := a.path.Server.Name
 	finding := explain(a.Program(), a.path, a.clientOutput.String(), a.serverOutput.String(), cmp.Or(a.serverErr, cause))
-	switch known, _ := match(a.serverOutput.String()); {
+	known, _ := match(a.serverOutput.String())
+	switch {
 	case a.peerSilent || errors.Is(cause, errNoPulse) || host.Lost(a.serverErr):
 		return fault("bench.peer-lost", peer, peer+" stopped answering during the test.", "It went down, or the network to it did.", "Check that it is up, and that \"ssh "+peer+"\" works.")
 	case errors.Is(cause, errUnanswered):

@@ -35,7 +35,8 @@ func (e End) linkLimit() limit {
 		l.what = fmt.Sprintf("the %g Gb/s link of %s", l.gbps, e.Name)
 	} else if match := rateText.FindStringSubmatch(e.Port.Rate); match != nil {
 		lanes, _ := strconv.ParseFloat(match[2], 64)
-		if l.gbps = lanes * laneGbps[match[3]]; l.gbps == 0 {
+		l.gbps = lanes * laneGbps[match[3]]
+		if l.gbps == 0 {
 			l.gbps, _ = strconv.ParseFloat(match[1], 64)
 		}
 		l.what, l.mendable = fmt.Sprintf("the %sX %s link of %s", match[2], cmp.Or(match[3], "SDR"), e.Name), lanes == 1
@@ -58,7 +59,8 @@ func (p Path) limits() []limit {
 		if end.family.Software != "" || end.family.Cloud || link.gbps == 0 {
 			return nil
 		}
-		if limits = append(limits, link); end.slotLimit().gbps > 0 {
+		limits = append(limits, link)
+		if end.slotLimit().gbps > 0 {
 			limits = append(limits, end.slotLimit())
 		}
 	}

@@ -64,7 +64,8 @@ func ends(node Node) ([]End, error) {
 				finding = cmp.Or(notThatPort(finding, node, survey.Ports()), finding)
 				continue
 			}
-			switch end := newEnd(node, survey, device, port); {
+			end := newEnd(node, survey, device, port)
+			switch {
 			case !port.Active():
 				if finding.Code != "network.no-address" {
 					finding = inactive(node, port)
@@ -136,14 +137,16 @@ func (e End) addressed() []End {
 	var v2, others []End
 	for _, address := range e.View.Addresses() {
 		end := e
-		if end.network = address.Prefix; !address.Prefix.Addr().Is4() {
+		end.network = address.Prefix
+		if !address.Prefix.Addr().Is4() {
 			continue
 		}
 		if e.device.IWARP && address.Interface == e.link {
 			others = append(others, end)
 		}
 		for _, gid := range e.Port.GIDs {
-			switch end.gid, end.link = gid.Index, address.Interface; {
+			end.gid, end.link = gid.Index, address.Interface
+			switch {
 			case e.device.IWARP || gid.Address != address.Prefix.Addr():
 			case gid.RoCEv2:
 				v2 = append(v2, end)
@@ -164,7 +167,8 @@ func nearCores(view *host.View, device hw.Device) (cores string, barred bool) {
 		return "", false
 	}
 	_, allowed, known := strings.Cut(view.Text("/proc/self/status"), "Cpus_allowed_list:")
-	if allowed, _, _ = strings.Cut(allowed, "\n"); known && !overlap(cores, allowed) {
+	allowed, _, _ = strings.Cut(allowed, "\n")
+	if known && !overlap(cores, allowed) {
 		return "", true
 	}
 	return cores, false
@@ -174,7 +178,8 @@ func nearCores(view *host.View, device hw.Device) (cores string, barred bool) {
 func overlap(a, b string) bool {
 	bounds := func(span string) (low, high int) {
 		from, to, isRange := strings.Cut(strings.TrimSpace(span), "-")
-		if low, _ = strconv.Atoi(from); !isRange {
+		low, _ = strconv.Atoi(from)
+		if !isRange {
 			return low, low
 		}
 		high, _ = strconv.Atoi(to)

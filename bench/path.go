@@ -77,7 +77,8 @@ func affinity(a, b End) (score int) {
 		b.Reached.IsValid() && b.Reached == b.network.Addr(),
 		a.Port.String() == b.Port.String(), // like nodes are usually cabled alike
 	} {
-		if score *= 2; sign {
+		score *= 2
+		if sign {
 			score++
 		}
 	}

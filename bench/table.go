@@ -120,7 +120,8 @@ func (t *Table) remark(line string) bool {
 }
 
 func (t *Table) row(fields []string) (row Row, ok bool) {
-	if row.Program = t.program; len(fields) != len(t.columns) {
+	row.Program = t.program
+	if len(fields) != len(t.columns) {
 		return row, false
 	}
 	for i, column := range t.columns {

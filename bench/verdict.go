@@ -126,7 +126,8 @@ func whyUnjudged(result Result, path Path, ceiling float64) string {
 func shortfall(result Result, path Path, risen []string, share float64) (bottleneck, cause, fix string) {
 	// Headers and the gaps between packets take about this many bytes each.
 	const packetCost, largestMTU = 100, 4096
-	switch mtu := float64(result.MTU); {
+	mtu := float64(result.MTU)
+	switch {
 	case len(risen) > 0:
 		return "errors", "errors rose during the run (" + text.List(risen[:min(len(risen), 2)], "and") + ")",
 			"Seat or replace the cable. On RoCE, lost packets also mean that flow control is off."

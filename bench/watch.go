@@ -21,7 +21,10 @@ func (a *attempt) watchConnection(ctx context.Context, stop context.CancelCauseF
 		}
 		if !waiting.MatchString(a.path.Client.View.Text("/proc/net/tcp")) {
 			unanswered = 0
-		} else if unanswered++; unanswered == unansweredLimit {
+			continue
+		}
+		unanswered++
+		if unanswered == unansweredLimit {
 			stop(errUnanswered)
 		}
 	}

@@ -60,7 +60,8 @@ func Devices(view *host.View) []Device {
 		device := Device{Name: name, Parent: view.Text(dir + "/parent"), IWARP: label(view.Text(dir+"/node_type")) == "RNIC"}
 		if device.Parent == "" {
 			// A copy made over ssh has no links.
-			if device.PCIAddress = view.LinkName(dir + "/device"); device.PCIAddress == "" {
+			device.PCIAddress = view.LinkName(dir + "/device")
+			if device.PCIAddress == "" {
 				device.PCIAddress = host.Assignments([]byte(view.Text(dir + "/device/uevent")))["PCI_SLOT_NAME"]
 			}
 		}

@@ -53,7 +53,8 @@ func parseListing(lines []string) (functions []listed, unread int) {
 			functions = append(functions, parseFunction(match[1], match[2]))
 		} else if match := recordLine.FindStringSubmatch(line); match != nil {
 			// -vmm and -vm print one field a line; the latter calls the address "Device" too.
-			switch tag, value := strings.ToLower(match[1]), match[2]; {
+			tag, value := strings.ToLower(match[1]), match[2]
+			switch {
 			case onlySlot.MatchString(value):
 				record = map[string]string{"slot": value}
 			case tag == "device" && record["slot"] != "":
@@ -61,7 +62,7 @@ func parseListing(lines []string) (functions []listed, unread int) {
 			default:
 				record[tag] = value
 			}
-		} else if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
+		} else if rest := strings.TrimSpace(line); rest != "" && !strings.HasPrefix(rest, "#") {
 			unread++
 		}
 	}

@@ -43,7 +43,8 @@ func FindBootLoader(view *host.View) BootLoader {
 		if entry := grubEntry(view.Text(dir+"/grub.cfg"), b.running); entry != "" {
 			b.runningEntry, b.selfPromoting = entry, false
 		}
-		if b.runningEntry = strings.TrimSuffix(b.runningEntry, ".conf"); b.runningEntry == "" {
+		b.runningEntry = strings.TrimSuffix(b.runningEntry, ".conf")
+		if b.runningEntry == "" {
 			break
 		}
 		b.grubDir, b.grubPrefix = dir, prefix

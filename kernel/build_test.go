@@ -28,7 +28,8 @@ func wantInOrder(t *testing.T, got string, parts ...string) {
 	rest := got
 	for _, part := range parts {
 		_, after, found := strings.Cut(rest, part)
-		if rest = after; !found {
+		rest = after
+		if !found {
 			t.Fatalf("no %q, or not in order, in:\n%s", part, got)
 		}
 	}

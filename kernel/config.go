@@ -80,7 +80,8 @@ func (c *Config) set(symbol, value string) {
 	if len(value) == 1 {
 		value = strings.ToLower(value)
 	}
-	if c.values[upper] = value; symbol != upper && symbol != strings.ToLower(symbol) {
+	c.values[upper] = value
+	if symbol != upper && symbol != strings.ToLower(symbol) {
 		c.spellings[upper] = symbol
 	}
 }

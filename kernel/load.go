@@ -24,7 +24,8 @@ func (k *Kernel) PlanLoad(view *host.View, features []Feature) []change.Action {
 			if k.Feature(feature) == BuiltIn || k.Module(module) == BuiltIn || slices.Contains(all, module) {
 				continue
 			}
-			if all = append(all, module); k.Module(module) != Loaded {
+			all = append(all, module)
+			if k.Module(module) != Loaded {
 				now = append(now, module)
 			}
 		}

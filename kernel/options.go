@@ -84,7 +84,8 @@ func (c *Config) add(settings []Setting, feature Feature, symbol string, parent 
 		return settings
 	}
 	setting := Setting{Symbol: o.Symbol, Have: c.Value(o.Symbol), Want: "m", Feature: feature.Name, Parent: parent, Menu: o.Prompt}
-	if setting.OK = setting.Have != "n"; o.Bool || c.values["MODULES"] == "n" {
+	setting.OK = setting.Have != "n"
+	if o.Bool || c.values["MODULES"] == "n" {
 		setting.Want = "y"
 	}
 	if o.Menu != "" {

@@ -32,7 +32,8 @@ func TestEverySymbolThatIsNamedHasARow(t *testing.T) {
 		named = slices.Concat(named, feature.Options, feature.Also)
 	}
 	for _, o := range table().Options {
-		if named = slices.Concat(named, o.Needs, o.Rivals); o.Prompt == "" || o.Menu != "" && table().Menus[o.Menu] == "" {
+		named = slices.Concat(named, o.Needs, o.Rivals)
+		if o.Prompt == "" || o.Menu != "" && table().Menus[o.Menu] == "" {
 			t.Errorf("%s has no place in the menu", o.Symbol)
 		}
 	}

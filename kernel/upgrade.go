@@ -56,7 +56,8 @@ func (k *Kernel) PlanInitramfs(view *host.View) []change.Action {
 
 // initramfsCommand is nil where no tool makes one.
 func initramfsCommand(view *host.View, release string) (command []string, file string) {
-	switch file = "/boot/initramfs-" + release + ".img"; {
+	file = "/boot/initramfs-" + release + ".img"
+	switch {
 	case view.HasProgram("update-initramfs"):
 		return []string{"update-initramfs", "-c", "-k", release}, "/boot/initrd.img-" + release
 	case view.HasProgram("dracut"):

@@ -10,7 +10,8 @@ func CheckUsable(view *host.View) error {
 	hasCore := view.Exists("/sys/class/infiniband")
 	release := view.KernelRelease()
 	finding := &check.Finding{Code: "kernel.no-modules", Severity: check.Fail, Subject: release}
-	switch container := view.Container(); {
+	container := view.Container()
+	switch {
 	case container != "" && len(view.List("/dev/infiniband")) == 0:
 		finding.Code, finding.Subject = "kernel.container", container
 		finding.Observed = "This is a container (" + container + "), and it has been given no RDMA device."

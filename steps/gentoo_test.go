@@ -115,7 +115,8 @@ func standInForOpenRC(m *hosttest.Machine) {
 	m.On("ibv_devinfo", when(verbs, hosttest.Prints("hca_id: mlx4_0")))
 	m.On("ib_write_bw --version", hosttest.Fails("Version: 6.06"))
 	m.On("sh -c", when(perftest, func(args []string) (string, error) {
-		switch command := strings.Join(args, " "); {
+		command := strings.Join(args, " ")
+		switch {
 		case !strings.Contains(command, "-d mlx4_0") || !strings.Contains(m.Text(bladePort+"state"), "ACTIVE"):
 			return hosttest.Fails("Port number 1 state is Down")(args)
 		case !strings.HasSuffix(command, "127.0.0.1"):

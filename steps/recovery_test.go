@@ -26,7 +26,8 @@ type killer struct {
 
 func (k *killer) Show(screen step.Screen) {
 	if screen.Kind == step.Progress && screen.Work.Done >= 0 {
-		if k.left--; k.left == 0 {
+		k.left--
+		if k.left == 0 {
 			runtime.Goexit()
 		}
 	}
@@ -112,13 +113,16 @@ func TestARunThatIsKilledAtAnyPointCanBeContinuedOrUndone(t *testing.T) {
 			points++
 			for _, continued := range []bool{true, false} {
 				m := serviceNode(t)
-				if stopped = killed(m, points, apply(m)); continued {
-					if apply(m)(&steptest.User{}); difference(footprint(m), end) != "" {
+				stopped = killed(m, points, apply(m))
+				if continued {
+					apply(m)(&steptest.User{})
+					if difference(footprint(m), end) != "" {
 						rt.Fatalf("continued after point %d:\n%s", points, difference(footprint(m), end))
 					}
 					killed(m, points, undo(m))
 				}
-				if undo(m)(&steptest.User{}); difference(footprint(m), start) != "" {
+				undo(m)(&steptest.User{})
+				if difference(footprint(m), start) != "" {
 					rt.Fatalf("undone after point %d:\n%s", points, difference(footprint(m), start))
 				}
 			}

@@ -94,7 +94,8 @@ func (c *choice) detail(t theme, width int) []string {
 			continue
 		}
 		lines := hang("  ", option.Detail, width, t.faint)
-		if tallest = max(tallest, len(lines)); i == c.cursor {
+		tallest = max(tallest, len(lines))
+		if i == c.cursor {
 			shown = lines
 		}
 	}

@@ -100,11 +100,13 @@ func (t theme) facts(facts []step.Fact, width int) []string {
 		for i, cell := range fact.Cells {
 			if i == len(fact.Cells)-1 {
 				lines = append(lines, hang(prefix, cell, width, style)...)
-			} else if cell = pad(clip(cell, width/3), columns[i]+2); i == 1 {
-				prefix += t.accent.Render(cell)
-			} else {
-				prefix += cell
+				break
 			}
+			column := pad(clip(cell, width/3), columns[i]+2)
+			if i == 1 {
+				column = t.accent.Render(column)
+			}
+			prefix += column
 		}
 	}
 	return lines

@@ -76,7 +76,8 @@ func heatMap() step.Chart {
 	for row := range 11 {
 		cells := make([]step.Cell, 56)
 		for column := range cells {
-			if cells[column].Mark = step.Good; row == 4 || column == 22 {
+			cells[column].Mark = step.Good
+			if row == 4 || column == 22 {
 				cells[column].Mark = step.Caution
 			}
 		}
@@ -162,7 +163,8 @@ func TestKeysGiveAnswers(t *testing.T) {
 		{"text", []string{" ", "x", "enter", "esc"}, "", step.ErrBack},
 	} {
 		m, replies := showing(screens()[c.screen], true)
-		if press(m, c.keys...); len(replies) == 0 {
+		press(m, c.keys...)
+		if len(replies) == 0 {
 			t.Fatalf("%s %v: no answer", c.screen, c.keys)
 		}
 		if got := <-replies; strings.Join(got.answer, " ") != c.answer || !errors.Is(got.err, c.err) {

@@ -52,7 +52,8 @@ func (a Artifact) PlanInstall(ctx context.Context, view *host.View, platform pkg
 		return nil, fmt.Errorf("another build of %s is in %s; take it out with \"rdma-setup undo\" first", a.Project(), host.Prefix)
 	}
 	summary := "Install " + a.Project() + " under " + host.Prefix
-	switch ending := path.Ext(string(a)); {
+	ending := path.Ext(string(a))
+	switch {
 	case !view.Exists(string(a)):
 		return nil, fmt.Errorf("there is no file %s", a)
 	case ending == ".gz":

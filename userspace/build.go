@@ -66,7 +66,8 @@ func NewBuilds(view *host.View, platform pkgmgr.Platform, recipe Recipe) ([]*Bui
 		if err := b.shop.CheckRoom(view, 500<<20); err != nil {
 			return nil, err
 		}
-		if builds = append(builds, b); project.Name == rdmaCore {
+		builds = append(builds, b)
+		if project.Name == rdmaCore {
 			verbs = b.stage() + host.Prefix
 		}
 	}

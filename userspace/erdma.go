@@ -43,7 +43,8 @@ func NewestInstaller() string { return erdma().Releases[0].Version }
 func InstallerSource(answer string) (workshop.Source, error) {
 	var versions []string
 	for _, known := range erdma().Releases {
-		if versions = append(versions, known.Version); known.Version == answer {
+		versions = append(versions, known.Version)
+		if known.Version == answer {
 			return workshop.Source(strings.Replace(erdma().URL, "{version}", answer, 1) + "#sha256=" + known.SHA256), nil
 		}
 	}

@@ -82,7 +82,8 @@ func LacksProvider(view *host.View, platform pkgmgr.Platform, version string, fa
 		return ""
 	}
 	rule, version := table().Providers[family.Provider], cmp.Or(version, platform.RDMACore)
-	switch parsed := release.Parse(version); {
+	parsed := release.Parse(version)
+	switch {
 	case version != "" && !rule.Holds(parsed):
 		major, _, _ := strings.Cut(version, ".")
 		return "rdma-core has the " + family.Provider + " provider only " + rule.String() + ", and this release has " + major

@@ -32,7 +32,8 @@ func PlanPortage(view *host.View, roles []Role, installed pkgmgr.Packages, avail
 		rebuild.Command.Uninterruptible, rebuild.Lasting = true, "Undo takes the USE flags away, but does not build the packages a third time."
 		actions = append(actions, rebuild)
 	}
-	if actions = append(actions, addToPortage(view, "Accept the packages that Gentoo has only as testing", "package.accept_keywords", keywords)...); len(actions) > 0 {
+	actions = append(actions, addToPortage(view, "Accept the packages that Gentoo has only as testing", "package.accept_keywords", keywords)...)
+	if len(actions) > 0 {
 		actions[len(actions)-1].Replan = true
 	}
 	return actions

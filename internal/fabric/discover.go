@@ -32,7 +32,8 @@ func Discover(ctx context.Context, view *host.View, port hw.Port) Topology {
 	ends := cabledPort.FindAllStringSubmatch(output, -1)
 	counts, usual := map[string]int{}, ""
 	for _, end := range ends {
-		if counts[end[5]]++; counts[end[5]] > counts[usual] {
+		counts[end[5]]++
+		if counts[end[5]] > counts[usual] {
 			usual = end[5]
 		}
 	}

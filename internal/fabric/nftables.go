@@ -200,7 +200,8 @@ func covers(addresses string, network netip.Prefix) certainty {
 	if !strings.Contains(addresses, "/") {
 		addresses += "/32"
 	}
-	switch prefix, err := netip.ParsePrefix(addresses); {
+	prefix, err := netip.ParsePrefix(addresses)
+	switch {
 	case err == nil && !prefix.Overlaps(network):
 		return no
 	case err == nil && prefix.Bits() <= network.Bits():

@@ -70,7 +70,8 @@ func withProgress(screen step.Screen, test bench.Test, rows []bench.Row, cancel 
 	}
 	if len(rows) > 0 {
 		last := rows[len(rows)-1]
-		if screen.Work.Line = text.Exact(last.Figure()); test.Sweep {
+		screen.Work.Line = text.Exact(last.Figure())
+		if test.Sweep {
 			screen.Work.Line += " with messages of " + text.Size(int64(last.Bytes))
 		}
 	}

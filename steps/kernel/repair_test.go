@@ -53,7 +53,8 @@ func TestTheWizardNoticesAnUpgradeAndBuildsFromTheRightSource(t *testing.T) {
 			t.Errorf("%s: %v, %d screens, %v", newer, outcome.Failure, len(front.Seen), m.Ran)
 		}
 		again := &steptest.User{}
-		if steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: again, Only: []string{"kernel"}}); again.Saw("kernel has changed") {
+		steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: again, Only: []string{"kernel"}})
+		if again.Saw("kernel has changed") {
 			t.Error("the repair was not noted")
 		}
 	}

@@ -88,7 +88,8 @@ func (a *app) walkOptions(flags walkFlags) (options walk.Options, err error) {
 // checkNames also puts the names into lower case.
 func checkNames(kind string, names, known []string) error {
 	for i, name := range names {
-		if names[i] = strings.ToLower(strings.TrimSpace(name)); !slices.Contains(known, names[i]) {
+		names[i] = strings.ToLower(strings.TrimSpace(name))
+		if !slices.Contains(known, names[i]) {
 			return usagef("there is no %s %q; %s", kind, name, text.Suggest(names[i], known))
 		}
 	}

@@ -36,7 +36,8 @@ func (a *app) benchCommand() *cobra.Command {
 			if len(args) > 1 {
 				return usagef("bench takes one peer; for many nodes, use \"rdma-setup cluster bench\"")
 			}
-			if m.Peer = strings.Join(args, ""); size != "" {
+			m.Peer = strings.Join(args, "")
+			if size != "" {
 				m.Size, err = bench.ParseSize(size)
 			}
 			if err = cmp.Or(err, givenAsZero(command.Flags()), m.Check()); err != nil {
@@ -105,7 +106,8 @@ func (a *app) bench(ctx context.Context, m benchmark.Measurement) (err error) {
 	switch {
 	case attended:
 		// The last question only offers further tests.
-		if err = a.attend(ctx, "", measure); errors.Is(err, ui.ErrNoInput) && len(measured.Rows) > 0 {
+		err = a.attend(ctx, "", measure)
+		if errors.Is(err, ui.ErrNoInput) && len(measured.Rows) > 0 {
 			err = nil
 		}
 	case m.Typed:

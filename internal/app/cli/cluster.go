@@ -62,7 +62,8 @@ func (a *app) ensureClush(ctx context.Context, yes bool) error {
 		return oneoff.Install(ctx, machine, front, oneoff.Package{Name: "clustershell", Why: why, Step: "cluster"})
 	}
 	var err error
-	switch attended := a.canAsk() && !a.json && !yes; {
+	attended := a.canAsk() && !a.json && !yes
+	switch {
 	case machine.HasProgram("clush"):
 		return nil
 	case attended && machine.Privileged():

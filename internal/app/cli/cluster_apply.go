@@ -83,7 +83,8 @@ func (a *app) rollOut(ctx context.Context, flags rolloutFlags) error {
 	matrix := cluster.Matrix{}
 	fleet, err := a.withFleet(ctx, flags.fleetFlags, func(ctx context.Context, fleet *cluster.Fleet) (err error) {
 		var summary step.Screen
-		if applied, summary, err = fleet.Apply(ctx, flags.Rollout); err != nil || flags.PlanOnly {
+		applied, summary, err = fleet.Apply(ctx, flags.Rollout)
+		if err != nil || flags.PlanOnly {
 			return err
 		}
 		measure := slices.ContainsFunc(a.steps.Measuring(), func(name string) bool { return !slices.Contains(flags.Skip, name) })

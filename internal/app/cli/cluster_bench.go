@@ -72,7 +72,8 @@ func (a *app) clusterBench(ctx context.Context, flags fleetFlags, quick bool, cs
 		if csv != "" && len(matrix) > 0 {
 			err = cmp.Or(err, host.SaveOutput(csv, matrix.CSV()))
 		}
-		if summary.Last = true; err == nil {
+		summary.Last = true
+		if err == nil {
 			_, err = fleet.Front.Ask(ctx, summary)
 		}
 		return err

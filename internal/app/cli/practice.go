@@ -78,7 +78,8 @@ func (a *app) guestWizard() []string {
 	if ui.Unicode() {
 		args = append(args, "LANG=C.UTF-8")
 	}
-	if args = append(args, "rdma-setup", "--answers", practiceAnswersPath); a.plain {
+	args = append(args, "rdma-setup", "--answers", practiceAnswersPath)
+	if a.plain {
 		args = append(args, "--plain")
 	}
 	return args

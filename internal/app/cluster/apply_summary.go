@@ -33,7 +33,8 @@ func (r *rollout) summary() step.Screen {
 	for _, same := range alike.groups {
 		screen.Facts = append(screen.Facts, about(same.first.Mark, fold(same.nodes), same.first.Cells[0]))
 	}
-	switch screen.Facts = append(screen.Facts, r.troubleFacts()...); {
+	screen.Facts = append(screen.Facts, r.troubleFacts()...)
+	switch {
 	case len(r.Changed) == 0:
 		screen.Mark, screen.Lead = step.Neutral, "Nothing was changed."
 	case finished < len(r.Nodes):

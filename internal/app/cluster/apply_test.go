@@ -54,7 +54,8 @@ func (c *pretendClush) Run(ctx context.Context, command host.Command, onLine fun
 	c.tasks = append(c.tasks, string(r.Task)+" "+command.Args[3])
 	hung := false
 	for _, name := range nodes {
-		switch n := c.nodes[name]; {
+		n := c.nodes[name]
+		switch {
 		case n.ssh != "":
 			onLine(name + ": " + n.ssh)
 		case n.hangs && r.Task == taskApply:

@@ -40,7 +40,8 @@ func (f *Fleet) Bench(ctx context.Context, quick bool) (Matrix, step.Screen, err
 	if err == nil {
 		m.surveys, err = f.survey(ctx, f.Nodes)
 	}
-	if m.active = f.standing(f.Nodes); err != nil || len(m.active) < 2 {
+	m.active = f.standing(f.Nodes)
+	if err != nil || len(m.active) < 2 {
 		return m.matrix, m.summary(), err
 	}
 	m.hub = f.openRelay(ctx, m.active)
@@ -94,7 +95,8 @@ func (m *measuring) runRounds(ctx context.Context, doing string, rounds [][]Pair
 				running.Go(func() { results[j] = m.measurePair(ctx, pair) })
 			}
 		}
-		if running.Wait(); ctx.Err() != nil {
+		running.Wait()
+		if ctx.Err() != nil {
 			return
 		}
 		for _, result := range results {
@@ -137,7 +139,8 @@ func (m *measuring) fill(ctx context.Context, result *PairResult) (err error) {
 		return err
 	}
 	verdict := bench.Judge(bandwidth, path, nil)
-	if result.Gbps, result.TypicalUS, result.Grade = *bandwidth.Headline().Gbps, *latency.Headline().TypicalUS, verdict.Grade; verdict.Grade == bench.Slow {
+	result.Gbps, result.TypicalUS, result.Grade = *bandwidth.Headline().Gbps, *latency.Headline().TypicalUS, verdict.Grade
+	if verdict.Grade == bench.Slow {
 		result.Reason = text.Sentence(verdict.Summary) + " " + verdict.Fix
 	}
 	return nil

@@ -57,7 +57,8 @@ func (m Matrix) worstNode() (worst string, worstBad, worstAll int) {
 	bad, all := map[string]int{}, map[string]int{}
 	for _, p := range m {
 		for _, node := range []string{p.Client, p.Server} {
-			if all[node]++; p.bad() {
+			all[node]++
+			if p.bad() {
 				bad[node]++
 			}
 		}

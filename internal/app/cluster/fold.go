@@ -67,7 +67,8 @@ func foldNumbers(parts []numbered) string {
 		for to+1 < len(parts) && parts[to+1].digits == fmt.Sprintf("%0*d", len(parts[from].digits), parts[to].number+1) {
 			to++
 		}
-		if spans = append(spans, parts[from].digits); to > from {
+		spans = append(spans, parts[from].digits)
+		if to > from {
 			spans[len(spans)-1] += "-" + parts[to].digits
 		}
 		from = to + 1

@@ -15,7 +15,8 @@ func (m Matrix) heatMap(nodes []string) step.Chart {
 	chart := step.Chart{Shape: step.HeatMap, Title: "Write bandwidth", Unit: "Gb/s", Cells: make([][]step.Cell, rows)}
 	index := map[string]int{}
 	for i, node := range nodes {
-		if index[node] = i; i*rows/len(nodes) == len(chart.Labels) {
+		index[node] = i
+		if i*rows/len(nodes) == len(chart.Labels) {
 			chart.Cells[len(chart.Labels)], chart.Labels = make([]step.Cell, columns), append(chart.Labels, node)
 		}
 	}

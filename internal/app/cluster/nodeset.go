@@ -39,7 +39,8 @@ func Expand(ctx context.Context, programs host.Programs, set string) ([]string, 
 	if i := slices.IndexFunc(nodes, func(name string) bool { return !nodeName.MatchString(name) || len(name) > 253 }); err == nil && i >= 0 {
 		err = fmt.Errorf("%q is not a node's name", nodes[i])
 	}
-	switch nodes = sorted(nodes); {
+	nodes = sorted(nodes)
+	switch {
 	case err != nil:
 	case len(nodes) == 0:
 		err = errors.New("it names no node")

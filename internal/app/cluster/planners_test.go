@@ -107,7 +107,8 @@ func TestAddressesAreDistinctAndStay(t *testing.T) {
 		nodes, surveys := names(8), map[string]reply{}
 		holders := rapid.SliceOfNDistinct(rapid.IntRange(8, 20), 0, 4, rapid.ID).Draw(t, "held")
 		for i, node := range nodes[1:] {
-			if surveys[node] = (reply{Cloud: i == 6}); i < len(holders) {
+			surveys[node] = (reply{Cloud: i == 6})
+			if i < len(holders) {
 				surveys[node] = reply{Addresses: []netip.Prefix{netip.MustParsePrefix(fmt.Sprintf("192.0.2.%d/24", holders[i]))}}
 			}
 		}

@@ -20,7 +20,8 @@ func (a *agent) relay(parent context.Context) {
 	defer stopAll()
 	self, stops := bootID(a.machine.View), map[int]func(){}
 	for next := (order{}); a.receive(&next); next = (order{}) {
-		switch o := next; {
+		o := next
+		switch {
 		case o.To != self:
 		case o.Args != nil:
 			jobCtx, stop := context.WithCancel(ctx)
@@ -53,7 +54,8 @@ func (a *agent) runOrder(ctx context.Context, o order) {
 	err := a.machine.Run(ctx, host.Command{Args: o.Args, Leashed: o.Leashed}, func(line string) {
 		bundling.Lock()
 		defer bundling.Unlock()
-		if bundle.Lines = append(bundle.Lines, line); len(bundle.Lines) == mostLines {
+		bundle.Lines = append(bundle.Lines, line)
+		if len(bundle.Lines) == mostLines {
 			flush()
 		}
 		timer.Reset(moment)

@@ -20,7 +20,8 @@ func Rounds(nodes []string, quick bool) [][]Pair {
 	rounds := make([][]Pair, count)
 	for i := range rounds {
 		turn := i * turning / count
-		if rounds[i] = make([]Pair, 0, len(nodes)/2); len(nodes)%2 == 0 {
+		rounds[i] = make([]Pair, 0, len(nodes)/2)
+		if len(nodes)%2 == 0 {
 			rounds[i] = append(rounds[i], Pair{nodes[turn], nodes[turning]})
 		}
 		for seat := 1; seat <= turning/2; seat++ {

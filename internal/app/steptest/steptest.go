@@ -25,7 +25,8 @@ type User struct {
 
 // Ask implements step.Front.
 func (u *User) Ask(_ context.Context, screen step.Screen) ([]string, error) {
-	if u.Seen = append(u.Seen, screen); len(u.Seen) > 200 {
+	u.Seen = append(u.Seen, screen)
+	if len(u.Seen) > 200 {
 		return nil, fmt.Errorf("going in circles at %q: %w", screen.Lead, step.ErrQuit)
 	}
 	for cue, reply := range u.Replies {

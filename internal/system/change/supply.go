@@ -89,7 +89,8 @@ func (s Supply) Ensure(ctx context.Context, view *host.View, names []string) ([]
 	}
 	transaction, err := manager.Simulate(ctx, view, missing)
 	if err == nil {
-		if install.describe(transaction); s.Unwatched {
+		install.describe(transaction)
+		if s.Unwatched {
 			install.simulated = &transaction
 		}
 	}
@@ -163,7 +164,8 @@ func (refresher) run(ctx context.Context, job *job) error {
 		return err
 	}
 	var output strings.Builder
-	if err = job.awaitRivals(ctx, manager); err == nil {
+	err = job.awaitRivals(ctx, manager)
+	if err == nil {
 		err = job.command(ctx, *job.Command, func(line string) float64 {
 			output.WriteString(line + "\n")
 			return 0

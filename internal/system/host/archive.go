@@ -32,7 +32,8 @@ func (v *View) ListArchive(name string) ([]string, error) {
 }
 
 func decompress(packed *bufio.Reader) (io.Reader, error) {
-	switch magic, _ := packed.Peek(6); {
+	magic, _ := packed.Peek(6)
+	switch {
 	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
 		return gzip.NewReader(packed)
 	case bytes.HasPrefix(magic, []byte("BZh")):
@@ -48,7 +49,8 @@ func listTar(packed *bufio.Reader) (members []string, err error) {
 	links := map[string]bool{}
 	for archive := tar.NewReader(stream); err == nil; {
 		var header *tar.Header
-		if header, err = archive.Next(); err != nil || header.Typeflag == tar.TypeXGlobalHeader {
+		header, err = archive.Next()
+		if err != nil || header.Typeflag == tar.TypeXGlobalHeader {
 			continue
 		}
 		if problem := checkMember(header, links); problem != nil {

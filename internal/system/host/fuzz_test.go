@@ -39,7 +39,8 @@ func FuzzSnapshot(f *testing.F) {
 			return
 		}
 		for _, file := range append(view.Glob("/*/*/*"), view.Glob("/*/*")...) {
-			if view.LinkName(file); len(view.Text(file)) > maxSnapshotSize || view.Exists(file+"/../../.."+name) {
+			view.LinkName(file)
+			if len(view.Text(file)) > maxSnapshotSize || view.Exists(file+"/../../.."+name) {
 				t.Fatalf("%s leads out of the snapshot", file)
 			}
 		}

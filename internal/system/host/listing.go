@@ -18,7 +18,8 @@ import (
 func FromListing(listing string) *View {
 	view, replies := Allow(copyOf(ListedFiles(listing)), AnyQuery), cannedPrograms{}
 	for line := range strings.Lines(listing) {
-		if line = strings.TrimSpace(line); strings.HasPrefix(line, "$ ") || strings.HasPrefix(line, "! ") {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "$ ") || strings.HasPrefix(line, "! ") {
 			command, output, _ := strings.Cut(line[2:], ": ")
 			replies[command] = cannedReply{replies[command].output + output + "\n", line[0] == '!'}
 			view.programs = replies
@@ -33,7 +34,8 @@ func FromListing(listing string) *View {
 func ListedFiles(listing string) fstest.MapFS {
 	files := fstest.MapFS{}
 	for line := range strings.Lines(listing) {
-		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "/") {
+		line = strings.TrimSpace(line)
+		if !strings.HasPrefix(line, "/") {
 			continue
 		}
 		if name, content, isFile := strings.Cut(line+" ", ": "); isFile {

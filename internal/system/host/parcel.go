@@ -40,7 +40,8 @@ func Pack(name string) (Parcel, error) {
 func Self() (Parcel, error) {
 	// Unlike the program's path, this still leads to it after an upgrade has replaced it.
 	parcel, err := Pack("/proc/self/exe")
-	if parcel.base = "rdma-setup"; err != nil {
+	parcel.base = "rdma-setup"
+	if err != nil {
 		return parcel, err
 	}
 	file, err := elf.NewFile(bytes.NewReader(parcel.Data))

@@ -42,7 +42,8 @@ func (l links) Lstat(name string) (fs.FileInfo, error) { return fs.Lstat(l.files
 func (l links) Readlink(name string) (string, error)   { return fs.ReadLink(l.files, relative(name)) }
 
 func relative(name string) string {
-	if name = path.Clean("/" + name)[1:]; name != "" {
+	name = path.Clean("/" + name)[1:]
+	if name != "" {
 		return name
 	}
 	return "."

@@ -58,7 +58,8 @@ type recordingFS struct{ *Recorder }
 func (r recordingFS) note(name string, info fs.FileInfo, err error) (fs.FileInfo, error) {
 	if err == nil && r.seen[name] == nil && name != "." {
 		file := &fstest.MapFile{Mode: info.Mode() & (fs.ModePerm | fs.ModeDir | fs.ModeSymlink)}
-		if r.seen[name] = file; info.Mode()&fs.ModeSymlink != 0 {
+		r.seen[name] = file
+		if info.Mode()&fs.ModeSymlink != 0 {
 			target, _ := fs.ReadLink(r.from, name)
 			file.Data = []byte(target)
 		}
@@ -158,7 +159,8 @@ func readArchive(name string) (*View, error) {
 		if header, err = archive.Next(); err != nil {
 			break
 		}
-		if left -= header.Size + 512; left < 0 || header.Size > maxSnapshotSize {
+		left -= header.Size + 512
+		if left < 0 || header.Size > maxSnapshotSize {
 			return nil, fmt.Errorf("%s unpacks to more than the limit of %s", name, text.Size(maxSnapshotSize))
 		}
 		entry := &fstest.MapFile{Mode: header.FileInfo().Mode() & (fs.ModePerm | fs.ModeDir | fs.ModeSymlink), Data: []byte(header.Linkname)}

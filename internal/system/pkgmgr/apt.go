@@ -79,7 +79,8 @@ func (a apt) Simulate(ctx context.Context, view *host.View, names []string) (Tra
 	output, err := query(ctx, view, slices.Concat([]string{"apt-get", "--simulate", "install"}, a.options, []string{"--no-install-recommends", "--"}, names)...)
 	var transaction Transaction
 	for _, match := range simulatedChange.FindAllStringSubmatch(output, -1) {
-		switch verb, name, hasOldVersion := match[1], match[2], match[3] != ""; {
+		verb, name, hasOldVersion := match[1], match[2], match[3] != ""
+		switch {
 		case verb != "Inst":
 			transaction.Removed = append(transaction.Removed, name)
 		case hasOldVersion:

@@ -28,7 +28,8 @@ func newDnf(view *host.View, program, offline string) dnf {
 	for i, dir := range rpmRepositories(view, offline) {
 		d.repositories += fmt.Sprintf("[rdma-setup-%d]\nname=%s\nbaseurl=file://%s\ngpgcheck=0\n", i, dir, strings.ReplaceAll(dir, " ", "%20"))
 	}
-	if d.options = []string{"--setopt=reposdir=" + OfflineDir}; d.repositories == "" {
+	d.options = []string{"--setopt=reposdir=" + OfflineDir}
+	if d.repositories == "" {
 		d.options, d.files = []string{"--disablerepo=*"}, packageFiles(view, offline, ".rpm")
 	}
 	return d
@@ -78,7 +79,8 @@ func (d dnf) Simulate(ctx context.Context, view *host.View, names []string) (Tra
 	var section *[]string
 	for line := range strings.Lines(unwrapped(output)) {
 		words := strings.Fields(line)
-		switch row := transactionRow.FindStringSubmatch(line); {
+		row := transactionRow.FindStringSubmatch(line)
+		switch {
 		case len(words) > 1 && words[0] == "replacing" && section != &transaction.Upgraded:
 			transaction.Removed = append(transaction.Removed, strings.TrimSuffix(words[1], path.Ext(words[1])))
 		case row != nil && section != nil:

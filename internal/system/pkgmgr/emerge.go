@@ -53,7 +53,8 @@ func (emerge) Simulate(ctx context.Context, view *host.View, names []string) (Tr
 	output, err := query(ctx, view, append([]string{"emerge", "--pretend", "--color=n", "--noreplace", "--changed-use"}, names...)...)
 	var transaction Transaction
 	for _, line := range mergeLine.FindAllStringSubmatch(output, -1) {
-		switch match := atom.FindStringSubmatch(line[3]); {
+		match := atom.FindStringSubmatch(line[3])
+		switch {
 		case match == nil:
 		case line[1] == "uninstall":
 			transaction.Removed = append(transaction.Removed, match[1])

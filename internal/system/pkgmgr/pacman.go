@@ -67,7 +67,8 @@ func (p pacman) Simulate(ctx context.Context, view *host.View, names []string) (
 	var transaction Transaction
 	installed := p.Installed(ctx, view)
 	for line := range strings.Lines(output) {
-		switch name, ok := strings.CutPrefix(strings.TrimSpace(line), "target "); {
+		name, ok := strings.CutPrefix(strings.TrimSpace(line), "target ")
+		switch {
 		case ok && installed[name].Present():
 			transaction.Upgraded = append(transaction.Upgraded, name)
 		case ok:

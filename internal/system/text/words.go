@@ -99,7 +99,8 @@ func Capitalise(words string) string {
 // Exact spells a figure with the digits that perftest printed. One that was converted from MiB/s gets as many.
 func Exact(value float64, unit string) string {
 	digits := strconv.FormatFloat(value, 'f', -1, 64)
-	switch _, decimals, _ := strings.Cut(digits, "."); {
+	_, decimals, _ := strings.Cut(digits, ".")
+	switch {
 	case len(decimals) > 6 && value < 1:
 		digits = Figure(value)
 	case len(decimals) > 6 || len(decimals) < 2:

@@ -22,7 +22,8 @@ var (
 
 // CheckSource vets how a source is spelt, without looking for it.
 func CheckSource(source string) error {
-	switch s := Source(source); {
+	s := Source(source)
+	switch {
 	case source == "":
 		return errors.New("give the full path of a folder or tarball, or a URL")
 	case !path.IsAbs(source) && !remote.MatchString(source):

@@ -106,10 +106,12 @@ func wantQuickEndings(t *testing.T, node1, node2 node) {
 		c.cause(screen)
 		start := time.Now()
 		last := screen.await("exit status")
-		if t.Logf("%s: ended after %.1f s\n%s", c.name, time.Since(start).Seconds(), strings.TrimSpace(last)); !strings.Contains(last, c.says) || time.Since(start) > 10*time.Second {
+		t.Logf("%s: ended after %.1f s\n%s", c.name, time.Since(start).Seconds(), strings.TrimSpace(last))
+		if !strings.Contains(last, c.says) || time.Since(start) > 10*time.Second {
 			t.Errorf("%s: want %q within 10 seconds", c.name, c.says)
 		}
-		if node1.wantNoPerftest(); c.name != "dead peer" {
+		node1.wantNoPerftest()
+		if c.name != "dead peer" {
 			node2.wantNoPerftest()
 		}
 	}

@@ -104,7 +104,8 @@ func (n *simulatedNode) subnetStep(t *testing.T, role string) string {
 	setup := steps.Setup{View: n.View, Machine: n.Machine.Machine, Front: ui.Unattended(&shown, io.Discard), Only: []string{"subnet"}, Accepted: steps.Risks()}
 	setup.Answers = steps.Answers{"subnet.manager": {role}}
 	outcome, err := steps.Walk(context.WithoutCancel(t.Context()), setup)
-	if t.Log(shown.String()); err != nil || outcome.Failure != nil {
+	t.Log(shown.String())
+	if err != nil || outcome.Failure != nil {
 		t.Fatal(err, outcome.Failure)
 	}
 	return strings.Join(strings.Fields(shown.String()), " ")

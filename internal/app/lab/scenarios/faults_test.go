@@ -53,7 +53,8 @@ func TestFaults(t *testing.T) {
 	} {
 		node1.sh(fault.cause + "; sleep 1")
 		found := node1.faults("rdma-setup doctor" + fault.flags)
-		if t.Logf("%s: %v", fault.name, found); len(slices.Compact(found)) != 1 || found[0] != fault.code {
+		t.Logf("%s: %v", fault.name, found)
+		if len(slices.Compact(found)) != 1 || found[0] != fault.code {
 			t.Errorf("%s: want only %s", fault.name, fault.code)
 		}
 		if fault.code == "kernel.module-not-loaded" || fault.code == "network.no-address" {

@@ -81,7 +81,8 @@ func TestInterruptionsOfUndo(t *testing.T) {
 	}
 	onFullDisk, _ := node1.try("rdma-setup undo --yes")
 	withRoom := node1.sh(`rm /root/filler; rdma-setup undo --yes; test -z "$(dpkg --audit)"`)
-	if t.Log(onFullDisk, withRoom); strings.Contains(onFullDisk+withRoom, "are yours") {
+	t.Log(onFullDisk, withRoom)
+	if strings.Contains(onFullDisk+withRoom, "are yours") {
 		t.Error("a package's own files were taken for the admin's")
 	}
 	node1.wantInventory(bare)
@@ -91,7 +92,8 @@ func TestInterruptionsOfUndo(t *testing.T) {
 	node1.sh(apply)
 	node1.sh("mount --bind -o ro " + wants + " " + wants)
 	output := node1.sh("rdma-setup undo --yes 2>&1 || echo status $?")
-	if t.Log(output); !strings.Contains(output, "Undo is not finished") || !strings.HasSuffix(output, "status 1") {
+	t.Log(output)
+	if !strings.Contains(output, "Undo is not finished") || !strings.HasSuffix(output, "status 1") {
 		t.Error("the failure was not reported")
 	}
 	node1.sh("test ! -e /etc/modules-load.d/rdma-setup.conf; umount " + wants + "; rdma-setup undo --yes")

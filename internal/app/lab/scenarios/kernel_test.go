@@ -22,7 +22,8 @@ func TestWholeKernel(t *testing.T) {
 	stock, before := node1.sh("uname -r"), node1.inventory()
 	wantKernel := func(release, when string) {
 		t.Helper()
-		if node1.reboot(); node1.sh("uname -r") != release {
+		node1.reboot()
+		if node1.sh("uname -r") != release {
 			t.Fatalf("%s, the guest runs %s", when, node1.sh("uname -r"))
 		}
 	}

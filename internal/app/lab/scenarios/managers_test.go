@@ -134,7 +134,8 @@ func installAndUndo(t *testing.T, machine *host.Machine, supply change.Supply) e
 	if again, err := plan(); len(again) > 0 || !slices.Equal(machine.List("/usr/share"), []string{"base", "library", "tool"}) {
 		t.Errorf("after the install: %v, %v, %v", again, err, machine.List("/usr/share"))
 	}
-	if _, err = executor.Undo(ctx, change.UndoOptions{}, log); !slices.Equal(machine.List("/usr/share"), []string{"base"}) {
+	_, err = executor.Undo(ctx, change.UndoOptions{}, log)
+	if !slices.Equal(machine.List("/usr/share"), []string{"base"}) {
 		t.Errorf("after undo: %v", machine.List("/usr/share"))
 	}
 	return err

@@ -70,7 +70,8 @@ func TestReinstallAfterUpgrades(t *testing.T) {
 		}
 		wizard.enter()
 		wizard.await("exit status 0")
-		if t.Logf("%s: %d key presses", upgrade[1], wizard.presses); wizard.presses > 5 {
+		t.Logf("%s: %d key presses", upgrade[1], wizard.presses)
+		if wizard.presses > 5 {
 			t.Error("that is more than five")
 		}
 		t.Log(node1.sh(`rdma-setup reinstall --check; dkms status; test -z "$(rdma-setup reinstall --check --brief)"`))

@@ -71,7 +71,8 @@ func BenchmarkLooking(b *testing.B) {
 	for b.Loop() {
 		for name, args := range commands {
 			took, megabytes := measure(b, args...)
-			if times[name] = append(times[name], took); name == "doctor" {
+			times[name] = append(times[name], took)
+			if name == "doctor" {
 				defer b.ReportMetric(megabytes, "doctor-MB")
 			}
 		}
@@ -120,7 +121,8 @@ func BenchmarkFirstFrame(b *testing.B) {
 			n, err = terminal.Read(buffer)
 			shown += string(buffer[:n])
 		}
-		if times = append(times, time.Since(start)); errors.Join(err, cmd.Process.Kill(), terminal.Close()) != nil {
+		times = append(times, time.Since(start))
+		if errors.Join(err, cmd.Process.Kill(), terminal.Close()) != nil {
 			b.Fatal(err)
 		}
 		_ = cmd.Wait()

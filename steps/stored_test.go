@@ -1,0 +1,134 @@
+package steps_test
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"io"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"rdma-setup/hw"
+	"rdma-setup/internal/app/steptest"
+	"rdma-setup/internal/engine/state"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/system/storedtest"
+	"rdma-setup/steps"
+	"rdma-setup/steps/step"
+)
+
+func holding(t *testing.T, m *hosttest.Machine, name string, data []byte) *hosttest.Machine {
+	if err := m.WriteFile(change.StateDir+"/"+name, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
+func decode[T any](t *testing.T, data []byte) (value T) {
+	if err := json.Unmarshal(data, &value); err != nil {
+		t.Fatal(err)
+	}
+	return value
+}
+
+func TestAReleasesJournalIsUndoneInFull(t *testing.T) {
+	storedtest.Each(t, func(t *testing.T, read func(string) []byte) {
+		m := holding(t, hosttest.New(t, hosttest.Debian), "journal.json", read("journal.json"))
+		for _, program := range []string{"systemctl", "ip", "networkctl"} {
+			m.On(program, hosttest.Prints(""))
+		}
+		m.On("modprobe --remove", hosttest.Fails("modprobe: FATAL: Module ib_core is in use."))
+		inverses := 0
+		for _, entry := range decode[struct{ Entries []struct{ Inverse []any } }](t, read("journal.json")).Entries {
+			inverses += len(entry.Inverse)
+		}
+		outcome, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, "")
+		if err != nil || outcome.Changed != inverses || !steptest.Ran(m, "systemctl disable --now rdma-setup-rxe-") {
+			t.Fatalf("%d of %d: %v", outcome.Changed, inverses, err)
+		}
+		if runs, err := steps.Runs(m.Machine); err != nil || len(runs) > 0 {
+			t.Error(runs, err)
+		}
+	})
+}
+
+func TestAReleasesStateIsKeptWhole(t *testing.T) {
+	storedtest.Each(t, func(t *testing.T, read func(string) []byte) {
+		m := holding(t, steptest.Fault{}.Machine(t), "state.json", read("state.json"))
+		migrated, err := state.Load(m.View)
+		if err != nil || migrated.Store(m.Machine) != nil {
+			t.Fatal(err)
+		}
+		old := decode[struct {
+			Answers  map[string][]string
+			Baseline map[string]string
+			Worked   map[string]any
+		}](t, read("state.json"))
+		now, _ := state.Load(m.View)
+		if !reflect.DeepEqual(old.Answers, map[string][]string(now.Answers)) {
+			t.Error(now.Answers)
+		}
+		if worked := decode[map[string]any](t, now.Records["worked"]); !reflect.DeepEqual(old.Worked, worked) {
+			t.Error(worked)
+		}
+		// This machine has none of the stored ports, so doctor names every value that was noted of them.
+		findings := steps.Diagnose(t.Context(), hw.NewSurvey(m.View), nil)
+		for what, value := range old.Baseline {
+			named := func(f step.Finding) bool { return strings.Contains(f.Observed, what+" has gone from "+value) }
+			if value != "" && !slices.ContainsFunc(findings, named) {
+				t.Errorf("%s is lost: %+v", what, findings)
+			}
+		}
+		front := &steptest.User{Replies: map[string]any{"The kernel has changed": steps.ErrQuit}}
+		steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: front})
+		if !front.Saw(old.Worked["kernel"].(string)) {
+			t.Errorf("%+v", front.Seen)
+		}
+	})
+}
+
+func TestAReleasesAnswersAreRead(t *testing.T) {
+	storedtest.Each(t, func(t *testing.T, read func(string) []byte) {
+		answers, err := steps.ParseAnswers(read("answers.toml"))
+		keys := strings.Count(string(read("answers.toml")), " = ") - 1 // less the version
+		if err != nil || len(answers) != keys || answers["hardware.software"][0] != "rxe" {
+			t.Error(answers, err)
+		}
+	})
+}
+
+func TestAReleasesSnapshotOpens(t *testing.T) {
+	storedtest.Each(t, func(t *testing.T, read func(string) []byte) {
+		file := filepath.Join(t.TempDir(), "snapshot.tar.gz")
+		if err := host.SaveOutput(file, read("snapshot.tar.gz")); err != nil {
+			t.Fatal(err)
+		}
+		view, err := host.Root(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		unzipped, err := gzip.NewReader(bytes.NewReader(read("snapshot.tar.gz")))
+		if err != nil {
+			t.Fatal(err)
+		}
+		archive := tar.NewReader(unzipped)
+		for header, err := archive.Next(); err == nil; header, err = archive.Next() {
+			want, _ := io.ReadAll(archive)
+			if got, _ := view.Read("/" + header.Name); header.Typeflag == tar.TypeReg && !bytes.Equal(got, want) {
+				t.Errorf("%s reads %q", header.Name, got)
+			}
+		}
+		if links := hw.NewSurvey(view).Links; len(links) != 1 || links[0].Port.State == "" {
+			t.Errorf("%+v", links)
+		}
+		if outcome := steptest.MustWalk(t, steps.Setup{View: view}); outcome.Failure != nil {
+			t.Error(outcome.Failure)
+		}
+	})
+}

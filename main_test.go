@@ -41,7 +41,8 @@ func onSilentTerminal(t *testing.T, as string, args ...string) string {
 }
 
 func TestVersionAsksASilentTerminalNothing(t *testing.T) {
-	if output := onSilentTerminal(t, "program", "--version"); !strings.HasPrefix(output, "rdma-setup version") || strings.Contains(output, "\x1b") {
+	output := onSilentTerminal(t, "program", "--version")
+	if !strings.HasPrefix(output, "rdma-setup version") || strings.Contains(output, "\x1b") {
 		t.Errorf("a query would stall here for five seconds: %q", output)
 	}
 }

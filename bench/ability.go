@@ -44,8 +44,10 @@ func CheckVersions(ctx context.Context, client, server Node) error {
 	far, _ := strconv.ParseFloat(versions[len(versions)-1], 64)
 	for _, limit := range protocolBreaks {
 		if near < limit != (far < limit) {
-			return fault("bench.versions-differ", server.Name, fmt.Sprintf("perftest %s on %s cannot talk to %s on %s.", versions[0], client.Name, versions[1], server.Name),
-				fmt.Sprintf("Its handshake changed at version %.2f.", limit), "Upgrade the older one; \"rdma-setup userspace build perftest\" makes a current one.")
+			return fault("bench.versions-differ", server.Name,
+				fmt.Sprintf("perftest %s on %s cannot talk to %s on %s.", versions[0], client.Name, versions[1], server.Name),
+				fmt.Sprintf("Its handshake changed at version %.2f.", limit),
+				"Upgrade the older one; \"rdma-setup userspace build perftest\" makes a current one.")
 		}
 	}
 	return nil
@@ -73,7 +75,8 @@ func (t Test) obstacle(ctx context.Context, path Path, end End) string {
 	case t.connectsByCM(path) && (!end.network.IsValid() || end.transport == srd):
 		return "The RDMA connection manager needs an IP address on " + end.Port.String() + "."
 	case t.Operation == Atomic:
-		if abilities, _ := end.View.Query(ctx, "ibv_devinfo", "-v", "-d", end.Port.Device); strings.Contains(abilities, "ATOMIC_NONE") {
+		abilities, _ := end.View.Query(ctx, "ibv_devinfo", "-v", "-d", end.Port.Device)
+		if strings.Contains(abilities, "ATOMIC_NONE") {
 			return end.Port.Device + " has no atomic operations."
 		}
 	}

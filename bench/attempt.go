@@ -154,10 +154,12 @@ func (a *attempt) diagnose(cause error) *check.Finding {
 	known, _ := match(a.serverOutput.String())
 	switch {
 	case a.peerSilent || errors.Is(cause, errNoPulse) || host.Lost(a.serverErr):
-		return fault("bench.peer-lost", peer, peer+" stopped answering during the test.", "It went down, or the network to it did.", "Check that it is up, and that \"ssh "+peer+"\" works.")
+		return fault("bench.peer-lost", peer, peer+" stopped answering during the test.", "It went down, or the network to it did.",
+			"Check that it is up, and that \"ssh "+peer+"\" works.")
 	case errors.Is(cause, errUnanswered):
 		return fault(codeFirewall, peer, fmt.Sprintf("%s does not answer on TCP port %d.", peer, a.path.tcpPort),
-			"The test begins with a connection to that port, and a firewall drops it.", "Run rdma-setup on "+peer+": its Network step offers a narrow firewall rule.")
+			"The test begins with a connection to that port, and a firewall drops it.",
+			"Run rdma-setup on "+peer+": its Network step offers a narrow firewall rule.")
 	case killed(a.serverErr) && (known.Code == "" || known.Code == codeClock):
 		return fault("bench.server-died", peer, a.Program()+" on "+peer+" was killed during the test.",
 			"Somebody stopped it, or it crashed or ran out of memory.", "See \"dmesg\" there, and try again.")

@@ -35,8 +35,9 @@ type Node struct {
 
 // Patterns names the files that a test reads on a peer.
 func Patterns() []string {
-	return slices.Concat(hw.DevicePatterns(), CounterPatterns(), []string{"/proc/net/tcp", "/proc/net/tcp6", "/proc/net/route", "/proc/self/status",
-		"/sys/devices/system/node/online", "/sys/class/infiniband/*/device/numa_node", "/sys/class/infiniband/*/device/local_cpulist"})
+	return slices.Concat(hw.DevicePatterns(), CounterPatterns(),
+		[]string{"/proc/net/tcp", "/proc/net/tcp6", "/proc/net/route", "/proc/self/status",
+			"/sys/devices/system/node/online", "/sys/class/infiniband/*/device/numa_node", "/sys/class/infiniband/*/device/local_cpulist"})
 }
 
 // End is one side of a test.
@@ -56,7 +57,8 @@ type End struct {
 // ends lists the ways in which a node could take part.
 func ends(node Node) ([]End, error) {
 	var found []End
-	finding := fault(codeNoDevice, node.Name, node.Name+" has no RDMA device.", "A test needs working RDMA at both ends.", "Run rdma-setup on "+node.Name+" first.")
+	finding := fault(codeNoDevice, node.Name, node.Name+" has no RDMA device.", "A test needs working RDMA at both ends.",
+		"Run rdma-setup on "+node.Name+" first.")
 	survey := hw.NewSurvey(node.View)
 	for _, device := range survey.Devices {
 		for _, port := range device.Ports {
@@ -94,17 +96,20 @@ func notThatPort(sofar *check.Finding, node Node, ports []hw.Port) *check.Findin
 	for _, port := range ports {
 		names = append(names, port.String())
 	}
-	return fault("bench.no-such-port", node.Name, node.Name+" does not have the device or port that was asked for.", "It has "+strings.Join(names, ", ")+".", "Name one of those, or leave the choice to rdma-setup.")
+	return fault("bench.no-such-port", node.Name, node.Name+" does not have the device or port that was asked for.",
+		"It has "+strings.Join(names, ", ")+".", "Name one of those, or leave the choice to rdma-setup.")
 }
 
 func inactive(node Node, port hw.Port) *check.Finding {
 	finding := fault("network.no-link", node.Name, fmt.Sprintf("%s on %s is %s, not ACTIVE.", port, node.Name, port.State),
-		"perftest needs an ACTIVE port, even to test a machine against itself.", "Check the cable, and that the interface is up at both of its ends.")
+		"perftest needs an ACTIVE port, even to test a machine against itself.",
+		"Check the cable, and that the interface is up at both of its ends.")
 	switch {
 	case port.InfiniBand && port.Linked():
 		finding.Code, finding.Fix = "subnet.no-manager", "The cable is fine. Start a subnet manager: the wizard's Subnet step does."
 	case port.InfiniBand:
-		finding.Why = "An InfiniBand card can talk to itself with no switch, but perftest refuses a port that is not ACTIVE, and an uncabled one never is."
+		finding.Why = "An InfiniBand card can talk to itself with no switch, but perftest refuses a port that is not ACTIVE, and an " +
+			"uncabled one never is."
 		finding.Fix = "Cable it to a switch, another node or the card's own second port, and start a subnet manager."
 	}
 	return finding
@@ -163,7 +168,8 @@ func (e End) hardwareAddress() string { return e.View.Text("/sys/class/net/" + e
 // nearCores lists the cores beside an adapter, on a machine where some are further from it than others.
 func nearCores(view *host.View, device hw.Device) (cores string, barred bool) {
 	cores = view.Text(device.File("device/local_cpulist"))
-	if cores == "" || !strings.ContainsAny(view.Text("/sys/devices/system/node/online"), ",-") || view.Int(device.File("device/numa_node")) < 0 {
+	if cores == "" || !strings.ContainsAny(view.Text("/sys/devices/system/node/online"), ",-") ||
+		view.Int(device.File("device/numa_node")) < 0 {
 		return "", false
 	}
 	_, allowed, known := strings.Cut(view.Text("/proc/self/status"), "Cpus_allowed_list:")

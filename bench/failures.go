@@ -66,14 +66,16 @@ func recognise(who, output string) *check.Finding {
 	if line == "" {
 		return nil
 	}
-	return &check.Finding{Code: known.Code, Severity: check.Fail, Subject: who, Observed: who + " failed: " + line, Why: known.Why, Fix: known.Fix}
+	return &check.Finding{Code: known.Code, Severity: check.Fail, Subject: who, Observed: who + " failed: " + line, Why: known.Why,
+		Fix: known.Fix}
 }
 
 // explain reads the client first, unless that says only that its server has gone.
 func explain(program string, path Path, clientOutput, serverOutput string, cause error) *check.Finding {
 	near, far := recognise(program+" on "+path.Client.Name, clientOutput), recognise(program+" on "+path.Server.Name, serverOutput)
 	switch {
-	case far != nil && far.Code != codeOtherEnd && (near == nil || near.Code == codeOtherEnd || near.Code == codeTransfer && far.Code != codeClock):
+	case far != nil && far.Code != codeOtherEnd &&
+		(near == nil || near.Code == codeOtherEnd || near.Code == codeTransfer && far.Code != codeClock):
 		return far
 	case near != nil:
 		return near

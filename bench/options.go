@@ -37,7 +37,8 @@ var (
 func ParseSize(size string) (int, error) {
 	if match := sizeSpelling.FindStringSubmatch(strings.ToLower(strings.TrimSpace(size))); match != nil {
 		n, _ := strconv.Atoi(match[1])
-		if unit := map[string]int{"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}[match[2]]; n > 0 && n <= largestMessage/unit {
+		unit := map[string]int{"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}[match[2]]
+		if n > 0 && n <= largestMessage/unit {
 			return n * unit, nil
 		}
 	}
@@ -59,7 +60,8 @@ var ownFlags = map[string]string{
 	"-s --size": "--size", "-n --iters": "--iterations", "-D --duration --run_infinitely": "--duration", "-a --all": "--sweep",
 	"-d --ib-dev": "--device", "-i --ib-port": "--port", "-b --bidirectional": "--bidirectional", "-g --mcg": "--multicast",
 	"-C --report-cycles": "--cycles", "-H --report-histogram": "--histogram", "-U --report-unsorted": "--unsorted",
-	"--rate_limit --rate_units --rate_limit_type": "--rate-limit", "--output --report_gbits": "--json", "-p --port": "no port: a free one is chosen",
+	"--rate_limit --rate_units --rate_limit_type": "--rate-limit", "--output --report_gbits": "--json",
+	"-p --port": "no port: a free one is chosen",
 }
 
 func flagOf(argument string) string {

@@ -37,14 +37,19 @@ func TestRefusals(t *testing.T) {
 // The pairs are those that perftest's own parser refuses.
 func TestNoAcceptedCommandHasFlagsThatClash(t *testing.T) {
 	path := pathBetween(t, roce("a", "192.0.2.1", 3, ""), roce("b", "192.0.2.2", 3, ""))
-	clashes := []string{"_lat -q", "_lat -b", "_lat -N", "_lat --run_infinitely", "_lat --rate_limit", "_bw -H", "_bw -U", "_bw -C", "ib_atomic -s", "ib_atomic -a",
-		"ib_atomic --rate_limit", "ib_read -r", "ib_write -g", "-a -D", "-n -D", "-g -b", "--run_infinitely --rate_limit", "ib_send -b --run_infinitely", "ib_send -b --rate_limit", "raw -x", "raw -a"}
+	clashes := []string{"_lat -q", "_lat -b", "_lat -N", "_lat --run_infinitely", "_lat --rate_limit", "_bw -H", "_bw -U", "_bw -C",
+		"ib_atomic -s", "ib_atomic -a",
+		"ib_atomic --rate_limit", "ib_read -r", "ib_write -g", "-a -D", "-n -D", "-g -b", "--run_infinitely --rate_limit",
+		"ib_send -b --run_infinitely", "ib_send -b --rate_limit", "raw -x", "raw -a"}
 	seeded.Check(t, 2000, func(t *rapid.T) {
 		rarely := func(label string) bool { return rapid.IntRange(0, 4).Draw(t, label) == 4 }
-		number := func(label string) int { return map[bool]int{true: 8}[rarely(label)] }
-		tests, err := With(Pair(operations...), Options{Size: number("size"), Iterations: number("iterations"), Seconds: number("seconds"), QueuePairs: number("qps"),
-			RxDepth: number("rx"), Sweep: rarely("sweep"), Bidirectional: rarely("both"), NoPeak: rarely("peak"), Histogram: rarely("histogram"), Unsorted: rarely("unsorted"),
-			Cycles: rarely("cycles"), Multicast: rarely("multicast"), RateLimit: map[bool]string{true: "5pps"}[rarely("rate")]})
+		number := func(label string) int { return rapid.SampledFrom([]int{0, 0, 0, 0, 8}).Draw(t, label) }
+		rate := rapid.SampledFrom([]string{"", "", "", "", "5pps"}).Draw(t, "rate")
+		tests, err := With(Pair(operations...),
+			Options{Size: number("size"), Iterations: number("iterations"), Seconds: number("seconds"), QueuePairs: number("qps"),
+				RxDepth: number("rx"), Sweep: rarely("sweep"), Bidirectional: rarely("both"), NoPeak: rarely("peak"),
+				Histogram: rarely("histogram"), Unsorted: rarely("unsorted"),
+				Cycles: rarely("cycles"), Multicast: rarely("multicast"), RateLimit: rate})
 		if err != nil {
 			return
 		}
@@ -52,7 +57,9 @@ func TestNoAcceptedCommandHasFlagsThatClash(t *testing.T) {
 			_, client := test.Commands(path)
 			for _, clash := range clashes {
 				if !slices.ContainsFunc(strings.Fields(clash), func(word string) bool {
-					return !slices.ContainsFunc(client, func(arg string) bool { return flagOf(arg) == word || word[0] != '-' && strings.Contains(arg, word) })
+					return !slices.ContainsFunc(client, func(arg string) bool {
+						return flagOf(arg) == word || word[0] != '-' && strings.Contains(arg, word)
+					})
 				}) {
 					t.Fatalf("%s in %v", clash, client)
 				}

@@ -39,11 +39,13 @@ func FindPath(client, server Node) (Path, error) {
 	}
 	switch {
 	case bestScore == 0:
-		return Path{}, fault("bench.no-common-transport", server.Name, fmt.Sprintf("%s speaks %s, and %s speaks %s.", client.Name, near[0].transport, server.Name, far[0].transport),
+		return Path{}, fault("bench.no-common-transport", server.Name,
+			fmt.Sprintf("%s speaks %s, and %s speaks %s.", client.Name, near[0].transport, server.Name, far[0].transport),
 			"Both ends must use the same kind of RDMA.", "Choose a peer with the same kind of adapter, in the same mode.")
 	case best.Loopback() && best.Client.family.NoLoopback:
 		return Path{}, fault("bench.no-loopback", client.Name, best.Client.device.Name+" cannot connect to its own node.",
-			"This iWARP adapter has no path from its sender to its receiver. MPI must therefore use shared memory within the node.", "Name a peer to test against.")
+			"This iWARP adapter has no path from its sender to its receiver. MPI must therefore use shared memory within the node.",
+			"Name a peer to test against.")
 	}
 	return best, nil
 }

@@ -24,7 +24,8 @@ func TestEachEndGetsItsOwnGIDAndTheServerAFreePort(t *testing.T) {
 		t.Fatal(err)
 	}
 	server, client := Test{Operation: Write, Latency: true}.Commands(path)
-	if host.Quote(server) != "ib_write_lat -d mlx5_0 -F -x 11 -p 18516 -H" || host.Quote(client) != "ib_write_lat -d mlx5_0 -F -x 3 -p 18516 -H 192.0.2.2" {
+	if host.Quote(server) != "ib_write_lat -d mlx5_0 -F -x 11 -p 18516 -H" ||
+		host.Quote(client) != "ib_write_lat -d mlx5_0 -F -x 3 -p 18516 -H 192.0.2.2" {
 		t.Error(server, client)
 	}
 }
@@ -69,9 +70,11 @@ func clientCommand(t testing.TB, test Test, a, b Node) string {
 }
 
 func TestEachKindOfDeviceGetsItsOwnFlags(t *testing.T) {
-	const device, numa = "\n/sys/class/infiniband/x/", "/sys/devices/system/node/online: 0-1\n/sys/class/infiniband/x/device/local_cpulist: 8-15\n"
+	const device, numa = "\n/sys/class/infiniband/x/", "/sys/devices/system/node/online: " +
+		"0-1\n/sys/class/infiniband/x/device/local_cpulist: 8-15\n"
 	iwarp := func(id string) Node {
-		return Node{Name: "a", View: host.FromListing(device + "node_type: 4: RNIC" + device + "ports/1/state: 4: ACTIVE" + device + "ports/1/link_layer: Ethernet" +
+		return Node{Name: "a", View: host.FromListing(device + "node_type: 4: RNIC" + device + "ports/1/state: 4: ACTIVE" + device +
+			"ports/1/link_layer: Ethernet" +
 			device + "device/vendor: 0x1425" + device + "device/device: 0x" + id + device + "device/net/eth0/dev_port: 0\n@ eth0 192.0.2.1/24")}
 	}
 	for want, node := range map[string]Node{
@@ -94,14 +97,17 @@ func TestTheRouteChoosesAmongAddresses(t *testing.T) {
 	const port = "/sys/class/infiniband/mlx5_0/ports/1/"
 	here := roce("a", "192.0.2.1", 3, port+"gids/5: ::ffff:198.51.100.1\n"+port+"gid_attrs/types/5: RoCE v2\n@ eth0.7 198.51.100.1/24\n"+
 		"/proc/net/route: eth0.7 00000000 016433C6 0003 0 0 0 00000000")
-	if got := clientCommand(t, Test{Operation: Read, Latency: true}, here, roce("b", "203.0.113.2", 3, "")); !strings.Contains(got, "-x 5 ") {
+	got := clientCommand(t, Test{Operation: Read, Latency: true}, here, roce("b", "203.0.113.2", 3, ""))
+	if !strings.Contains(got, "-x 5 ") {
 		t.Error(got)
 	}
 }
 
 func TestVersionsThatCannotTalk(t *testing.T) {
-	for far, code := range map[string]string{"Version: 6.24": "", "Version: 5.92": "", "Version: 5.60": "bench.versions-differ", "not found": codeNoPerftest} {
-		err := CheckVersions(t.Context(), Node{Name: "a", View: host.FromListing("! ib_write_bw: Version: 6.06")}, Node{Name: "b", View: host.FromListing("! ib_write_bw: " + far)})
+	for far, code := range map[string]string{"Version: 6.24": "", "Version: 5.92": "", "Version: 5.60": "bench.versions-differ",
+		"not found": codeNoPerftest} {
+		err := CheckVersions(t.Context(), Node{Name: "a", View: host.FromListing("! ib_write_bw: Version: 6.06")},
+			Node{Name: "b", View: host.FromListing("! ib_write_bw: " + far)})
 		if code == "" && err != nil || code != "" && !hasCode(err, code) {
 			t.Errorf("%s: %v", far, err)
 		}

@@ -57,7 +57,8 @@ func (t Test) persist(ctx context.Context, path Path, onRows func([]Row)) (Resul
 		a := &attempt{Test: t, path: path, onRows: onRows, table: Table{program: t.Program(), cycles: t.Cycles}}
 		err := a.run(ctx)
 		server, client := t.Commands(path)
-		kept.WriteString(path.Server.Name + "$ " + host.Quote(server) + "\n" + path.Client.Name + "$ " + host.Quote(client) + "\n" + a.clientOutput.String())
+		kept.WriteString(path.Server.Name + "$ " + host.Quote(server) + "\n" + path.Client.Name + "$ " + host.Quote(client) + "\n" +
+			a.clientOutput.String())
 		if err != nil || t.Operation == Raw {
 			kept.WriteString("\nThe server printed:\n" + a.serverOutput.String())
 		}

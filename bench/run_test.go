@@ -90,28 +90,33 @@ func TestAFailureIsLaidAtTheRightEnd(t *testing.T) {
 		if c.client != "" {
 			clients = []string{c.client}
 		}
-		if _, err := runScripts(t, live, []string{c.server}, clients); !hasCode(err, c.code) || !strings.Contains(err.Error(), c.end) {
+		_, err := runScripts(t, live, []string{c.server}, clients)
+		if !hasCode(err, c.code) || !strings.Contains(err.Error(), c.end) {
 			t.Errorf("want %s, got %v", c.code, err)
 		}
 	}
 }
 
 func TestRawBandwidthIsWhatArrived(t *testing.T) {
-	const mellanox = "/sys/class/infiniband/mlx5_0/device/vendor: 0x15b3\n/sys/class/infiniband/mlx5_0/device/device: 0x1017\n/sys/class/net/eth0/address: "
+	const mellanox = "/sys/class/infiniband/mlx5_0/device/vendor: 0x15b3\n/sys/class/infiniband/mlx5_0/device/device: " +
+		"0x1017\n/sys/class/net/eth0/address: "
 	a, b := roce("a", "192.0.2.1", 3, mellanox+"02:00:00:00:00:0a"), roce("b", "192.0.2.2", 3, mellanox+"02:00:00:00:00:0b")
-	a.Programs, b.Programs = &script{outputs: []string{bandwidthHeading + "64 9 0 9.00 1\nsucceeds"}}, &script{outputs: []string{bandwidthHeading + "64 9 0 4.00 1\nsucceeds"}}
+	a.Programs, b.Programs = &script{outputs: []string{bandwidthHeading +
+		"64 9 0 9.00 1\nsucceeds"}}, &script{outputs: []string{bandwidthHeading + "64 9 0 4.00 1\nsucceeds"}}
 	result, err := Test{Operation: Raw}.Run(t.Context(), pathBetween(t, a, b), func([]Row) {})
 	if err != nil || *result.Headline().Gbps != 4 || !strings.Contains(result.Output, "--client -B 02:00:00:00:00:0a -E 02:00:00:00:00:0b") {
 		t.Errorf("%+v, %v", result, err)
 	}
-	if _, err := (Test{Operation: Raw}).Run(t.Context(), pathBetween(t, a, roce("b", "192.0.2.2", 3, "")), nil); !Unsupported(err) {
+	_, err = (Test{Operation: Raw}).Run(t.Context(), pathBetween(t, a, roce("b", "192.0.2.2", 3, "")), nil)
+	if !Unsupported(err) {
 		t.Error(err)
 	}
 }
 
 func TestACrashCostsOnlyAResultThatWasNotPrinted(t *testing.T) {
 	const crash = "Segmentation fault"
-	result, err := runScripts(t, Test{Operation: Write, Latency: true}, []string{waiting, waiting}, []string{crash, latencyHeading + "2 1000 1 9 1.5 1.7 0.2 3 8\n" + crash})
+	result, err := runScripts(t, Test{Operation: Write, Latency: true}, []string{waiting, waiting},
+		[]string{crash, latencyHeading + "2 1000 1 9 1.5 1.7 0.2 3 8\n" + crash})
 	if err != nil || *result.Headline().TypicalUS != 1.5 {
 		t.Errorf("%+v, %v", result, err)
 	}

@@ -26,7 +26,8 @@ var (
 // TCPCommands gives qperf's command lines. They use the RDMA port's own interface, where it has one.
 func TCPCommands(path Path) (server, client []string) {
 	server = []string{"qperf", "--listen_port", strconv.Itoa(path.tcpPort)}
-	return server, append(slices.Clip(server), path.address(true).String(), "--ip_port", strconv.Itoa(path.tcpPort+1), "--unify_units", "tcp_bw", "tcp_lat")
+	return server, append(slices.Clip(server), path.address(true).String(), "--ip_port", strconv.Itoa(path.tcpPort+1), "--unify_units",
+		"tcp_bw", "tcp_lat")
 }
 
 // MeasureTCP runs qperf. Its client waits for its server by itself.

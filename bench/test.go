@@ -93,7 +93,8 @@ func (t Test) Title() string {
 
 // Readings is how many rows the test prints, one a second. It is 0 for a test that reports only at its end.
 func (t Test) Readings() int {
-	if t.Latency || t.Sweep || t.Iterations > 0 || t.Operation == Raw || t.RateLimit != "" || t.Operation == Send && t.Bidirectional || t.passes("-e", "--events") {
+	if t.Latency || t.Sweep || t.Iterations > 0 || t.Operation == Raw || t.RateLimit != "" || t.Operation == Send && t.Bidirectional ||
+		t.passes("-e", "--events") {
 		return 0
 	}
 	return cmp.Or(t.Seconds, defaultSeconds)

@@ -96,7 +96,8 @@ func Judge(result Result, path Path, risen []string) Verdict {
 		v.Summary = "only " + share + ": " + cause
 	case tightest.mendable && (tightest.kind == "link" || tightest.gbps < passMark*path.Client.linkLimit().gbps):
 		v.Bottleneck, v.Summary = tightest.kind, "held back by "+tightest.String()
-		v.Fix = map[string]string{"slot": "The card can do more: move it to a faster or wider slot, or seat it again.", "link": "The link has lost lanes: seat or replace the cable."}[tightest.kind]
+		v.Fix = map[string]string{"slot": "The card can do more: move it to a faster or wider slot, or seat it again.",
+			"link": "The link has lost lanes: seat or replace the cable."}[tightest.kind]
 	default:
 		v.Grade, v.Bottleneck, v.Summary = Healthy, tightest.kind, share+", set by "+tightest.what
 		if len(risen) > 0 {
@@ -112,7 +113,8 @@ func whyUnjudged(result Result, path Path, ceiling float64) string {
 		return "software RDMA has no pass mark; an adapter is far faster"
 	case path.Client.family.Cloud:
 		return "a cloud sets this speed, so there is no pass mark"
-	case result.Latency || result.Operation == Atomic || result.Operation == Raw || result.Multicast || result.Headline().Bytes < smallestJudged:
+	case result.Latency || result.Operation == Atomic || result.Operation == Raw || result.Multicast ||
+		result.Headline().Bytes < smallestJudged:
 		return "small messages cannot fill a link, so there is no pass mark"
 	case result.RateLimit != "" || result.TxDepth > 0 || len(result.Extra) > 0:
 		return "your options may hold the speed down, so there is no pass mark"

@@ -28,7 +28,8 @@ func PresenceChecks(s *Survey) []check.Check {
 		Why: "A cloud adds RDMA only to some instance types and interfaces. No driver can make up for it.",
 		Look: func(_ context.Context, found *check.Collector) {
 			if cloud := Cloud(s.View); cloud != "" && s.hasNothing() {
-				found.Add(cloud, "Attach an RDMA interface, or change the instance type. On Alibaba Cloud, rdma-setup prints the commands.", "This instance in %s has no RDMA function.", cloud)
+				found.Add(cloud, "Attach an RDMA interface, or change the instance type. "+
+					"On Alibaba Cloud, rdma-setup prints the commands.", "This instance in %s has no RDMA function.", cloud)
 			}
 		},
 	}, {
@@ -36,15 +37,19 @@ func PresenceChecks(s *Survey) []check.Check {
 		Why: "RDMA needs an adapter, or a software device that stands in for one.",
 		Look: func(_ context.Context, found *check.Collector) {
 			if s.hasNothing() {
-				found.Add(s.Hostname(), "If a card is fitted, seat it again and check the firmware's slot settings. Otherwise run rdma-setup, for Soft-RoCE.", "This machine has no RDMA adapter.")
+				found.Add(s.Hostname(), "If a card is fitted, seat it again and check the firmware's slot settings. "+
+					"Otherwise run rdma-setup, for Soft-RoCE.", "This machine has no RDMA adapter.")
 			}
 		},
 	}, {
-		Code: "hw.fell-off-bus", Severity: check.Fail, Hides: []string{"hw.pcie-downgraded", "hw.driver-unbound", "hw.no-device", "network.no-link"},
-		Why: "A card that has lost power or crashed stays listed, but answers every question with ones.",
+		Code: "hw.fell-off-bus", Severity: check.Fail,
+		Hides: []string{"hw.pcie-downgraded", "hw.driver-unbound", "hw.no-device", "network.no-link"},
+		Why:   "A card that has lost power or crashed stays listed, but answers every question with ones.",
 		Look: s.onAdapters(func(found *check.Collector, a Adapter, dir string) {
-			if config, _ := s.Read(dir + "/config"); s.Text(dir+"/revision") == "0xff" || !a.Virtual && strings.HasPrefix(string(config), "\xff\xff\xff\xff") {
-				found.Add(a.Address, "Switch the machine off and on. If it happens again, check the card's seating and cooling.", "The adapter at %s no longer answers.", a.Address)
+			config, _ := s.Read(dir + "/config")
+			if s.Text(dir+"/revision") == "0xff" || !a.Virtual && strings.HasPrefix(string(config), "\xff\xff\xff\xff") {
+				found.Add(a.Address, "Switch the machine off and on. If it happens again, check the card's seating and cooling.",
+					"The adapter at %s no longer answers.", a.Address)
 			}
 		}),
 	}, {
@@ -52,7 +57,8 @@ func PresenceChecks(s *Survey) []check.Check {
 		Why: "An adapter that is reserved for a virtual machine cannot be used by this one.",
 		Look: func(_ context.Context, found *check.Collector) {
 			for _, a := range s.PassedThrough {
-				found.Add(a.Address, "Nothing, if that is meant. Otherwise: driverctl unset-override "+a.Address, "The adapter at %s is bound to %s.", a.Address, a.Driver)
+				found.Add(a.Address, "Nothing, if that is meant. Otherwise: driverctl unset-override "+a.Address,
+					"The adapter at %s is bound to %s.", a.Address, a.Driver)
 			}
 		},
 	}}
@@ -65,7 +71,8 @@ func DriverChecks(s *Survey) []check.Check {
 		Why: "The driver tried the card and gave up, often over its firmware or a lack of PCI resources.",
 		Look: s.onAdapters(func(found *check.Collector, a Adapter, _ string) {
 			if _, has := s.DeviceOf(a); !has && a.Driver == "" && s.Whole() {
-				found.Add(a.Address, "Read the reason: dmesg | grep "+a.Address, "%s has not taken the adapter at %s.", a.Family.PCIModule, a.Address).When(s.spare(a), check.Info)
+				found.Add(a.Address, "Read the reason: dmesg | grep "+a.Address, "%s has not taken the adapter at %s.",
+					a.Family.PCIModule, a.Address).When(s.spare(a), check.Info)
 			}
 		}),
 	}, {

@@ -13,7 +13,8 @@ func Cloud(view *host.View) string {
 	for _, file := range []string{"sys_vendor", "product_name", "chassis_asset_tag"} {
 		firmware += view.Text("/sys/class/dmi/id/"+file) + "\n"
 	}
-	for _, cloud := range [][2]string{{"Alibaba Cloud", "Alibaba Cloud"}, {"Amazon EC2", "Amazon EC2"}, {azureTag, "Azure"}, {"Microsoft Corporation", "Azure or Hyper-V"},
+	for _, cloud := range [][2]string{{"Alibaba Cloud", "Alibaba Cloud"}, {"Amazon EC2", "Amazon EC2"}, {azureTag, "Azure"},
+		{"Microsoft Corporation", "Azure or Hyper-V"},
 		{"Google", "Google Cloud"}, {"OracleCloud", "Oracle Cloud"}, {"Tencent Cloud", "Tencent Cloud"}, {"HUAWEICLOUD", "Huawei Cloud"}} {
 		if strings.Contains(firmware, cloud[0]) {
 			return cloud[1]

@@ -44,8 +44,10 @@ type GID struct {
 
 // DevicePatterns names every file that Devices reads, for a copy made over ssh.
 func DevicePatterns() []string {
-	patterns := []string{"/proc/sys/kernel/hostname", "/sys/class/net/*/address", "/sys/class/net/*/mtu", "/sys/class/net/*/speed", "/sys/module/siw/refcnt"}
-	for _, file := range []string{"node_type", "node_desc", "parent", "device/uevent", "device/vendor", "device/device", "device/*_link_*", "device/net/*/dev_port", "ports/*/state", "ports/*/phys_state", "ports/*/link_layer",
+	patterns := []string{"/proc/sys/kernel/hostname", "/sys/class/net/*/address", "/sys/class/net/*/mtu", "/sys/class/net/*/speed",
+		"/sys/module/siw/refcnt"}
+	for _, file := range []string{"node_type", "node_desc", "parent", "device/uevent", "device/vendor", "device/device",
+		"device/*_link_*", "device/net/*/dev_port", "ports/*/state", "ports/*/phys_state", "ports/*/link_layer",
 		"ports/*/rate", "ports/*/gids/*", "ports/*/gid_attrs/*/*"} {
 		patterns = append(patterns, deviceClass+"/*/"+file)
 	}
@@ -69,7 +71,8 @@ func Devices(view *host.View) []Device {
 			device.Ports = append(device.Ports, readPort(view, name, path.Join(dir, "ports", strconv.Itoa(number)), number))
 		}
 		// Unlike rxe, siw does not name its interface. It is on no bus or, before Linux 5.10, says what it is.
-		if device.IWARP && (device.PCIAddress == "" && view.Exists("/sys/module/siw") || strings.HasPrefix(view.Text(dir+"/node_desc"), "Software iWARP")) {
+		if device.IWARP && (device.PCIAddress == "" && view.Exists("/sys/module/siw") ||
+			strings.HasPrefix(view.Text(dir+"/node_desc"), "Software iWARP")) {
 			device.Parent, device.PCIAddress = device.Interface(view), ""
 		}
 		devices = append(devices, device)

@@ -38,14 +38,25 @@ func EthernetInterfaces(view *host.View) []Ethernet {
 				link.Network = route.To
 			}
 		}
-		if i := slices.IndexFunc(addresses, func(a host.Address) bool { return a.Interface == name && a.Prefix.Addr().Is4() }); i >= 0 {
+		i := slices.IndexFunc(addresses, func(a host.Address) bool { return a.Interface == name && a.Prefix.Addr().Is4() })
+		if i >= 0 {
 			link.Network = addresses[i].Prefix
 		}
 		found = append(found, link)
 	}
 	rank := func(e Ethernet) int {
 		physical := view.Exists("/sys/class/net/"+e.Name+"/device") || view.Exists("/sys/class/net/"+e.Name+"/bonding")
-		return slices.Index([]bool{!e.Up, !e.Network.IsValid(), !physical, e.DefaultRoute, true}, true)
+		switch {
+		case !e.Up:
+			return 0
+		case !e.Network.IsValid():
+			return 1
+		case !physical:
+			return 2
+		case e.DefaultRoute:
+			return 3
+		}
+		return 4
 	}
 	slices.SortStableFunc(found, func(a, b Ethernet) int { return cmp.Or(rank(b)-rank(a), b.Megabits-a.Megabits) })
 	return found

@@ -31,7 +31,8 @@ func TestTheCatalogueIsWhole(t *testing.T) {
 var forms = []string{
 	"%[1]s Ethernet controller: %[2]s %[3]s (rev 01)",
 	"%[1]s 0200: %[4]s:%[5]s (rev 01)",
-	"%[1]s Ethernet controller [0200]: %[2]s %[3]s [%[4]s:%[5]s]\n\tSubsystem: Mellanox Technologies Device [15b3:1017]\n\tKernel driver in use: x",
+	"%[1]s Ethernet controller [0200]: %[2]s %[3]s [%[4]s:%[5]s]\n\tSubsystem: Mellanox Technologies Device [15b3:1017]\n\tKernel " +
+		"driver in use: x",
 	"%[1]s Ethernet controller: Device %[4]s:%[5]s",
 	"%[1]s Class 0200: Unknown device %[4]s:%[5]s (prog-if 00)",
 	"%[1]s Ethernet controller: %[2]s Device %[5]s",
@@ -51,8 +52,10 @@ func TestEveryListedCardIsFoundInEveryFormOfPaste(t *testing.T) {
 		vendor, device, _ := strings.Cut(rapid.SampledFrom(ids).Draw(t, "card"), ":")
 		e := entryFor(vendor, device)
 		address := rapid.SampledFrom([]string{"3b:00.4", "0000:3b:00.4", "10000:01:00.4"}).Draw(t, "address")
-		paste := fmt.Sprintf(rapid.SampledFrom(forms).Draw(t, "form"), address, catalogue().Vendors[vendor].Name, e.Devices[vendor+":"+device], vendor, device)
-		paste = rapid.SampledFrom([]string{"", "\ufeff", "[root@n1 ~]# lspci | grep -i eth\n", "# lspci\n\n", "00:01.0 Host bridge: Intel Corporation 440FX\n"}).Draw(t, "before") + paste + "\n"
+		paste := fmt.Sprintf(rapid.SampledFrom(forms).Draw(t, "form"), address, catalogue().Vendors[vendor].Name,
+			e.Devices[vendor+":"+device], vendor, device)
+		paste = rapid.SampledFrom([]string{"", "\ufeff", "[root@n1 ~]# lspci | grep -i eth\n", "# lspci\n\n",
+			"00:01.0 Host bridge: Intel Corporation 440FX\n"}).Draw(t, "before") + paste + "\n"
 		paste = rapid.SampledFrom([]func(string) string{
 			strings.Clone, strings.ToLower, strings.ToUpper,
 			strings.NewReplacer("\n", "\r\n").Replace, strings.NewReplacer("Ethernet", "\x1b[01;31m\x1b[KEthernet\x1b[m\x1b[K").Replace,
@@ -97,7 +100,8 @@ func TestOldSpellingsAndLookalikes(t *testing.T) {
 
 func machineWith(kernel, id, more string) *host.View {
 	const dir = "\n/sys/bus/pci/devices/0000:04:00.0/"
-	return host.FromListing("/proc/sys/kernel/osrelease: " + kernel + dir + "vendor: 0x" + id[:4] + dir + "device: 0x" + id[5:] + dir + "class: 0x020000" +
+	return host.FromListing("/proc/sys/kernel/osrelease: " + kernel + dir + "vendor: 0x" + id[:4] + dir + "device: 0x" + id[5:] + dir +
+		"class: 0x020000" +
 		dir + "modalias: pci:v0000" + strings.ToUpper(id[:4]) + "d0000" + strings.ToUpper(id[5:]) + "sv00000000sd00000000bc02sc00i00\n" +
 		strings.ReplaceAll(more, "MODULES", "/lib/modules/"+kernel+"/modules"))
 }
@@ -147,7 +151,8 @@ func TestGIDsAreFoundBeyondEmptySlots(t *testing.T) {
 }
 
 func FuzzParseLspci(f *testing.F) {
-	f.Add([]byte("04:00.0 InfiniBand [0c06]: Mellanox Technologies MT26428 [ConnectX VPI] [15b3:673c] (rev b0)\n\tKernel driver in use: mlx4_core"))
+	f.Add([]byte("04:00.0 InfiniBand [0c06]: Mellanox Technologies MT26428 [ConnectX VPI] [15b3:673c] (rev b0)\n\tKernel driver in " +
+		"use: mlx4_core"))
 	f.Add([]byte(`0000:04:00.4 "0200" "1425" "5401" -r01 "" ""` + "\n04:00.0 0207: 15b3:1017"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		adapters, _ := ParseLspci(data)

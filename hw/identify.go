@@ -67,7 +67,8 @@ func (l listed) vendors() []string {
 	}
 	// The vendor that lists this very name comes first.
 	slices.Sort(ids)
-	if i := slices.IndexFunc(ids, func(id string) bool { _, device := byName(id, l.name); return device != "" }); i > 0 {
+	i := slices.IndexFunc(ids, func(id string) bool { _, device := byName(id, l.name); return device != "" })
+	if i > 0 {
 		return ids[i:]
 	}
 	return ids

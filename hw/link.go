@@ -24,7 +24,8 @@ type Link struct {
 func readInterface(view *host.View, name string, addresses []host.Address, routes []host.Route) Link {
 	const flagUp = 1
 	dir := "/sys/class/net/" + name
-	link := Link{Name: name, Up: view.Text(dir+"/flags") == "" || view.Int(dir+"/flags")&flagUp != 0, MTU: view.Int(dir + "/mtu"), Mode: view.Text(dir + "/mode")}
+	link := Link{Name: name, Up: view.Text(dir+"/flags") == "" || view.Int(dir+"/flags")&flagUp != 0, MTU: view.Int(dir + "/mtu"),
+		Mode: view.Text(dir + "/mode")}
 	// A VLAN, a bond or a bridge above the interface holds the address in its place.
 	carriers := []string{name, view.LinkName(dir + "/master")}
 	for _, entry := range view.List(dir) {

@@ -70,7 +70,8 @@ func parseListing(lines []string) (functions []listed, unread int) {
 }
 
 func parseFunction(address, rest string) listed {
-	if fields := quotedField.FindAllStringSubmatch(rest, 3); len(fields) == 3 && strings.HasPrefix(rest, fields[0][0]) {
+	fields := quotedField.FindAllStringSubmatch(rest, 3)
+	if len(fields) == 3 && strings.HasPrefix(rest, fields[0][0]) {
 		return fromFields(address, fields[0][1], fields[1][1], fields[2][1])
 	}
 	function := listed{address: strings.ToLower(address), name: rest}

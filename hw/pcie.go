@@ -23,7 +23,8 @@ func readLink(view *host.View, dir string) PCIeLink {
 		value, _ := strconv.ParseFloat(number, 64)
 		return value
 	}
-	return PCIeLink{speed("current_link_speed"), speed("max_link_speed"), view.Int(dir + "/current_link_width"), view.Int(dir + "/max_link_width")}
+	return PCIeLink{speed("current_link_speed"), speed("max_link_speed"), view.Int(dir + "/current_link_width"),
+		view.Int(dir + "/max_link_width")}
 }
 
 // Known reports whether the link could be read.

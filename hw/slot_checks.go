@@ -18,7 +18,8 @@ func SlotChecks(s *Survey) []check.Check {
 		Why: "The slot limits the card, however fast the network is.",
 		Look: s.onAdapters(func(found *check.Collector, a Adapter, _ string) {
 			if a.Link.Downgraded() {
-				found.Add(a.Address, "Move the card to a faster or wider slot, or seat it again.", "The adapter at %s runs at %s.", a.Address, a.Link).When(s.spare(a), check.Info)
+				found.Add(a.Address, "Move the card to a faster or wider slot, or seat it again.", "The adapter at %s runs at %s.",
+					a.Address, a.Link).When(s.spare(a), check.Info)
 			}
 		}),
 	}, {
@@ -27,8 +28,10 @@ func SlotChecks(s *Survey) []check.Check {
 		Look: s.onAdapters(func(found *check.Collector, a Adapter, dir string) {
 			for _, bridge := range bridgesAbove(dir) {
 				// A hop that is as wide as it can be was built so; only one that has lost lanes is a fault.
-				if hop := readLink(s.View, bridge); hop.Known() && a.Link.Known() && hop.Speed*float64(hop.Width) < a.Link.Speed*float64(a.Link.Width) {
-					found.Add(a.Address, "Use a slot that leads straight to the processor, or seat the riser again.", "Above the adapter at %s, the bridge %s runs at only %s.",
+				hop := readLink(s.View, bridge)
+				if hop.Known() && a.Link.Known() && hop.Speed*float64(hop.Width) < a.Link.Speed*float64(a.Link.Width) {
+					found.Add(a.Address, "Use a slot that leads straight to the processor, or seat the riser again.",
+						"Above the adapter at %s, the bridge %s runs at only %s.",
 						a.Address, path.Base(bridge), hop).When(s.spare(a) || !hop.Downgraded(), check.Info)
 					return
 				}
@@ -51,7 +54,8 @@ func SlotChecks(s *Survey) []check.Check {
 		Why: "Small PCIe packets spend more of the bus on headers.",
 		Look: s.onAdapters(func(found *check.Collector, a Adapter, dir string) {
 			if sizes := readPacketSizes(s.View, dir); sizes.payload == 128 && sizes.maxPayload > 128 && !a.Virtual {
-				found.Add(a.Address, "Raise Max Payload Size in the firmware's settings, or boot with pci=pcie_bus_perf.", "The adapter at %s sends 128 bytes at a time, and can do %d.", a.Address, sizes.maxPayload)
+				found.Add(a.Address, "Raise Max Payload Size in the firmware's settings, or boot with pci=pcie_bus_perf.",
+					"The adapter at %s sends 128 bytes at a time, and can do %d.", a.Address, sizes.maxPayload)
 			}
 		}),
 	}, {
@@ -59,7 +63,8 @@ func SlotChecks(s *Survey) []check.Check {
 		Why: "A card that may read only a little at a time sends more slowly.",
 		Look: s.onAdapters(func(found *check.Collector, a Adapter, dir string) {
 			if size := readPacketSizes(s.View, dir).readRequest; size > 0 && size < 512 && !a.Virtual {
-				found.Add(a.Address, "Raise Max Read Request in the firmware's settings.", "The adapter at %s may read only %d bytes at a time.", a.Address, size)
+				found.Add(a.Address, "Raise Max Read Request in the firmware's settings.",
+					"The adapter at %s may read only %d bytes at a time.", a.Address, size)
 			}
 		}),
 	}, {
@@ -68,7 +73,8 @@ func SlotChecks(s *Survey) []check.Check {
 		Look: s.onAdapters(func(found *check.Collector, a Adapter, dir string) {
 			for _, bridge := range bridgesAbove(dir) {
 				if s.HasGPU() && redirectsPeers(s.View, bridge) {
-					found.Add(a.Address, "Unless virtual machines use these devices, switch ACS off in the firmware's settings.", "ACS is on at %s, above the adapter at %s.", path.Base(bridge), a.Address)
+					found.Add(a.Address, "Unless virtual machines use these devices, switch ACS off in the firmware's settings.",
+						"ACS is on at %s, above the adapter at %s.", path.Base(bridge), a.Address)
 					return
 				}
 			}
@@ -78,7 +84,8 @@ func SlotChecks(s *Survey) []check.Check {
 		Why: "Translating every address costs bandwidth on fast cards.",
 		Look: s.onAdapters(func(found *check.Collector, a Adapter, dir string) {
 			if strings.HasPrefix(s.Text(dir+"/iommu_group/type"), "DMA") && !a.Virtual {
-				found.Add(a.Address, "Boot with iommu=pt, if you trust the machine's devices.", "The IOMMU translates for the adapter at %s.", a.Address)
+				found.Add(a.Address, "Boot with iommu=pt, if you trust the machine's devices.",
+					"The IOMMU translates for the adapter at %s.", a.Address)
 			}
 		}),
 	}, {
@@ -86,7 +93,8 @@ func SlotChecks(s *Survey) []check.Check {
 		Why: "Programs run fastest on the processor next to the adapter, and cannot tell which that is.",
 		Look: s.onAdapters(func(found *check.Collector, a Adapter, dir string) {
 			if s.Int(dir+"/numa_node") < 0 && s.Exists("/sys/devices/system/node/node1") {
-				found.Add(a.Address, "Update the machine's firmware.", "The firmware does not say which processor the adapter at %s belongs to.", a.Address)
+				found.Add(a.Address, "Update the machine's firmware.",
+					"The firmware does not say which processor the adapter at %s belongs to.", a.Address)
 			}
 		}),
 	}, {
@@ -97,7 +105,8 @@ func SlotChecks(s *Survey) []check.Check {
 			for _, d := range s.Devices {
 				board, version := s.Text(d.File("board_id")), s.Text(d.File("fw_ver"))
 				if other, seen := versions[board]; seen && board != "" && version != "" && other != version {
-					found.Add(d.Name, "Bring them to one version with the maker's tool.", "%s has firmware %s, and a card of the same model has %s.", d.Name, version, other)
+					found.Add(d.Name, "Bring them to one version with the maker's tool.",
+						"%s has firmware %s, and a card of the same model has %s.", d.Name, version, other)
 				} else if version != "" {
 					versions[board] = version
 				}

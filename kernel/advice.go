@@ -10,7 +10,8 @@ import (
 	"rdma-setup/internal/system/check"
 )
 
-var loggedTrouble = regexp.MustCompile(`(?im)^.*(health compromised|internal error detected|catastrophic error|insufficient power|high temperature|disagrees about version of symbol (ib|rdma)_).*$`)
+var loggedTrouble = regexp.MustCompile(`(?im)^.*(health compromised|internal error detected|catastrophic error|insufficient power|` +
+	`high temperature|disagrees about version of symbol (ib|rdma)_).*$`)
 
 func (e examination) adviceChecks() []check.Check {
 	// advice makes a check of a setting that matters only beside a real adapter.
@@ -44,7 +45,8 @@ func (e examination) adviceChecks() []check.Check {
 		Look: func(_ context.Context, found *check.Collector) {
 			for _, file := range e.Glob("/etc/modprobe.d/*.conf") {
 				for _, module := range e.neededModules() {
-					if regexp.MustCompile(`(?m)^(blacklist +` + module + ` *$|install +` + module + ` +\S*/(false|true))`).MatchString(strings.ReplaceAll(e.Text(file), "-", "_")) {
+					if regexp.MustCompile(`(?m)^(blacklist +` + module + ` *$|install +` + module +
+						` +\S*/(false|true))`).MatchString(strings.ReplaceAll(e.Text(file), "-", "_")) {
 						found.Add(module, "Take that line out of "+file+".", "%s blocks %s.", file, module)
 					}
 				}
@@ -60,7 +62,8 @@ func (e examination) adviceChecks() []check.Check {
 				if loaded == "" {
 					continue
 				}
-				if onDisk, err := e.Query(ctx, "modinfo", "-F", "srcversion", f.RDMAModule); err == nil && strings.TrimSpace(onDisk) != loaded {
+				onDisk, err := e.Query(ctx, "modinfo", "-F", "srcversion", f.RDMAModule)
+				if err == nil && strings.TrimSpace(onDisk) != loaded {
 					found.Add(f.RDMAModule, "Reboot when it suits, and run doctor again.", "The loaded %s is not the one on disk.", f.RDMAModule)
 				}
 			}
@@ -71,9 +74,11 @@ func (e examination) adviceChecks() []check.Check {
 				releases := installedReleases(e.View)
 				return len(releases) > 0 && slices.Compare(numbersIn(releases[len(releases)-1]), numbersIn(e.KernelRelease())) > 0
 			}),
-		advice("kernel.namespace-exclusive", "In this mode a container sees only the devices that were moved into it.", "If containers should share the adapter: rdma system set netns shared",
+		advice("kernel.namespace-exclusive", "In this mode a container sees only the devices that were moved into it.",
+			"If containers should share the adapter: rdma system set netns shared",
 			"RDMA devices belong to one network namespace each.", func() bool { return e.Text("/sys/module/ib_core/parameters/netns_mode") == "N" }),
-		advice("kernel.gpu-peer-memory", "Without it, or DMA-BUF support in your programs, GPU data is copied through main memory.", "modprobe nvidia_peermem",
+		advice("kernel.gpu-peer-memory", "Without it, or DMA-BUF support in your programs, GPU data is copied through main memory.",
+			"modprobe nvidia_peermem",
 			"There is an NVIDIA GPU, and its peer-memory module is not loaded.", func() bool {
 				return e.HasGPU() && !e.Exists("/sys/module/nvidia_peermem") && !e.Exists("/sys/module/nv_peer_mem")
 			}),
@@ -82,9 +87,11 @@ func (e examination) adviceChecks() []check.Check {
 				governor := e.Text("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")
 				return governor != "" && governor != "performance"
 			}),
-		advice("kernel.numa-balancing", "It stalls programs to move memory, and cannot move what RDMA has locked.", "sysctl kernel.numa_balancing=0",
+		advice("kernel.numa-balancing", "It stalls programs to move memory, and cannot move what RDMA has locked.",
+			"sysctl kernel.numa_balancing=0",
 			"Automatic NUMA balancing is on.", func() bool { return e.Int("/proc/sys/kernel/numa_balancing") == 1 }),
-		advice("kernel.irqbalance", "It may move the adapter's interrupts to a distant processor, which makes latency uneven.", "Pin the adapter's interrupts, and exclude them from irqbalance.",
+		advice("kernel.irqbalance", "It may move the adapter's interrupts to a distant processor, which makes latency uneven.",
+			"Pin the adapter's interrupts, and exclude them from irqbalance.",
 			"irqbalance is running on a machine with several processors.", func() bool {
 				return e.Exists("/sys/devices/system/node/node1") && len(e.Processes("irqbalance")) > 0
 			}),

@@ -100,11 +100,15 @@ func (b BootLoader) entry(release string) string {
 
 // saved reads the entry that the loader keeps for every boot, or for the next one only.
 func (b BootLoader) saved(view *host.View, once bool) string {
+	grubKey, variable := "SAVED_ENTRY", "LoaderEntryDefault"
+	if once {
+		grubKey, variable = "NEXT_ENTRY", "LoaderEntryOneShot"
+	}
 	if b.grubDir != "" {
-		return host.Assignments([]byte(view.Text(b.grubDir + "/grubenv")))[map[bool]string{false: "SAVED_ENTRY", true: "NEXT_ENTRY"}[once]]
+		return host.Assignments([]byte(view.Text(b.grubDir + "/grubenv")))[grubKey]
 	}
 	// Four bytes of attributes, then UTF-16.
-	value, _ := view.Read(fmt.Sprintf(systemdBootVariable, map[bool]string{false: "LoaderEntryDefault", true: "LoaderEntryOneShot"}[once]))
+	value, _ := view.Read(fmt.Sprintf(systemdBootVariable, variable))
 	return strings.ReplaceAll(string(value[min(len(value), 4):]), "\x00", "")
 }
 
@@ -118,7 +122,8 @@ func (b BootLoader) set(view *host.View, summary string, once bool, release stri
 	if b.grubDir != "" && b.saved(view, once) == "" {
 		restore = []string{b.grubPrefix + "-editenv", b.grubDir + "/grubenv", "unset", variable}
 	}
-	return change.Run(summary, slices.Concat(command, []string{b.entry(release)})...).UndoneBy(change.Run("Put back the boot loader's choice of kernel", restore...))
+	return change.Run(summary, slices.Concat(command, []string{b.entry(release)})...).
+		UndoneBy(change.Run("Put back the boot loader's choice of kernel", restore...))
 }
 
 // Instructable reports whether we can set the loader's default.
@@ -172,7 +177,8 @@ func (b BootLoader) PlanKeep(view *host.View, release string) []change.Action {
 	// Undo runs backwards, and the menu must be made again after the setting has gone.
 	regenerate := change.Run("Make GRUB's menu again", b.regenerate...)
 	pin.Undo = append(pin.Undo, regenerate)
-	return slices.Concat([]change.Action{pin}, change.EnsureFile(view, "Have GRUB follow that choice", file, content+"GRUB_DEFAULT=saved\n"), []change.Action{regenerate})
+	return slices.Concat([]change.Action{pin},
+		change.EnsureFile(view, "Have GRUB follow that choice", file, content+"GRUB_DEFAULT=saved\n"), []change.Action{regenerate})
 }
 
 // Risk is the danger of a new kernel under this loader.

@@ -88,7 +88,8 @@ func (b *Build) config() string {
 	// Its own name keeps the new kernel, and its modules, apart from every installed one.
 	values["LOCALVERSION"], values["LOCALVERSION_AUTO"] = `"-rdma`+b.ID+`"`, "n"
 	// A distribution's config names key files that only the distribution has. The build makes its own key instead.
-	for symbol, value := range map[string]string{"SYSTEM_TRUSTED_KEYS": `""`, "SYSTEM_REVOCATION_KEYS": `""`, "MODULE_SIG_KEY": `"certs/signing_key.pem"`} {
+	for symbol, value := range map[string]string{"SYSTEM_TRUSTED_KEYS": `""`, "SYSTEM_REVOCATION_KEYS": `""`,
+		"MODULE_SIG_KEY": `"certs/signing_key.pem"`} {
 		if b.Base.names(symbol) {
 			values[symbol] = value
 		}
@@ -123,7 +124,8 @@ func (b *Build) Plan(view *host.View) []change.Action {
 		for i := range write {
 			write[i].DiffFrom = b.Base.with(nil)
 		}
-		configure := b.make("Let the kernel fill in every other option", "mrproper").AndThen("cp", b.Dir+"/config", ".config").AndThen("make", "olddefconfig")
+		configure := b.make("Let the kernel fill in every other option", "mrproper").AndThen("cp", b.Dir+"/config", ".config").
+			AndThen("make", "olddefconfig")
 		actions = append(append(actions, write...), b.Completes("configured", configure))
 	}
 	if b.Menuconfig {
@@ -200,7 +202,8 @@ func (b *Build) Image(view *host.View) (Image, error) {
 func BuiltImage(view *host.View, base string) string {
 	for _, record := range view.Glob(base + "/kernel-*/build/source/include/config/kernel.release") {
 		for _, format := range []Format{Deb, RPM} {
-			b := &Build{Recipe: Recipe{Format: format}, Workshop: workshop.Workshop{Dir: strings.TrimSuffix(record, "/build/source/include/config/kernel.release")}}
+			b := &Build{Recipe: Recipe{Format: format},
+				Workshop: workshop.Workshop{Dir: strings.TrimSuffix(record, "/build/source/include/config/kernel.release")}}
 			if image, err := b.Image(view); err == nil && image.Release == view.KernelRelease() {
 				return image.Path
 			}

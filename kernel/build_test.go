@@ -37,7 +37,8 @@ func wantInOrder(t *testing.T, got string, parts ...string) {
 
 func TestABuildStartsFromADistributionsConfigAndContinues(t *testing.T) {
 	m := hosttest.New(t, hosttest.Debian+"/src/linux/drivers/infiniband/Kconfig:")
-	base := config(t, "6.1.0", "CONFIG_SYSTEM_TRUSTED_KEYS=\"debian/canonical-certs.pem\"\nCONFIG_DEBUG_INFO_BTF=y\nCONFIG_SCSI=y\nCONFIG_FONT_8x16=y")
+	base := config(t, "6.1.0",
+		"CONFIG_SYSTEM_TRUSTED_KEYS=\"debian/canonical-certs.pem\"\nCONFIG_DEBUG_INFO_BTF=y\nCONFIG_SCSI=y\nCONFIG_FONT_8x16=y")
 	build, err := NewBuild(m.View, Recipe{Base: base, Features: features("srp"), Source: "/src/linux", Under: "/builds"})
 	if err != nil {
 		t.Fatal(err)
@@ -96,7 +97,8 @@ func TestANewKernelIsTriedOnceAndNeverBecomesTheDefault(t *testing.T) {
 }
 
 func TestAnInstalledKernelIsNeverWrittenOver(t *testing.T) {
-	if actions, err := (Image{Format: Deb, Release: "6.1.0-9", Path: "/k.deb"}).PlanInstall(t.Context(), host.FromListing(running), change.Supply{}); len(actions) > 0 || err != nil {
+	actions, err := (Image{Format: Deb, Release: "6.1.0-9", Path: "/k.deb"}).PlanInstall(t.Context(), host.FromListing(running), change.Supply{})
+	if len(actions) > 0 || err != nil {
 		t.Error(script(actions), err)
 	}
 }

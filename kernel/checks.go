@@ -87,7 +87,8 @@ func (k *Kernel) addedLater(module string) bool {
 }
 
 // noDriverSymptoms are what follows from a driver that is not running.
-var noDriverSymptoms = []string{"kernel.module-not-loaded", "hw.driver-unbound", "hw.no-device", "network.device-missing", "userspace.device-node-missing"}
+var noDriverSymptoms = []string{"kernel.module-not-loaded", "hw.driver-unbound", "hw.no-device", "network.device-missing",
+	"userspace.device-node-missing"}
 
 func examine(s *hw.Survey) examination {
 	return examination{s, sync.OnceValue(func() *Kernel { return Running(s.View) })}
@@ -104,12 +105,14 @@ func LossChecks(s *hw.Survey) []check.Check { return examine(s).lossChecks() }
 
 func (e examination) lossChecks() []check.Check {
 	s := e.Survey
-	worse := append([]string{"kernel.driver-not-built", "kernel.module-file-missing", "kernel.mixed-stacks", "kernel.next-boot-lacks-driver"}, noDriverSymptoms...)
+	worse := append([]string{"kernel.driver-not-built", "kernel.module-file-missing", "kernel.mixed-stacks",
+		"kernel.next-boot-lacks-driver"}, noDriverSymptoms...)
 	return []check.Check{{
 		Code: "kernel.no-modules", Severity: check.Fail, Hides: worse,
 		Why: "Without its modules, a kernel cannot load any driver.",
 		Look: func(_ context.Context, found *check.Collector) {
-			if f, ok := errors.AsType[*check.Finding](CheckUsable(s.View)); ok && f.Code == "kernel.no-modules" && s.Container() == "" {
+			f, ok := errors.AsType[*check.Finding](CheckUsable(s.View))
+			if ok && f.Code == "kernel.no-modules" && s.Container() == "" {
 				found.Add(f.Subject, f.Fix, "%s", f.Observed)
 			}
 		},
@@ -125,16 +128,19 @@ func (e examination) lossChecks() []check.Check {
 			for _, f := range families {
 				if k := e.running(); k.addedLater("ib_core") && k.files[f.RDMAModule] != "" && !k.addedLater(f.RDMAModule) {
 					found.Add(f.RDMAModule, "Use one stack: remove the vendor's, or get a release of it that supports this card.",
-						"ib_core comes from %s, and %s from the kernel itself.", k.files["ib_core"], f.RDMAModule).When(k.loaded[f.RDMAModule], check.Warn).When(spare[f], check.Info)
+						"ib_core comes from %s, and %s from the kernel itself.", k.files["ib_core"], f.RDMAModule).
+						When(k.loaded[f.RDMAModule], check.Warn).When(spare[f], check.Info)
 				}
 			}
 		},
 	}, {
-		Code: "kernel.driver-not-built", Severity: check.Fail, Step: "kernel", Hides: append([]string{"kernel.module-file-missing"}, noDriverSymptoms...),
-		Why: "The kernel was built without it, so there is nothing to load.",
+		Code: "kernel.driver-not-built", Severity: check.Fail, Step: "kernel",
+		Hides: append([]string{"kernel.module-file-missing"}, noDriverSymptoms...),
+		Why:   "The kernel was built without it, so there is nothing to load.",
 		Look: func(_ context.Context, found *check.Collector) {
 			if _, symbols, spare := e.inState(NotBuilt); len(symbols) > 0 {
-				found.Add(symbols[0], "Run rdma-setup, which builds the driver or a kernel.", "Kernel %s lacks %s.", s.KernelRelease(), text.List(symbols, "and")).When(spare, check.Info)
+				found.Add(symbols[0], "Run rdma-setup, which builds the driver or a kernel.", "Kernel %s lacks %s.", s.KernelRelease(),
+					text.List(symbols, "and")).When(spare, check.Info)
 			}
 		},
 	}, {
@@ -143,7 +149,8 @@ func (e examination) lossChecks() []check.Check {
 		Look: func(_ context.Context, found *check.Collector) {
 			if modules, _, spare := e.inState(FileMissing); len(modules) > 0 {
 				fix := "Install " + cmp.Or(packagingOf(s.View, s.KernelRelease()).ExtraModules, "the kernel's package again") + "."
-				found.Add(modules[0], fix, "The kernel's config has %s, but the file is not on disk.", text.List(modules, "and")).When(spare, check.Info)
+				found.Add(modules[0], fix, "The kernel's config has %s, but the file is not on disk.", text.List(modules, "and")).
+					When(spare, check.Info)
 			}
 		},
 	}, {
@@ -155,7 +162,8 @@ func (e examination) lossChecks() []check.Check {
 		Why: "The card may look fine, but programs cannot use RDMA until these are in the kernel.",
 		Look: func(_ context.Context, found *check.Collector) {
 			if modules, _, spare := e.inState(Loadable); len(modules) > 0 {
-				found.Add(modules[0], "modprobe --all "+strings.Join(modules, " "), "Not loaded: %s.", text.List(modules, "and")).When(spare, check.Info)
+				found.Add(modules[0], "modprobe --all "+strings.Join(modules, " "), "Not loaded: %s.", text.List(modules, "and")).
+					When(spare, check.Info)
 			}
 		},
 	}, {
@@ -168,7 +176,8 @@ func (e examination) lossChecks() []check.Check {
 func (e examination) staleStack(_ context.Context, found *check.Collector) {
 	release := e.KernelRelease()
 	if stack := FindVendorStack(e.View); stack != nil && e.Whole() && !stack.Covers(e.View, e.running()) {
-		found.Add(stack.Name, "Run \"rdma-setup reinstall\", which uses the stack's own rebuild.", "%s has no modules for kernel %s.", stack.Name, release).When(e.Works(), check.Warn)
+		found.Add(stack.Name, "Run \"rdma-setup reinstall\", which uses the stack's own rebuild.", "%s has no modules for kernel %s.",
+			stack.Name, release).When(e.Works(), check.Warn)
 		return
 	}
 	modules, _, spare := e.inState(NotBuilt)
@@ -182,7 +191,8 @@ func (e examination) staleStack(_ context.Context, found *check.Collector) {
 		}
 	}
 	for _, module := range modules {
-		found.Add(module, "Run \"rdma-setup reinstall\", which installs the kernel's headers and builds it.", "DKMS has %s, but has not built it for kernel %s.", module, release).When(spare, check.Info)
+		found.Add(module, "Run \"rdma-setup reinstall\", which installs the kernel's headers and builds it.",
+			"DKMS has %s, but has not built it for kernel %s.", module, release).When(spare, check.Info)
 	}
 }
 
@@ -197,13 +207,17 @@ func (e examination) untrustedModule(ctx context.Context, found *check.Collector
 			continue
 		}
 		file := e.ModulesDir(e.KernelRelease()) + "/" + e.running().files[module]
-		if content, err := e.Read(file); err == nil && strings.HasSuffix(file, ".ko") && !strings.HasSuffix(string(content), "~Module signature appended~\n") {
-			found.Add(module, "Install openssl and mokutil, build it again with DKMS, and enrol its key.", "%s is not signed, and %s.", module, lock.Reason).When(spare, check.Info)
+		content, err := e.Read(file)
+		if err == nil && strings.HasSuffix(file, ".ko") && !strings.HasSuffix(string(content), "~Module signature appended~\n") {
+			found.Add(module, "Install openssl and mokutil, build it again with DKMS, and enrol its key.", "%s is not signed, and %s.",
+				module, lock.Reason).When(spare, check.Info)
 			return
 		}
 		if i := slices.IndexFunc(dkmsCertificates, e.Exists); i >= 0 {
-			if answer, _ := e.Query(ctx, "mokutil", "--test-key", dkmsCertificates[i]); strings.Contains(answer, "not enrolled") {
-				found.Add(module, "mokutil --import "+dkmsCertificates[i], "The key that signs %s is not enrolled, and %s.", module, lock.Reason).When(spare, check.Info)
+			answer, _ := e.Query(ctx, "mokutil", "--test-key", dkmsCertificates[i])
+			if strings.Contains(answer, "not enrolled") {
+				found.Add(module, "mokutil --import "+dkmsCertificates[i], "The key that signs %s is not enrolled, and %s.", module,
+					lock.Reason).When(spare, check.Info)
 				return
 			}
 		}
@@ -226,6 +240,7 @@ func (e examination) nextBoot(_ context.Context, found *check.Collector) {
 		found.Add(release, "Before you reboot, run \"rdma-setup reinstall\", which prepares that kernel.",
 			"Kernel %s boots next, and lacks %s.", release, text.List(lost, "and"))
 	case hasInitramfs(e.View, running) && !hasInitramfs(e.View, release):
-		found.Add(release, "Before you reboot, run \"rdma-setup reinstall\", which makes one.", "Kernel %s boots next, and has no initramfs.", release)
+		found.Add(release, "Before you reboot, run \"rdma-setup reinstall\", which makes one.",
+			"Kernel %s boots next, and has no initramfs.", release)
 	}
 }

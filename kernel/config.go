@@ -44,7 +44,8 @@ func ParseConfig(name string, data []byte) (*Config, error) {
 			return nil, fmt.Errorf("cannot unpack it: %w", err)
 		}
 	}
-	config := &Config{Path: name, Version: release.Parse(versionInName.FindString(path.Base(name))), values: make(map[string]string, bytes.Count(data, []byte("CONFIG_"))), spellings: map[string]string{}}
+	config := &Config{Path: name, Version: release.Parse(versionInName.FindString(path.Base(name))),
+		values: make(map[string]string, bytes.Count(data, []byte("CONFIG_"))), spellings: map[string]string{}}
 	for _, line := range text.Lines(data) {
 		if symbol, value, ok := plainOption(line); ok {
 			config.set(symbol, value)
@@ -90,7 +91,8 @@ func (c *Config) set(symbol, value string) {
 func findConfig(view *host.View, name string) *Config {
 	modules := view.ModulesDir(name)
 	places := []string{"/boot/config-" + name, "/boot/config-" + name + ".gz", modules + "/config", "/usr/lib/kernel/config-" + name,
-		modules + "/build/.config", "/usr/src/kernels/" + name + "/.config", "/usr/src/linux-" + name + "/.config", "/etc/kernels/kernel-config-" + name}
+		modules + "/build/.config", "/usr/src/kernels/" + name + "/.config", "/usr/src/linux-" + name +
+			"/.config", "/etc/kernels/kernel-config-" + name}
 	if name == view.KernelRelease() {
 		places = append([]string{"/proc/config.gz"}, places...)
 	}

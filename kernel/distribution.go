@@ -54,7 +54,8 @@ func (p packaging) headerPackages(ctx context.Context, view *host.View, kernel s
 	// A kernel from backports or a hardware-enablement line has a meta package of its own; follow the installed one.
 	meta := p.HeadersMeta
 	for name, entry := range installedPackages(ctx, view) {
-		if strings.HasPrefix(name, "linux-image-") && entry.Present() && slices.ContainsFunc(entry.Needs, func(need []string) bool { return need[0] == "linux-image-"+kernel }) {
+		if strings.HasPrefix(name, "linux-image-") && entry.Present() &&
+			slices.ContainsFunc(entry.Needs, func(need []string) bool { return need[0] == "linux-image-"+kernel }) {
 			meta = strings.Replace(name, "image", "headers", 1)
 		}
 	}

@@ -37,13 +37,15 @@ func (k *Kernel) staleDKMS(view *host.View) []dkmsPackage {
 			return slices.Compare(numbersIn(path.Base(path.Dir(a))), numbersIn(path.Base(path.Dir(b))))
 		})
 		settings, _ := view.Read(newest + "/dkms.conf")
-		if only, err := regexp.Compile(host.Assignments(settings)["BUILD_EXCLUSIVE_KERNEL"]); err == nil && !only.MatchString(k.Release) {
+		only, err := regexp.Compile(host.Assignments(settings)["BUILD_EXCLUSIVE_KERNEL"])
+		if err == nil && !only.MatchString(k.Release) {
 			continue
 		}
 		words := word.FindAllString(name+" "+string(settings), -1)
 		p := dkmsPackage{name: name, version: path.Base(path.Dir(newest))}
 		p.modules = slices.DeleteFunc(rdmaModules(), func(module string) bool { return !slices.Contains(words, module) })
-		if len(p.modules) > 0 && !slices.ContainsFunc(p.modules, k.addedLater) || strings.HasPrefix(name, "mlnx-of") && !k.addedLater("mlx_compat") {
+		if len(p.modules) > 0 && !slices.ContainsFunc(p.modules, k.addedLater) ||
+			strings.HasPrefix(name, "mlnx-of") && !k.addedLater("mlx_compat") {
 			stale = append(stale, p)
 		}
 	}
@@ -52,7 +54,9 @@ func (k *Kernel) staleDKMS(view *host.View) []dkmsPackage {
 
 // PlanStaleDKMS plans the builds that a kernel upgrade has left out, usually for want of headers.
 // It also names the packages.
-func (k *Kernel) PlanStaleDKMS(ctx context.Context, view *host.View, supply change.Supply) (actions []change.Action, names []string, err error) {
+func (k *Kernel) PlanStaleDKMS(
+	ctx context.Context, view *host.View, supply change.Supply,
+) (actions []change.Action, names []string, err error) {
 	stale := k.staleDKMS(view)
 	if len(stale) == 0 {
 		return nil, nil, nil

@@ -31,7 +31,9 @@ func (k *Kernel) BuildsAlone(lacking []Feature) bool {
 }
 
 // PlanDrivers plans the build of the lacking drivers under DKMS, which builds them again after a kernel upgrade.
-func (k *Kernel) PlanDrivers(ctx context.Context, view *host.View, supply change.Supply, lacking []Feature, named workshop.Source) ([]change.Action, error) {
+func (k *Kernel) PlanDrivers(
+	ctx context.Context, view *host.View, supply change.Supply, lacking []Feature, named workshop.Source,
+) ([]change.Action, error) {
 	p := packagingOf(view, k.Release)
 	source, err := p.findSource(view, named)
 	if err != nil {
@@ -47,7 +49,8 @@ func (k *Kernel) PlanDrivers(ctx context.Context, view *host.View, supply change
 	if _, explained := errors.AsType[*check.Finding](err); explained {
 		return nil, err
 	} else if err != nil {
-		return nil, fmt.Errorf("cannot get what a driver build needs (the headers of an old kernel leave the mirrors; if so, upgrade it first): %w", err)
+		return nil, fmt.Errorf("cannot get what a driver build needs (the headers of an old kernel leave the mirrors; if so, "+
+			"upgrade it first): %w", err)
 	}
 	if source.IsRemote() || source.Checksum() != "" {
 		clone := workshop.New(workshop.DefaultBase(), "linux", source.Stamp(view))
@@ -64,21 +67,25 @@ func (k *Kernel) planDKMS(view *host.View, family *hw.Family, source workshop.So
 	dir, building := "/usr/src/"+name+"-"+series, "/var/lib/dkms/"+name+"/"+series+"/build"
 	// DKMS reads its file as a shell script, and fills in these two variables.
 	makeLine := strings.ReplaceAll(host.Quote(driverMake(family, "@headers@", "@tree@")), "@tree@", "${dkms_tree}/"+name+"/"+series+"/build")
-	actions := change.EnsureFile(view, "Tell DKMS how to build "+family.RDMAModule+" for Linux "+series, dir+"/dkms.conf", assets.Render("dkms.conf", map[string]string{
-		"Name": name, "Series": series, "SeriesPattern": regexp.QuoteMeta(series), "Module": family.RDMAModule, "Folder": family.Source,
-		"Make": strings.ReplaceAll(makeLine, "@headers@", "${kernel_source_dir}"),
-	}))
+	actions := change.EnsureFile(view, "Tell DKMS how to build "+family.RDMAModule+" for Linux "+series, dir+"/dkms.conf",
+		assets.Render("dkms.conf", map[string]string{
+			"Name": name, "Series": series, "SeriesPattern": regexp.QuoteMeta(series), "Module": family.RDMAModule, "Folder": family.Source,
+			"Make": strings.ReplaceAll(makeLine, "@headers@", "${kernel_source_dir}"),
+		}))
 
-	unpack := change.Action{Kind: change.RunCommand, Summary: "Take the driver's folder out of the kernel's source", Command: new(source.CopyTo(dir, driverFolders(family)...))}
+	unpack := change.Action{Kind: change.RunCommand, Summary: "Take the driver's folder out of the kernel's source",
+		Command: new(source.CopyTo(dir, driverFolders(family)...))}
 	build := change.Run("Build "+family.RDMAModule+" for "+k.Release, "dkms", "install", "-m", name, "-v", series, "-k", k.Release)
 	build.Kind, build.OwnLog, build.Watch = change.Compile, building+"/make.log", watchDriver(building, family)
 	// After an upgrade within the series the source is there, and the builds for other kernels must stay.
 	if view.Exists(dir+"/"+family.Source) && view.Exists("/var/lib/dkms/"+name+"/"+series) {
-		return append(actions, build.UndoneBy(change.Run("Remove that build of "+family.RDMAModule, "dkms", "unbuild", "-m", name, "-v", series, "-k", k.Release)))
+		return append(actions, build.UndoneBy(change.Run("Remove that build of "+family.RDMAModule, "dkms", "unbuild", "-m", name, "-v",
+			series, "-k", k.Release)))
 	}
 	return append(actions,
 		unpack.UndoneBy(change.Run("Delete the driver's source", "rm", "-rf", dir+"/drivers")),
-		build.UndoneBy(change.Run("Remove "+family.RDMAModule+" from DKMS and from every kernel", "dkms", "remove", "-m", name, "-v", series, "--all")))
+		build.UndoneBy(change.Run("Remove "+family.RDMAModule+" from DKMS and from every kernel", "dkms", "remove", "-m", name, "-v",
+			series, "--all")))
 }
 
 func driverFolders(family *hw.Family) []string {

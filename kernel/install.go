@@ -76,7 +76,9 @@ func (i Image) PlanInstall(ctx context.Context, view *host.View, supply change.S
 		}
 	}
 	install[0].Summary, install[0].NotWhileRunning = "Install kernel "+i.Release+" beside the running one", i.Release
-	install[0].Risks = append(slices.DeleteFunc(install[0].Risks, func(r change.Risk) bool { return r.Name == change.RiskNewKernel }), loader.Risk())
+	install[0].Risks = append(slices.DeleteFunc(install[0].Risks, func(r change.Risk) bool {
+		return r.Name == change.RiskNewKernel
+	}), loader.Risk())
 	actions = slices.Concat(actions, loader.PlanKeep(view, view.KernelRelease()), install)
 	if loader.selfPromoting {
 		actions = append(actions, loader.PlanDefault(view, view.KernelRelease()))
@@ -94,8 +96,10 @@ func (i Image) installTree(view *host.View, loader BootLoader) change.Action {
 		install = install.AndThen("make", "-C", i.Path, "LOCALVERSION=", "install")
 	}
 	// Some installkernel scripts leave the image under another name. With none, "make install" would overwrite /boot/vmlinuz.
-	built := slices.Concat(view.Glob(i.Path+"/arch/x86/boot/bzImage"), view.Glob(i.Path+"/arch/arm64/boot/Image"), []string{i.Path + "/vmlinux"})
-	install = install.AndThen("install", "-m", "644", built[0], image).AndThen("install", "-m", "644", i.Path+"/.config", "/boot/config-"+i.Release)
+	built := slices.Concat(view.Glob(i.Path+"/arch/x86/boot/bzImage"), view.Glob(i.Path+"/arch/arm64/boot/Image"),
+		[]string{i.Path + "/vmlinux"})
+	install = install.AndThen("install", "-m", "644", built[0], image).
+		AndThen("install", "-m", "644", i.Path+"/.config", "/boot/config-"+i.Release)
 	command, initramfs := initramfsCommand(view, i.Release)
 	if command != nil {
 		install = install.AndThen(command...)

@@ -35,7 +35,8 @@ func (k *Kernel) PlanLoad(view *host.View, features []Feature) []change.Action {
 		actions = append(actions, load(now))
 	}
 	if len(all) > 0 && view.Container() == "" {
-		actions = append(actions, change.EnsureFile(view, "Load the RDMA modules at every boot", bootList, assets.Render("modules-load.conf", all))...)
+		actions = append(actions,
+			change.EnsureFile(view, "Load the RDMA modules at every boot", bootList, assets.Render("modules-load.conf", all))...)
 	}
 	return actions
 }
@@ -55,7 +56,8 @@ func load(modules []string) change.Action {
 		action.Lasting = "Undo leaves " + text.List(stay, "and") + " loaded until the next boot, since unloading can cut a connection."
 	}
 	if len(unload) > 0 {
-		action.Undo = []change.Action{change.Run("Unload "+text.List(unload, "and")+", where idle", append([]string{"modprobe", "--remove"}, unload...)...).IfPossible()}
+		action.Undo = []change.Action{change.Run("Unload "+text.List(unload, "and")+", where idle",
+			append([]string{"modprobe", "--remove"}, unload...)...).IfPossible()}
 	}
 	return action
 }

@@ -16,7 +16,8 @@ import (
 func installedReleases(view *host.View) []string {
 	var releases []string
 	for _, image := range view.Glob("/boot/vmlinuz-*") {
-		if name := strings.TrimPrefix(path.Base(image), "vmlinuz-"); releaseName.MatchString(name) && !strings.Contains(name, "rescue") && !strings.HasSuffix(name, ".old") {
+		name := strings.TrimPrefix(path.Base(image), "vmlinuz-")
+		if releaseName.MatchString(name) && !strings.Contains(name, "rescue") && !strings.HasSuffix(name, ".old") {
 			releases = append(releases, name)
 		}
 	}
@@ -52,7 +53,8 @@ func nextRelease(view *host.View) string {
 	if loader.Instructable() {
 		named = loader.saved(view, false)
 		// A generated menu says last what it falls back on.
-		if settings := grubSetting.FindAllStringSubmatch(view.Text(loader.grubDir+"/grub.cfg"), -1); len(settings) > 0 && !strings.Contains(settings[len(settings)-1][1], "saved_entry") {
+		settings := grubSetting.FindAllStringSubmatch(view.Text(loader.grubDir+"/grub.cfg"), -1)
+		if len(settings) > 0 && !strings.Contains(settings[len(settings)-1][1], "saved_entry") {
 			named = settings[len(settings)-1][1]
 		}
 		named = cmp.Or(loader.saved(view, true), named)

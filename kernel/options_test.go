@@ -91,7 +91,9 @@ func TestAMergedFragmentSatisfiesTheCheckAndDemotesNothing(t *testing.T) {
 
 func TestParentsComeFirst(t *testing.T) {
 	fragment := Fragment(config(t, "6.1.0", "").Settings(features("srp")))
-	if block, scsi, srp := strings.Index(fragment, "CONFIG_BLOCK=y"), strings.Index(fragment, "CONFIG_SCSI=m"), strings.Index(fragment, "CONFIG_INFINIBAND_SRP=m"); block < 0 || scsi < block || srp < scsi {
+	block, scsi, srp := strings.Index(fragment, "CONFIG_BLOCK=y"), strings.Index(fragment, "CONFIG_SCSI=m"), strings.Index(fragment,
+		"CONFIG_INFINIBAND_SRP=m")
+	if block < 0 || scsi < block || srp < scsi {
 		t.Error(fragment)
 	}
 }
@@ -105,12 +107,15 @@ func gzipped(content string) []byte {
 }
 
 func TestConfigsAsPeopleBringThem(t *testing.T) {
-	for _, data := range [][]byte{gzipped("CONFIG_INFINIBAND=m\n"), []byte("\ufeff$ zcat /proc/config.gz\r\n  config_infiniband = M \r\n"), []byte("/boot/config-5.4.0:CONFIG_INFINIBAND=m")} {
-		if c, err := ParseConfig("/tmp/config-5.4.0-1", data); err != nil || c.Value("INFINIBAND") != "m" || c.Version.Series() != "5.4" {
+	for _, data := range [][]byte{gzipped("CONFIG_INFINIBAND=m\n"),
+		[]byte("\ufeff$ zcat /proc/config.gz\r\n  config_infiniband = M \r\n"), []byte("/boot/config-5.4.0:CONFIG_INFINIBAND=m")} {
+		c, err := ParseConfig("/tmp/config-5.4.0-1", data)
+		if err != nil || c.Value("INFINIBAND") != "m" || c.Version.Series() != "5.4" {
 			t.Errorf("%q: %+v, %v", data, c, err)
 		}
 	}
-	for want, data := range map[string][]byte{"4 MiB": gzipped(strings.Repeat("#", MaxConfigSize+1)), "not a kernel config": []byte("hello"), "unpack": gzipped("CONFIG_A=y")[:15]} {
+	for want, data := range map[string][]byte{"4 MiB": gzipped(strings.Repeat("#", MaxConfigSize+1)),
+		"not a kernel config": []byte("hello"), "unpack": gzipped("CONFIG_A=y")[:15]} {
 		if _, err := ParseConfig("config", data); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %s, got %v", want, err)
 		}
@@ -128,7 +133,8 @@ func TestExpectedObjectsFollowTheConfig(t *testing.T) {
 		/k/off.c:
 		/k/sub/a.c:
 		/k/sub/b.c:`)
-	if got := expectedObjects(view, "/k", func(symbol string) bool { return symbol == "ON" }); !slices.Equal(got, []string{"/k/main.o", "/k/sub/a.o", "/k/sub/b.o"}) {
+	got := expectedObjects(view, "/k", func(symbol string) bool { return symbol == "ON" })
+	if !slices.Equal(got, []string{"/k/main.o", "/k/sub/a.o", "/k/sub/b.o"}) {
 		t.Error(got)
 	}
 }

@@ -52,7 +52,8 @@ func (k *Kernel) PlanPrebuilt(ctx context.Context, view *host.View, files []stri
 		}
 		match := moduleFile.FindStringSubmatch(files[i])
 		target := path.Join(view.ModulesDir(k.Release), "updates", match[1]+".ko"+match[2])
-		install := change.Run("Install "+match[1]+", as another node built it for "+k.Release, "install", "-D", "-m", "644", files[i], target).AndThen("depmod", k.Release)
+		install := change.Run("Install "+match[1]+", as another node built it for "+k.Release, "install", "-D", "-m", "644", files[i],
+			target).AndThen("depmod", k.Release)
 		install.Details = []string{"It is not built again by itself: after a kernel upgrade, run \"rdma-setup cluster reinstall\"."}
 		actions = append(actions, install.UndoneBy(change.Run("Delete "+target, "rm", "-f", target).AndThen("depmod", k.Release)))
 	}

@@ -66,7 +66,9 @@ func watchKernel(tree string) func(*host.View) float64 {
 		}
 		arch := map[string]string{"amd64": "x86", "arm64": "arm64", "ppc64le": "powerpc"}[runtime.GOARCH]
 		for dir := range strings.FieldsSeq("arch/" + arch + " init kernel mm fs ipc security crypto block io_uring drivers sound net lib") {
-			objects = append(objects, expectedObjects(view, tree+"/"+dir, func(symbol string) bool { return config.Value(strings.ToUpper(symbol)) != "n" })...)
+			objects = append(objects, expectedObjects(view, tree+"/"+dir, func(symbol string) bool {
+				return config.Value(strings.ToUpper(symbol)) != "n"
+			})...)
 		}
 		return objects
 	})

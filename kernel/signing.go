@@ -62,7 +62,8 @@ func planSignImage(view *host.View, release string) []change.Action {
 		actions = append(actions, create)
 	}
 	image := "/boot/vmlinuz-" + release
-	return append(actions, change.Run("Sign the new kernel for Secure Boot", "sbsign", "--key", imageKey+".key", "--cert", imageKey+".pem", "--output", image, image))
+	return append(actions, change.Run("Sign the new kernel for Secure Boot", "sbsign", "--key", imageKey+".key", "--cert",
+		imageKey+".pem", "--output", image, image))
 }
 
 // Enrolment is a key that the firmware must be told to trust.
@@ -124,5 +125,6 @@ func (e Enrolment) Guide() string {
 	if !e.Requested {
 		guide += "Run \"mokutil --import " + e.Certificate + "\" and make up a password. "
 	}
-	return guide + "At the next boot a blue screen waits on the console for a few seconds: press a key, choose Enroll MOK, Continue and Yes, and type that password."
+	return guide + "At the next boot a blue screen waits on the console for a few seconds: press a key, choose Enroll MOK, Continue " +
+		"and Yes, and type that password."
 }

@@ -19,12 +19,14 @@ func (p packaging) findSource(view *host.View, named workshop.Source) (origin, e
 	case named.IsGit():
 		return origin{named, []string{"git"}}, nil
 	case named != "":
-		if err := named.Find(view); err != nil || named.IsTarball() || view.Exists(string(named)+"/drivers/infiniband") {
+		err := named.Find(view)
+		if err != nil || named.IsTarball() || view.Exists(string(named)+"/drivers/infiniband") {
 			return origin{Source: named}, err
 		}
 		return origin{}, fmt.Errorf("%s is not a kernel's source: it has no folder drivers/infiniband", named)
 	case p.SourceAt == "":
-		return origin{}, fmt.Errorf("%s has no package that installs the kernel's source; name a folder, a tarball or a git URL", view.Distribution())
+		return origin{}, fmt.Errorf("%s has no package that installs the kernel's source; name a folder, a tarball or a git URL",
+			view.Distribution())
 	case view.Exists(p.SourceAt):
 		return origin{Source: workshop.Source(p.SourceAt)}, nil
 	}

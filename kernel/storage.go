@@ -12,11 +12,13 @@ import (
 func StorageOverRDMA(view *host.View) []string {
 	var users []string
 	for line := range strings.Lines(view.Text("/proc/mounts")) {
-		if fields := strings.Fields(line); len(fields) > 3 && (strings.Contains(fields[3], "rdma") || strings.Contains(fields[0], "@o2ib")) {
+		fields := strings.Fields(line)
+		if len(fields) > 3 && (strings.Contains(fields[3], "rdma") || strings.Contains(fields[0], "@o2ib")) {
 			users = append(users, fields[1])
 		}
 	}
-	for pattern, sign := range map[string]string{"/sys/class/nvme/*/transport": "rdma", "/sys/class/scsi_host/*/proc_name": "ib_srp iscsi_iser"} {
+	for pattern, sign := range map[string]string{"/sys/class/nvme/*/transport": "rdma",
+		"/sys/class/scsi_host/*/proc_name": "ib_srp iscsi_iser"} {
 		for _, file := range view.Glob(pattern) {
 			if slices.Contains(strings.Fields(sign), view.Text(file)) {
 				users = append(users, path.Base(path.Dir(file)))

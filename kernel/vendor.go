@@ -15,7 +15,8 @@ type VendorStack struct{ Name string }
 
 // FindVendorStack returns the stack that is installed, or nil.
 func FindVendorStack(view *host.View) *VendorStack {
-	if !slices.ContainsFunc([]string{"/etc/infiniband/info", "/usr/bin/ofed_info", "/usr/src/ofa_kernel", "/sys/module/mlx_compat"}, view.Exists) {
+	if !slices.ContainsFunc([]string{"/etc/infiniband/info", "/usr/bin/ofed_info", "/usr/src/ofa_kernel", "/sys/module/mlx_compat"},
+		view.Exists) {
 		return nil
 	}
 	if view.Exists("/opt/mellanox/doca") || strings.Contains(view.Text("/usr/bin/ofed_info"), "OFED-internal") {
@@ -26,9 +27,10 @@ func FindVendorStack(view *host.View) *VendorStack {
 
 // Covers reports whether the stack has been built for a kernel.
 func (*VendorStack) Covers(view *host.View, k *Kernel) bool {
-	return k.Module("mlx_compat") <= Unknown || slices.ContainsFunc([]string{"/*/mlnx-ofa_kernel", "/updates/dkms/mlx_compat.ko*"}, func(pattern string) bool {
-		return len(view.Glob(view.ModulesDir(k.Release)+pattern)) > 0
-	})
+	return k.Module("mlx_compat") <= Unknown ||
+		slices.ContainsFunc([]string{"/*/mlnx-ofa_kernel", "/updates/dkms/mlx_compat.ko*"}, func(pattern string) bool {
+			return len(view.Glob(view.ModulesDir(k.Release)+pattern)) > 0
+		})
 }
 
 // NeedsInstaller says how to rebuild a stack that is not under DKMS.

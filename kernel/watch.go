@@ -25,17 +25,21 @@ func PlanWatch(view *host.View) (actions []change.Action, err error) {
 	if i := slices.IndexFunc(places, view.Exists); i >= 0 {
 		program, err = places[i], view.CheckTrusted(places[i])
 	} else {
-		actions = append(actions, change.Run("Install this program as "+installedCopy+", for the warnings to run", "install", "-D", "-m", "755", host.SelfPath(), installedCopy).
-			UndoneBy(change.Run("Delete "+installedCopy, "rm", "-f", installedCopy)))
+		actions = append(actions,
+			change.Run("Install this program as "+installedCopy+", for the warnings to run", "install", "-D", "-m", "755",
+				host.SelfPath(), installedCopy).
+				UndoneBy(change.Run("Delete "+installedCopy, "rm", "-f", installedCopy)))
 	}
 	// The names sort after the hooks of DKMS, the initramfs and the boot loader.
 	hook, when := "/etc/kernel/install.d/99-zz-rdma-setup.install", `[ "$1" = add ] && `
 	if view.Distribution().Is("debian") || !view.HasProgram("kernel-install") || view.HasProgram("new-kernel-pkg") {
 		hook, when = "/etc/kernel/postinst.d/zzz-rdma-setup", ""
 	}
-	for _, action := range change.EnsureFile(view, "Warn while a kernel without RDMA is being installed", hook, assets.Render("kernel-hook.sh", map[string]string{"Program": program, "When": when})) {
+	for _, action := range change.EnsureFile(view, "Warn while a kernel without RDMA is being installed", hook,
+		assets.Render("kernel-hook.sh", map[string]string{"Program": program, "When": when})) {
 		action.Mode = 0o755
 		actions = append(actions, action)
 	}
-	return append(actions, change.EnsureFile(view, "Repeat the warning at login until it is mended", "/etc/profile.d/rdma-setup.sh", assets.Render("login-hook.sh", program))...), err
+	return append(actions, change.EnsureFile(view, "Repeat the warning at login until it is mended", "/etc/profile.d/rdma-setup.sh",
+		assets.Render("login-hook.sh", program))...), err
 }

@@ -64,7 +64,8 @@ func TestSavedAnswersReadBackWithoutPerNodeValues(t *testing.T) {
 			}
 		}
 		file := rapid.SampledFrom([]string{"", "\ufeff", "admin@node01:~$ cat answers.toml\n"}).Draw(t, "start") +
-			strings.ReplaceAll(answers.Format(declared, step.Answers(given)), "\n", rapid.SampledFrom([]string{"\n", "\r\n", "  \n\n"}).Draw(t, "line end"))
+			strings.ReplaceAll(answers.Format(declared, step.Answers(given)), "\n",
+				rapid.SampledFrom([]string{"\n", "\r\n", "  \n\n"}).Draw(t, "line end"))
 		if got, err := steps.ParseAnswers([]byte(file)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("%v, %v, from\n%s", got, err, file)
 		}
@@ -72,13 +73,15 @@ func TestSavedAnswersReadBackWithoutPerNodeValues(t *testing.T) {
 }
 
 func TestKeysAndValuesMayBeInAnyCase(t *testing.T) {
-	if got, err := steps.ParseAnswers([]byte("[Hardware]\nSoftware = \"RXE\"")); err != nil || step.First(got["hardware.software"]) != "rxe" {
+	got, err := steps.ParseAnswers([]byte("[Hardware]\nSoftware = \"RXE\""))
+	if err != nil || step.First(got["hardware.software"]) != "rxe" {
 		t.Error(got, err)
 	}
 }
 
 func FuzzParseAnswers(f *testing.F) {
-	f.Add([]byte("version = 1\n[kernel]\nfeatures = [\"mad\"]\nsource = \"/usr/src/linux\"\n[network]\nmtu = 9000\nuserspace = {offline = \"/mnt\"}"))
+	f.Add([]byte("version = 1\n[kernel]\nfeatures = [\"mad\"]\nsource = \"/usr/src/linux\"\n[network]\nmtu = 9000\nuserspace = " +
+		"{offline = \"/mnt\"}"))
 	declared := builtIn(f)
 	saved := func(a steps.Answers) string { return answers.Format(declared, step.Answers(a)) }
 	f.Fuzz(func(t *testing.T, data []byte) {

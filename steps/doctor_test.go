@@ -46,12 +46,15 @@ var faults = map[string]steptest.Fault{
 	"hw.numa-unknown":      {Add: twoSockets + "CARD/numa_node: -1"},
 	"hw.firmware-mixed":    {Add: "OTHER/board_id: X;OTHER/fw_ver: 2"},
 
-	"kernel.no-modules":             {Remove: "/lib /sys/class/infiniband"},
-	"kernel.vendor-stack-stale":     {Add: noDriver + "/etc/infiniband/info:", Remove: "DEV"},
-	"kernel.mixed-stacks":           {Add: noDriver + "MODULES/modules.dep: updates/ib_core.ko:;MODULES/modules.dep: kernel/mlx5_ib.ko:", Remove: "DEV"},
-	"kernel.driver-not-built":       {Add: noDriver + "MODULES/modules.dep: kernel/ib_core.ko:;/boot/config-6.1.0-9: CONFIG_X=y", Remove: "DEV"},
-	"kernel.module-file-missing":    {Add: noDriver + "MODULES/modules.dep: kernel/ib_core.ko:", Remove: "DEV"},
-	"kernel.secure-boot-unsigned":   {Add: noDriver + "MODULES/modules.dep: extra/mlx5_ib.ko:;MODULES/extra/mlx5_ib.ko:;/sys/kernel/security/lockdown: none [integrity]", Remove: "DEV"},
+	"kernel.no-modules":         {Remove: "/lib /sys/class/infiniband"},
+	"kernel.vendor-stack-stale": {Add: noDriver + "/etc/infiniband/info:", Remove: "DEV"},
+	"kernel.mixed-stacks": {Add: noDriver +
+		"MODULES/modules.dep: updates/ib_core.ko:;MODULES/modules.dep: kernel/mlx5_ib.ko:", Remove: "DEV"},
+	"kernel.driver-not-built": {Add: noDriver + "MODULES/modules.dep: kernel/ib_core.ko:;/boot/config-6.1.0-9: CONFIG_X=y",
+		Remove: "DEV"},
+	"kernel.module-file-missing": {Add: noDriver + "MODULES/modules.dep: kernel/ib_core.ko:", Remove: "DEV"},
+	"kernel.secure-boot-unsigned": {Add: noDriver +
+		"MODULES/modules.dep: extra/mlx5_ib.ko:;MODULES/extra/mlx5_ib.ko:;/sys/kernel/security/lockdown: none [integrity]", Remove: "DEV"},
 	"kernel.module-not-loaded":      {Add: noDriver, Remove: "DEV /dev"},
 	"kernel.next-boot-lacks-driver": {Add: "/boot/vmlinuz-6.1.0-10:;/lib/modules/6.1.0-10/modules.dep: kernel/ib_core.ko:"},
 	"kernel.log-errors":             {Program: "dmesg", Prints: "mlx5_core 0000:04:00.0: Detected insufficient power on the PCIe slot"},
@@ -71,24 +74,27 @@ var faults = map[string]steptest.Fault{
 	"userspace.mixed-libraries":     {Add: "/usr/local/lib/libibverbs.so.1:"},
 	"userspace.tools-missing":       {Remove: "/usr/bin"},
 
-	"network.device-missing": {Add: "/etc/systemd/system/rdma-setup-rxe-eth0.service:;MODULES/modules.builtin: rdma_rxe.ko;/etc/libibverbs.d/rxe.driver:;/usr/lib64/libibverbs/librxe-rdmav34.so:"},
-	"network.port-mode": {Add: "CARD/device: 0x1003;MODULES/modules.builtin: mlx4_core.ko mlx4_ib.ko;/etc/libibverbs.d/mlx4.driver:;/usr/lib64/libibverbs/libmlx4-rdmav34.so:;" +
+	"network.device-missing": {Add: "/etc/systemd/system/rdma-setup-rxe-eth0.service:;MODULES/modules.builtin: " +
+		"rdma_rxe.ko;/etc/libibverbs.d/rxe.driver:;/usr/lib64/libibverbs/librxe-rdmav34.so:"},
+	"network.port-mode": {Add: "CARD/device: 0x1003;MODULES/modules.builtin: mlx4_core.ko " +
+		"mlx4_ib.ko;/etc/libibverbs.d/mlx4.driver:;/usr/lib64/libibverbs/libmlx4-rdmav34.so:;" +
 		"/etc/rdma/mlx4.conf: 0000:04:00.0 eth eth;PORT/state: 1: DOWN;PORT/phys_state: 2: Polling"},
-	"network.no-link":        {Add: "PORT/state: 1: DOWN;PORT/phys_state: 2: Polling"},
-	"network.rate-low":       {Add: "PORT/rate: 25 Gb/sec (1X EDR)"},
-	"network.link-flaps":     {Add: "PORT/counters/link_downed: 200"},
-	"network.errors":         {Add: "PORT/counters/symbol_error: 7"},
-	"network.discards":       {Add: "PORT/hw_counters/out_of_buffer: 7"},
-	"network.no-address":     {Add: steptest.RoCE, Remove: "PORT/gids/1 /proc/net"},
-	"network.peer-mismatch":  {Peer: steptest.RoCE},
-	"network.gid-unusable":   {Add: steptest.RoCE, Peer: "PORT/gid_attrs/types/1: IB/RoCE v1"},
-	"network.mtu-mismatch":   {Add: steptest.RoCE, Peer: "ETH1/mtu: 1500"},
-	"network.firewall":       {Add: steptest.RoCE, Program: "nft", Prints: dropAll},
-	"network.shared-subnet":  {Add: steptest.RoCE + secondRoCE},
-	"network.gid-table-full": {Add: steptest.RoCE + "PORT/gids/2: fe80::2;PORT/gids/3: fe80::3;PORT/gids/4: fe80::4;PORT/gids/5: fe80::5;PORT/gids/6: fe80::6;PORT/gids/7: fe80::7"},
-	"network.small-mtu":      {Add: strings.Replace(steptest.RoCE, "9000", "1500", 1)},
-	"network.pfc-off":        {Add: steptest.RoCE, Program: "dcb", Prints: "prio-pfc 0:off 3:off"},
-	"network.ipoib-mode":     {Add: "CARD/net/ib0/dev_port: 0;/sys/class/net/ib0/mode: connected;/sys/class/net/ib0/mtu: 2044"},
+	"network.no-link":       {Add: "PORT/state: 1: DOWN;PORT/phys_state: 2: Polling"},
+	"network.rate-low":      {Add: "PORT/rate: 25 Gb/sec (1X EDR)"},
+	"network.link-flaps":    {Add: "PORT/counters/link_downed: 200"},
+	"network.errors":        {Add: "PORT/counters/symbol_error: 7"},
+	"network.discards":      {Add: "PORT/hw_counters/out_of_buffer: 7"},
+	"network.no-address":    {Add: steptest.RoCE, Remove: "PORT/gids/1 /proc/net"},
+	"network.peer-mismatch": {Peer: steptest.RoCE},
+	"network.gid-unusable":  {Add: steptest.RoCE, Peer: "PORT/gid_attrs/types/1: IB/RoCE v1"},
+	"network.mtu-mismatch":  {Add: steptest.RoCE, Peer: "ETH1/mtu: 1500"},
+	"network.firewall":      {Add: steptest.RoCE, Program: "nft", Prints: dropAll},
+	"network.shared-subnet": {Add: steptest.RoCE + secondRoCE},
+	"network.gid-table-full": {Add: steptest.RoCE +
+		"PORT/gids/2: fe80::2;PORT/gids/3: fe80::3;PORT/gids/4: fe80::4;PORT/gids/5: fe80::5;PORT/gids/6: fe80::6;PORT/gids/7: fe80::7"},
+	"network.small-mtu":  {Add: strings.Replace(steptest.RoCE, "9000", "1500", 1)},
+	"network.pfc-off":    {Add: steptest.RoCE, Program: "dcb", Prints: "prio-pfc 0:off 3:off"},
+	"network.ipoib-mode": {Add: "CARD/net/ib0/dev_port: 0;/sys/class/net/ib0/mode: connected;/sys/class/net/ib0/mtu: 2044"},
 
 	"subnet.vf-not-served":       {Add: "CARD/physfn -> ../0000:03:00.0;DEV/node_guid: 0000:0000:0000:0000;PORT/state: 1: DOWN"},
 	"subnet.no-manager":          {Program: "sminfo", Prints: steptest.NoManager},
@@ -101,7 +107,8 @@ var faults = map[string]steptest.Fault{
 
 func TestAHealthyMachineTripsNoCheck(t *testing.T) {
 	for _, healthy := range []steptest.Fault{{}, {Add: steptest.RoCE}, {Program: "sminfo", Prints: steptest.MasterAnswers}} {
-		if findings := steps.Diagnose(t.Context(), hw.NewSurvey(healthy.Machine(t).View), hw.NewSurvey(healthy.Machine(t).View)); len(findings) > 0 {
+		findings := steps.Diagnose(t.Context(), hw.NewSurvey(healthy.Machine(t).View), hw.NewSurvey(healthy.Machine(t).View))
+		if len(findings) > 0 {
 			t.Errorf("%+v", findings)
 		}
 	}
@@ -123,7 +130,8 @@ func TestEachFaultTripsItsCheckAndNoOtherAlarm(t *testing.T) {
 		}
 		findings := steps.Diagnose(t.Context(), hw.NewSurvey(m.View), peer)
 		i := slices.IndexFunc(findings, func(f check.Finding) bool { return f.Code == c.Code })
-		if i < 0 || findings[i].Observed == "" || findings[i].Why == "" || findings[i].Fix == "" || c.Step != "" && !slices.Contains(steps.Names(), c.Step) ||
+		if i < 0 || findings[i].Observed == "" || findings[i].Why == "" || findings[i].Fix == "" ||
+			c.Step != "" && !slices.Contains(steps.Names(), c.Step) ||
 			slices.ContainsFunc(findings, func(f check.Finding) bool { return f.Code != c.Code && f.Severity != check.Info }) {
 			t.Errorf("%s: %+v", c.Code, findings)
 		}
@@ -132,7 +140,8 @@ func TestEachFaultTripsItsCheckAndNoOtherAlarm(t *testing.T) {
 
 func TestWhatIsIdleBesideAWorkingPortIsOnlyAdvice(t *testing.T) {
 	const onboard = "/sys/bus/pci/devices/0000:09:00.0/"
-	spare := steptest.Fault{Add: "DEV/ports/2/state: 1: DOWN;" + onboard + "vendor: 0x14e4;" + onboard + "device: 0x16d7;" + onboard + "driver -> bnxt_en"}
+	spare := steptest.Fault{Add: "DEV/ports/2/state: 1: DOWN;" + onboard + "vendor: 0x14e4;" + onboard + "device: 0x16d7;" + onboard +
+		"driver -> bnxt_en"}
 	findings := steps.Diagnose(t.Context(), hw.NewSurvey(spare.Machine(t).View), nil)
 	if len(findings) < 2 || findings[0].Severity != check.Info {
 		t.Errorf("%+v", findings)
@@ -147,7 +156,8 @@ func TestAnUnreadableFileNeverEndsTheScanOrRaisesAnAlarm(t *testing.T) {
 		}
 		m.Delete(name)
 		m.Add(name + "/unreadable:")
-		if findings := steps.Diagnose(t.Context(), hw.NewSurvey(m.View), nil); len(findings) != 1 || findings[0].Code != "hw.iommu-translating" {
+		findings := steps.Diagnose(t.Context(), hw.NewSurvey(m.View), nil)
+		if len(findings) != 1 || findings[0].Code != "hw.iommu-translating" {
 			t.Errorf("%s: %+v", name, findings)
 		}
 	}
@@ -158,7 +168,8 @@ func TestASnapshotGivesTheSameFindingsAndHoldsNoSecret(t *testing.T) {
 		if f.Program != "" || f.Peer != "" {
 			continue
 		}
-		m := f.Machine(t, "/root/.ssh/id_ed25519: hunter2;/etc/network/interfaces: wpa-psk hunter2;/usr/sbin/ifup:;/proc/1/environ: hunter2;"+answers.SavedPath+": hunter2")
+		m := f.Machine(t, "/root/.ssh/id_ed25519: hunter2;/etc/network/interfaces: wpa-psk hunter2;/usr/sbin/ifup:;/proc/1/environ: "+
+			"hunter2;"+answers.SavedPath+": hunter2")
 		view, _ := host.Root(m.Dir)
 		archive, err := steps.Snapshot(t.Context(), view, func(io.Writer, io.Writer) step.Front { return &steptest.User{} })
 		file := filepath.Join(t.TempDir(), "snapshot.tar.gz")
@@ -169,7 +180,8 @@ func TestASnapshotGivesTheSameFindingsAndHoldsNoSecret(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, want := steps.Diagnose(t.Context(), hw.NewSurvey(saved), nil), steps.Diagnose(t.Context(), hw.NewSurvey(view), nil); !reflect.DeepEqual(got, want) {
+		got, want := steps.Diagnose(t.Context(), hw.NewSurvey(saved), nil), steps.Diagnose(t.Context(), hw.NewSurvey(view), nil)
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %+v, want %+v", code, got, want)
 		}
 		saved.Walk("/", func(name string) {

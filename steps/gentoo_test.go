@@ -37,13 +37,15 @@ func gentooBlade(t *testing.T) *hosttest.Machine {
 		modules += "/lib/modules/6.6.30-gentoo/modules.dep: kernel/" + name + ".ko:\n"
 	}
 	m.Add(modules)
-	m.On("lspci -D", hosttest.Prints("0000:04:00.0 InfiniBand: Mellanox Technologies MT26428 [ConnectX VPI PCIe 2.0 5GT/s - IB QDR / 10GigE] (rev b0)"))
+	m.On("lspci -D", hosttest.Prints("0000:04:00.0 InfiniBand: Mellanox Technologies MT26428 [ConnectX VPI PCIe 2.0 5GT/s - IB QDR "+
+		"/ 10GigE] (rev b0)"))
 	m.On("ibstat", hosttest.Missing)
 	m.On("ibnetdiscover", hosttest.Missing)
 	m.On("modprobe --remove", hosttest.Prints(""))
 	m.On("modprobe --all", func(args []string) (string, error) {
 		if slices.Contains(args, "mlx4_ib") {
-			m.Add(bladePort + "link_layer: InfiniBand\n" + bladePort + "state: 2: INIT\n" + bladePort + "phys_state: 5: LinkUp\n" + bladePort + "gids/0: fe80::2:c903:0:1")
+			m.Add(bladePort + "link_layer: InfiniBand\n" + bladePort + "state: 2: INIT\n" + bladePort + "phys_state: 5: LinkUp\n" +
+				bladePort + "gids/0: fe80::2:c903:0:1")
 		}
 		return "", m.WriteFile("/proc/modules", []byte("mlx4_core 0\n"+strings.Join(args[2:], " 0\n")+" 0\n"), 0o644)
 	})
@@ -53,9 +55,11 @@ func gentooBlade(t *testing.T) *hosttest.Machine {
 }
 
 func standInForPortage(m *hosttest.Machine) {
-	brings := map[string]string{"sys-cluster/rdma-core": "/usr/bin/ibv_devinfo", "sys-fabric/perftest": "/usr/bin/ib_write_bw", "sys-fabric/opensm": "/etc/init.d/opensm"}
+	brings := map[string]string{"sys-cluster/rdma-core": "/usr/bin/ibv_devinfo", "sys-fabric/perftest": "/usr/bin/ib_write_bw",
+		"sys-fabric/opensm": "/etc/init.d/opensm"}
 	visible := func(name string) bool {
-		return name == "sys-cluster/rdma-core" || brings[name] != "" && strings.Contains(m.Text("/etc/portage/package.accept_keywords/rdma-setup"), name)
+		return name == "sys-cluster/rdma-core" ||
+			brings[name] != "" && strings.Contains(m.Text("/etc/portage/package.accept_keywords/rdma-setup"), name)
 	}
 	// emerge runs each named package through do, unless one is masked or unknown.
 	emerge := func(do func(name string) string) hosttest.Program {
@@ -147,7 +151,8 @@ func TestAGentooBladeIsWalkedThroughEveryStep(t *testing.T) {
 	if again := steptest.MustWalk(t, steps.Setup{View: m.View}); len(again.Actions) > 0 {
 		t.Errorf("still planned: %s", steptest.Spell(again.Actions))
 	}
-	if _, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: front}, ""); err != nil || !maps.Equal(etc, m.Files("/etc")) || len(m.Files("/var/db/pkg")) != 1 {
+	_, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: front}, "")
+	if err != nil || !maps.Equal(etc, m.Files("/etc")) || len(m.Files("/var/db/pkg")) != 1 {
 		t.Error(err, m.Files("/etc"), m.Files("/var/db/pkg"))
 	}
 }

@@ -143,7 +143,8 @@ func TestOneRunCanBeUndoneAlone(t *testing.T) {
 		}
 		runs, _ := steps.Runs(m.Machine)
 		for i, want := range []map[string]string{states[1+order[0]], states[0]} {
-			if _, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, runs[order[i]].ID); err != nil || difference(footprint(m), want) != "" {
+			_, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, runs[order[i]].ID)
+			if err != nil || difference(footprint(m), want) != "" {
 				t.Errorf("order %v, undo %d: %v\n%s", order, i, err, difference(footprint(m), want))
 			}
 		}

@@ -39,7 +39,8 @@ func TestPreviewThenApplyThenNothingLeftThenUndo(t *testing.T) {
 		if again := steptest.MustWalk(t, steps.Setup{View: m.View}); len(again.Actions) != 0 {
 			rt.Fatalf("still planned: %+v", again.Actions)
 		}
-		if _, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, ""); err != nil || !maps.Equal(etc, m.Files("/etc")) || m.Text("/var/lib/dpkg/status") != "" {
+		_, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, "")
+		if err != nil || !maps.Equal(etc, m.Files("/etc")) || m.Text("/var/lib/dpkg/status") != "" {
 			rt.Fatal(err, m.Files("/etc"))
 		}
 	})
@@ -48,17 +49,21 @@ func TestPreviewThenApplyThenNothingLeftThenUndo(t *testing.T) {
 func TestAnAcceptedRiskIsNeverSaved(t *testing.T) {
 	m := steptest.SampleNode(t)
 	steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: &steptest.User{Replies: map[string]any{"Do you accept": step.Yes}}})
-	if saved := m.Text(answers.SavedPath); !steptest.Ran(m, "restart opensm") || !strings.Contains(saved, "ipoib") || strings.Contains(saved+m.Text(state.Path), fabric.RiskStartManager) {
+	saved := m.Text(answers.SavedPath)
+	if !steptest.Ran(m, "restart opensm") || !strings.Contains(saved, "ipoib") ||
+		strings.Contains(saved+m.Text(state.Path), fabric.RiskStartManager) {
 		t.Error(saved, m.Ran)
 	}
 }
 
 func TestAStoppedRunResumesWithItsAnswers(t *testing.T) {
 	m := steptest.SampleNode(t)
-	steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: &steptest.User{Replies: map[string]any{"any of these": "nvme", "Which tools": step.ErrQuit}}})
+	steptest.WalkOn(t, m, steps.Setup{Attended: true,
+		Front: &steptest.User{Replies: map[string]any{"any of these": "nvme", "Which tools": step.ErrQuit}}})
 	second := &steptest.User{}
 	steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: second})
-	if !second.Saw("The last run stopped") || second.Saw("any of these") || !second.Saw("Which tools") || !strings.Contains(m.Text(answers.SavedPath), `["nvme"]`) {
+	if !second.Saw("The last run stopped") || second.Saw("any of these") || !second.Saw("Which tools") ||
+		!strings.Contains(m.Text(answers.SavedPath), `["nvme"]`) {
 		t.Errorf("%v", second.Seen)
 	}
 }

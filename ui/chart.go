@@ -81,7 +81,8 @@ func (t theme) chart(chart step.Chart, width, height int) []string {
 		}
 		lines = append(lines, t.faint.Render(axis)+drawn)
 	}
-	return append(lines, t.faint.Render(fmt.Sprintf("%*s └%s", axisWidth, "0", string(p.base))), strings.Repeat(" ", margin)+t.faint.Render(string(p.labels)))
+	return append(lines, t.faint.Render(fmt.Sprintf("%*s └%s", axisWidth, "0", string(p.base))),
+		strings.Repeat(" ", margin)+t.faint.Render(string(p.labels)))
 }
 
 func axisFigure(value float64) string {
@@ -188,7 +189,10 @@ func (t theme) bar(p *plot, x int, value float64) {
 		p.cells[row][x] = eighths[int(math.Round(fill*8))]
 	}
 	if p.cells[0][x] == ' ' {
-		p.cells[0][x] = map[bool]rune{true: eighths[1], false: '.'}[t.unicode]
+		p.cells[0][x] = '.'
+		if t.unicode {
+			p.cells[0][x] = eighths[1]
+		}
 	}
 }
 

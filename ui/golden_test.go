@@ -26,12 +26,19 @@ var update = flag.Bool("update", false, "rewrite the golden screens")
 func screens() map[string]step.Screen {
 	frame := step.Frame{Machine: "node01 · Debian 12 · 6.1.0-50-amd64", Current: 2}
 	for i, title := range strings.Fields("Hardware Driver Kernel Userspace Network Subnet Benchmark") {
-		frame.Trail = append(frame.Trail, step.Stop{Title: title, Mark: map[bool]step.Mark{true: step.Good, false: step.Waiting}[i < 2]})
+		mark := step.Waiting
+		if i < frame.Current {
+			mark = step.Good
+		}
+		frame.Trail = append(frame.Trail, step.Stop{Title: title, Mark: mark})
 	}
-	base := step.Screen{Frame: frame, Lead: "Your kernel has everything except the driver.", Explain: "A kernel is built with options.", CanGoBack: true,
-		Facts: []step.Fact{step.NewFact(step.Good, "RDMA core", "INFINIBAND", "loaded"), step.NewFact(step.Bad, "eRDMA \x1b[2Jdriver", "INFINIBAND_ERDMA", "not built")}}
+	base := step.Screen{Frame: frame, Lead: "Your kernel has everything except the driver.", Explain: "A kernel is built with options.",
+		CanGoBack: true,
+		Facts: []step.Fact{step.NewFact(step.Good, "RDMA core", "INFINIBAND", "loaded"),
+			step.NewFact(step.Bad, "eRDMA \x1b[2Jdriver", "INFINIBAND_ERDMA", "not built")}}
 	question := step.Offer("How do you want to get it?",
-		step.Option{Value: "a", Label: "Build the driver", Hint: "no reboot", Recommended: true}, step.Option{Value: "b", Label: "Build a kernel", Hint: "slow"})
+		step.Option{Value: "a", Label: "Build the driver", Hint: "no reboot", Recommended: true},
+		step.Option{Value: "b", Label: "Build a kernel", Hint: "slow"})
 	with := func(kind step.Kind, adjust func(*step.Screen)) step.Screen {
 		screen := base
 		screen.Kind, screen.Question = kind, question
@@ -44,7 +51,10 @@ func screens() map[string]step.Screen {
 		"checklist": with(step.Checklist, func(*step.Screen) {}),
 		"text": with(step.Text, func(s *step.Screen) {
 			s.Question = step.Question{Prompt: "Peer:", Default: []string{"node2"}, Check: func(name string) error {
-				return map[bool]error{true: errors.New("no spaces")}[strings.Contains(name, " ")]
+				if strings.Contains(name, " ") {
+					return errors.New("no spaces")
+				}
+				return nil
 			}}
 		}),
 		"review": with(step.Review, func(s *step.Screen) {
@@ -59,13 +69,18 @@ func screens() map[string]step.Screen {
 			s.Lead, s.Facts, s.Table = "The driver has created these RDMA ports.", nil, ports(30)
 			s.Question = step.Question{Prompt: "Which one?", Default: []string{"ib1"}}
 		}),
-		"progress": {Frame: frame, Kind: step.Progress, Work: step.Work{Doing: "Install perftest", Done: 0.4, Line: "Unpacking \x1b]0;x\aperftest", Cancel: func() {}}},
-		"chart": {Frame: frame, Kind: step.LiveChart, Lead: "Measuring bandwidth.", Notes: []string{"node2: ib_write_bw"}, Work: step.Work{Done: 0.4},
+		"progress": {Frame: frame, Kind: step.Progress,
+			Work: step.Work{Doing: "Install perftest", Done: 0.4, Line: "Unpacking \x1b]0;x\aperftest", Cancel: func() {}}},
+		"chart": {Frame: frame, Kind: step.LiveChart, Lead: "Measuring bandwidth.", Notes: []string{"node2: ib_write_bw"},
+			Work:   step.Work{Done: 0.4},
 			Charts: []step.Chart{{Title: "Bandwidth", Unit: "Gb/s", Slots: 10, Ceiling: 100, Samples: []float64{91.2, 97.5, 42, 96.1}}}},
-		"heatmap": {Frame: step.Frame{Machine: "300 nodes · node[001-300]"}, Kind: step.LiveChart, Lead: "Measuring: round 200 of 299.", Work: step.Work{Done: 0.67}, Charts: []step.Chart{heatMap()}},
+		"heatmap": {Frame: step.Frame{Machine: "300 nodes · node[001-300]"}, Kind: step.LiveChart, Lead: "Measuring: round 200 of 299.",
+			Work: step.Work{Done: 0.67}, Charts: []step.Chart{heatMap()}},
 		"result": {Frame: frame, Lead: "Data moved.", Repeat: []string{"ib_write_lat -H"}, Explain: "Latency is time.", Charts: []step.Chart{
-			{Shape: step.Curve, Title: "Bandwidth", Unit: "Gb/s", Slots: 5, Ceiling: 26.2, Samples: []float64{0.2, 3, 17, 24}, Labels: []string{"2", "64", "1K", "64K", "8M"}},
-			{Shape: step.Histogram, Title: "Latency", Unit: "µs", Samples: []float64{1, 1.1, 1.1, 1.2, 1.2, 1.2, 1.3, 2.5, 9}, Labels: []string{"median", "p99", "p99.9"}, Points: []float64{1.2, 2.5, 9}},
+			{Shape: step.Curve, Title: "Bandwidth", Unit: "Gb/s", Slots: 5, Ceiling: 26.2, Samples: []float64{0.2, 3, 17, 24},
+				Labels: []string{"2", "64", "1K", "64K", "8M"}},
+			{Shape: step.Histogram, Title: "Latency", Unit: "µs", Samples: []float64{1, 1.1, 1.1, 1.2, 1.2, 1.2, 1.3, 2.5, 9},
+				Labels: []string{"median", "p99", "p99.9"}, Points: []float64{1.2, 2.5, 9}},
 		}},
 	}
 }
@@ -114,7 +129,8 @@ func TestGoldenScreens(t *testing.T) {
 	}
 }
 
-var keyTypes = map[string]tea.KeyType{"enter": tea.KeyEnter, "esc": tea.KeyEsc, "up": tea.KeyUp, "down": tea.KeyDown, "right": tea.KeyRight, "pgdown": tea.KeyPgDown}
+var keyTypes = map[string]tea.KeyType{"enter": tea.KeyEnter, "esc": tea.KeyEsc, "up": tea.KeyUp, "down": tea.KeyDown,
+	"right": tea.KeyRight, "pgdown": tea.KeyPgDown}
 
 func press(m *model, keys ...string) {
 	for _, name := range keys {
@@ -177,7 +193,8 @@ func TestPlainAsksAgainAfterABadAnswerAndNeverHangs(t *testing.T) {
 	var out strings.Builder
 	front := Plain(strings.NewReader("9\n?\n2\n"), &out)
 	answer, err := front.Ask(t.Context(), screens()["choice"])
-	if err != nil || answer[0] != "b" || !strings.Contains(out.String(), "not a number from 1 to 2") || !strings.Contains(out.String(), "built with options") {
+	if err != nil || answer[0] != "b" || !strings.Contains(out.String(), "not a number from 1 to 2") ||
+		!strings.Contains(out.String(), "built with options") {
 		t.Error(answer, err, out.String())
 	}
 	if _, err := front.Ask(t.Context(), screens()["choice"]); !errors.Is(err, ErrNoInput) {

@@ -12,7 +12,8 @@ import (
 // The chart has a label for each row, and then the last node's name.
 func (t theme) heatMap(chart step.Chart, width int) []string {
 	const figureWidth, longestLabel = 9, 16
-	signs := map[step.Mark]string{step.Neutral: t.faint.Render("·"), step.Good: t.good.Render("▪"), step.Caution: t.caution.Bold(true).Render("▼"), step.Bad: t.bad.Bold(true).Render("✗")}
+	signs := map[step.Mark]string{step.Neutral: t.faint.Render("·"), step.Good: t.good.Render("▪"),
+		step.Caution: t.caution.Bold(true).Render("▼"), step.Bad: t.bad.Bold(true).Render("✗")}
 	labelWidth, columns := 0, len(chart.Cells[0])
 	for _, label := range chart.Labels {
 		labelWidth = max(labelWidth, min(len(label), longestLabel)+2)

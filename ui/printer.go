@@ -74,7 +74,8 @@ func (p *printer) page(screen step.Screen) {
 	if screen.Last {
 		chartHeight = printedChart
 	}
-	if page := stack(p.theme.page(screen, p.width, chartHeight), p.theme.commands(screen.Repeat, p.width)); len(page) > 0 {
+	page := stack(p.theme.page(screen, p.width, chartHeight), p.theme.commands(screen.Repeat, p.width))
+	if len(page) > 0 {
 		p.lines(append(page, "")...)
 	}
 }

@@ -62,7 +62,8 @@ func (w *work) view(t theme, width, height int) []string {
 	}
 	switch {
 	case w.Done >= 0:
-		bar := progress.New(progress.WithSolidFill(accentColour.ANSI256), progress.WithWidth(width-7), progress.WithColorProfile(t.renderer.ColorProfile()))
+		bar := progress.New(progress.WithSolidFill(accentColour.ANSI256), progress.WithWidth(width-7),
+			progress.WithColorProfile(t.renderer.ColorProfile()))
 		bar.EmptyColor = "8"
 		lines = stack(lines, []string{spread(bar.ViewAs(w.Done), clock, width)})
 	case w.charted:
@@ -71,7 +72,8 @@ func (w *work) view(t theme, width, height int) []string {
 		lines = append(lines, "  "+clock)
 	}
 	if w.stopping {
-		lines = stack(lines, hang(t.symbol(step.Caution)+" ", "Stopping. A package manager is never cut off halfway, so this may take a moment.", width, t.strong))
+		lines = stack(lines, hang(t.symbol(step.Caution)+" ",
+			"Stopping. A package manager is never cut off halfway, so this may take a moment.", width, t.strong))
 	}
 	if w.charted {
 		return lines

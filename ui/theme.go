@@ -45,7 +45,9 @@ func Unicode() bool {
 }
 
 // toASCII keeps every width, so that it can be applied to a finished screen.
-var toASCII = strings.NewReplacer("✓", "+", "✗", "x", "●", "*", "○", "o", "▸", ">", "·", "-", "…", "~", "µ", "u", "↑↓", "^v", "←→", "<>",
+var toASCII = strings.NewReplacer(
+	"✓", "+", "✗", "x", "●", "*", "○", "o", "▸", ">", "·", "-", "…", "~", "µ", "u",
+	"↑↓", "^v", "←→", "<>",
 	"↑", "^", "↓", "v", "─", "-", "│", "|", "┤", "|", "└", "+", "█", "#", "░", ".", "–", "-", "×", "x",
 	"┄", "-", "▲", "^", "•", "*", "→", ">", "▒", ":", "▪", "o", "▼", "v")
 

@@ -46,7 +46,8 @@ func (a Artifact) Runtime(platform pkgmgr.Platform) []string {
 
 // PlanInstall plans the artifact's install, unless a build of its project is there already.
 func (a Artifact) PlanInstall(ctx context.Context, view *host.View, platform pkgmgr.Platform) ([]change.Action, error) {
-	if installed, id := InstalledID(view, a.Project()), artifactName.ReplaceAllString(string(a), "$2"); installed == id {
+	installed, id := InstalledID(view, a.Project()), artifactName.ReplaceAllString(string(a), "$2")
+	if installed == id {
 		return nil, nil
 	} else if installed != "" {
 		return nil, fmt.Errorf("another build of %s is in %s; take it out with \"rdma-setup undo\" first", a.Project(), host.Prefix)
@@ -71,7 +72,8 @@ func (a Artifact) PlanInstall(ctx context.Context, view *host.View, platform pkg
 // PlanSystemWide plans the prefix's libraries and programs as the ones that everything on the machine finds first.
 func PlanSystemWide(view *host.View) []change.Action {
 	const note = "# Written by rdma-setup: prefer the RDMA stack that was built from source.\n"
-	actions := change.EnsureFile(view, "Have every program load the built libraries in place of the distribution's", "/etc/ld.so.conf.d/00-rdma-setup.conf", note+host.Prefix+"/lib\n")
+	actions := change.EnsureFile(view, "Have every program load the built libraries in place of the distribution's",
+		"/etc/ld.so.conf.d/00-rdma-setup.conf", note+host.Prefix+"/lib\n")
 	if len(actions) > 0 {
 		// Undo runs backwards, and the cache must be made again after the file has gone.
 		ldconfig := change.Run("Update the list of libraries", "ldconfig")

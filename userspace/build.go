@@ -112,16 +112,24 @@ func (b *Build) Tools() []string {
 // recipeLines gives the commands that compile the project, and those that lay it out under a folder.
 func (b *Build) recipeLines(destination string) (compile, install [][]string) {
 	manifest := destination + manifestDir + "/" + b.Name + "-" + b.shop.ID
-	record := [][]string{{"mkdir", "-p", destination + manifestDir}, {"find", destination + host.Prefix, "!", "-type", "d", "-fprintf", manifest, host.Prefix + `/%P\n`}}
+	record := [][]string{{"mkdir", "-p", destination + manifestDir},
+		{"find", destination + host.Prefix, "!", "-type", "d", "-fprintf", manifest, host.Prefix + `/%P\n`}}
 	lib := host.Prefix + "/lib"
 	if b.CMake {
+		buildType := "Release"
+		if b.recipe.Debug {
+			buildType = "Debug"
+		}
 		// Each program finds its libraries by its own path, so that nothing else on the machine does.
 		configure := []string{"cmake", "-S", ".", "-B", "out", "-DCMAKE_INSTALL_PREFIX=" + host.Prefix, "-DCMAKE_INSTALL_LIBDIR=lib",
-			"-DCMAKE_INSTALL_SYSCONFDIR=" + host.Prefix + "/etc", "-DCMAKE_INSTALL_LOCALSTATEDIR=" + host.Prefix + "/var", "-DCMAKE_INSTALL_RUNDIR=/run",
-			"-DCMAKE_INSTALL_RPATH=" + lib, "-DNO_MAN_PAGES=1", "-DNO_PYVERBS=1", "-DCMAKE_BUILD_TYPE=" + map[bool]string{false: "Release", true: "Debug"}[b.recipe.Debug]}
-		return [][]string{configure, {"make", "-C", "out", workshop.Jobs()}}, append([][]string{{"make", "-C", "out", "install", "DESTDIR=" + destination}}, record...)
+			"-DCMAKE_INSTALL_SYSCONFDIR=" + host.Prefix + "/etc", "-DCMAKE_INSTALL_LOCALSTATEDIR=" + host.Prefix + "/var",
+			"-DCMAKE_INSTALL_RUNDIR=/run", "-DCMAKE_INSTALL_RPATH=" + lib,
+			"-DNO_MAN_PAGES=1", "-DNO_PYVERBS=1", "-DCMAKE_BUILD_TYPE=" + buildType}
+		install := []string{"make", "-C", "out", "install", "DESTDIR=" + destination}
+		return [][]string{configure, {"make", "-C", "out", workshop.Jobs()}}, append([][]string{install}, record...)
 	}
-	configure := []string{"./configure", "--prefix=" + host.Prefix, "--libdir=" + lib, "--disable-static", "CFLAGS=-O2", "LDFLAGS=-Wl,-rpath," + lib}
+	configure := []string{"./configure", "--prefix=" + host.Prefix, "--libdir=" + lib, "--disable-static", "CFLAGS=-O2",
+		"LDFLAGS=-Wl,-rpath," + lib}
 	if b.recipe.Debug {
 		configure[4] = "CFLAGS=-O0 -g"
 	}
@@ -131,7 +139,8 @@ func (b *Build) recipeLines(destination string) (compile, install [][]string) {
 	}
 	// A git tree, and some release tarballs, have no configure script yet.
 	prepare := []string{"sh", "-c", "test -f configure || if test -f autogen.sh; then sh autogen.sh; else autoreconf -fi; fi"}
-	return [][]string{prepare, configure, {"make", workshop.Jobs()}}, append([][]string{{"make", "install", "DESTDIR=" + destination}}, record...)
+	return [][]string{prepare, configure, {"make", workshop.Jobs()}}, append([][]string{{"make", "install", "DESTDIR=" + destination}},
+		record...)
 }
 
 // Plan lists the stages that are left. With none, the artifact is there.
@@ -150,13 +159,15 @@ func (b *Build) Plan(view *host.View) []change.Action {
 	compileLines, install := b.recipeLines(b.stage())
 	compile := b.commands("Build "+b.Name, compileLines)
 	compile.Kind, compile.Watch = change.Compile, workshop.WatchCompiler(b.shop.Tree())
-	pack := [][]string{{"tar", "--create", "--gzip", "--file=" + string(b.Artifact()), "--owner=0", "--group=0", "--directory=" + b.stage(), host.Prefix[1:]}}
+	pack := [][]string{{"tar", "--create", "--gzip", "--file=" + string(b.Artifact()), "--owner=0", "--group=0",
+		"--directory=" + b.stage(), host.Prefix[1:]}}
 	if b.recipe.Format == Deb {
 		actions = append(actions, change.EnsureFile(view, "Describe the package", b.shop.Dir+"/control", assets.Render("deb-control", values))...)
 		pack = [][]string{{"install", "-D", "-m", "644", b.shop.Dir + "/control", b.stage() + "/DEBIAN/control"},
 			{"dpkg-deb", "--root-owner-group", "--build", b.stage(), string(b.Artifact())}}
 	}
-	return append(actions, compile, b.shop.Completes("built", b.commands("Pack "+b.Name+" with a list of its files", slices.Concat(install, pack))))
+	return append(actions, compile,
+		b.shop.Completes("built", b.commands("Pack "+b.Name+" with a list of its files", slices.Concat(install, pack))))
 }
 
 // planRPM goes the usual way: a tarball, a source RPM from it, and the binary RPM from that.
@@ -170,16 +181,19 @@ func (b *Build) planRPM(view *host.View, values map[string]string) []change.Acti
 	}
 	home, spec := b.shop.Home(), b.shop.Dir+"/"+b.Name+".spec"
 	rpmbuild := func(args ...string) []string {
-		return append([]string{"rpmbuild", "--nodeps", "--define=_topdir " + home + "/rpm", "--define=_sourcedir " + home, "--define=_srcrpmdir " + home,
+		return append([]string{"rpmbuild", "--nodeps", "--define=_topdir " + home + "/rpm", "--define=_sourcedir " + home,
+			"--define=_srcrpmdir " + home,
 			"--define=_rpmdir " + home, "--define=_build_name_fmt " + strings.TrimPrefix(string(b.Artifact()), home+"/")}, args...)
 	}
 	// rpmbuild wants to own its spec.
-	source := b.commands("Make a source RPM of "+b.Name, [][]string{{"tar", "--create", "--gzip", "--file=" + home + "/source.tar.gz", "--directory=" + home, "source"},
-		{"cp", spec, home + "/package.spec"}, rpmbuild("-bs", home+"/package.spec")})
+	source := b.commands("Make a source RPM of "+b.Name,
+		[][]string{{"tar", "--create", "--gzip", "--file=" + home + "/source.tar.gz", "--directory=" + home, "source"},
+			{"cp", spec, home + "/package.spec"}, rpmbuild("-bs", home+"/package.spec")})
 	binary := b.commands("Build "+b.Name+" from its source RPM", [][]string{rpmbuild("--rebuild", b.SourceRPM()),
 		{"sh", "-c", `mkdir -p "$2" && cd "$2" && rpm2cpio "$1" | cpio -idu --quiet`, "sh", string(b.Artifact()), b.stage()}})
 	binary.Kind, binary.Watch = change.Compile, workshop.WatchCompiler(home+"/rpm/BUILD")
-	return append(change.EnsureFile(view, "Describe the package", spec, assets.Render("package.spec", values)), source, b.shop.Completes("built", binary))
+	return append(change.EnsureFile(view, "Describe the package", spec, assets.Render("package.spec", values)), source,
+		b.shop.Completes("built", binary))
 }
 
 func (b *Build) commands(summary string, lines [][]string) change.Action {

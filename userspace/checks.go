@@ -52,7 +52,8 @@ func Checks(s *hw.Survey) []check.Check {
 			families, spare := s.Families()
 			for _, f := range families {
 				if f.Provider != "" && !hasProvider(s.View, f.Provider) {
-					found.Add(f.Provider, "Run rdma-setup, or install ibverbs-providers (Debian) or libibverbs (RPM).", "The %s provider is not installed.", f.Provider).When(spare[f], check.Info)
+					found.Add(f.Provider, "Run rdma-setup, or install ibverbs-providers (Debian) or libibverbs (RPM).",
+						"The %s provider is not installed.", f.Provider).When(spare[f], check.Info)
 				}
 			}
 		}),
@@ -61,7 +62,8 @@ func Checks(s *hw.Survey) []check.Check {
 		Why: "RDMA locks its buffers in memory. Root is not bound by the limit, so a test can pass while jobs fail.",
 		Look: onceThereIsADevice(func(found *check.Collector) {
 			for _, launcher := range LimitedLaunchers(s.View) {
-				found.Add(launcher, "Run rdma-setup, which sets LimitMEMLOCK=infinity for its service; then restart it.", "%s, and so every job that it starts, may lock too little memory.", launcher)
+				found.Add(launcher, "Run rdma-setup, which sets LimitMEMLOCK=infinity for its service; then restart it.",
+					"%s, and so every job that it starts, may lock too little memory.", launcher)
 			}
 			if limit, set := loginLimit(s.View); limit <= lowLimit {
 				// The kernel's default of 8 MiB is enough for small programs.
@@ -73,7 +75,8 @@ func Checks(s *hw.Survey) []check.Check {
 		Code: "userspace.mixed-libraries", Severity: check.Info,
 		Why: "Programs load whichever comes first, and each copy works only with its own providers.",
 		Look: onceThereIsADevice(func(found *check.Collector) {
-			if local := s.Glob("/usr/local/lib*/libibverbs.so.1"); len(local) > 0 && len(libraries(s.View, "/usr", "libibverbs.so.1")) > 0 {
+			local := s.Glob("/usr/local/lib*/libibverbs.so.1")
+			if len(local) > 0 && len(libraries(s.View, "/usr", "libibverbs.so.1")) > 0 {
 				found.Add(local[0], "Remove one of the two.", "There is a second libibverbs at %s.", local[0])
 			}
 		}),

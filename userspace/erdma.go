@@ -29,10 +29,12 @@ func AttachCommands() []string {
 		"# Does the instance type have eRDMA? EriQuantity must be above 0.",
 		"aliyun ecs DescribeInstanceTypes --InstanceTypes.1 TYPE",
 		"# Create an interface and attach it. Each needs its own NetworkCardIndex.",
-		"aliyun ecs CreateNetworkInterface --RegionId REGION --VSwitchId VSWITCH --SecurityGroupId GROUP --NetworkInterfaceTrafficMode HighPerformance",
+		"aliyun ecs CreateNetworkInterface --RegionId REGION --VSwitchId VSWITCH --SecurityGroupId GROUP " +
+			"--NetworkInterfaceTrafficMode HighPerformance",
 		"aliyun ecs AttachNetworkInterface --RegionId REGION --InstanceId INSTANCE --NetworkInterfaceId ENI --NetworkCardIndex 0",
 		"# Or switch RDMA on for an interface that exists.",
-		"aliyun ecs ModifyNetworkInterfaceAttribute --RegionId REGION --NetworkInterfaceId ENI --NetworkInterfaceTrafficConfig.NetworkInterfaceTrafficMode HighPerformance",
+		"aliyun ecs ModifyNetworkInterfaceAttribute --RegionId REGION --NetworkInterfaceId ENI " +
+			"--NetworkInterfaceTrafficConfig.NetworkInterfaceTrafficMode HighPerformance",
 	}
 }
 
@@ -51,11 +53,14 @@ func InstallerSource(answer string) (workshop.Source, error) {
 	if source := workshop.Source(answer); source.IsTarball() && source.Checksum() != "" {
 		return source, workshop.CheckSource(answer)
 	}
-	return "", fmt.Errorf("%q is neither a known version (%s) nor a tarball's URL or path that ends in #sha256=HEX", answer, strings.Join(versions, ", "))
+	return "", fmt.Errorf("%q is neither a known version (%s) nor a tarball's URL or path that ends in #sha256=HEX", answer,
+		strings.Join(versions, ", "))
 }
 
 // PlanInstaller plans Alibaba's installer. It needs the given tools for DKMS, and some of its own.
-func PlanInstaller(ctx context.Context, view *host.View, supply change.Supply, source workshop.Source, dkmsTools []string) ([]change.Action, error) {
+func PlanInstaller(
+	ctx context.Context, view *host.View, supply change.Supply, source workshop.Source, dkmsTools []string,
+) ([]change.Action, error) {
 	platform, err := pkgmgr.PlatformOf(view)
 	if err == nil {
 		err = source.Find(view)
@@ -67,7 +72,8 @@ func PlanInstaller(ctx context.Context, view *host.View, supply change.Supply, s
 	shop := workshop.New(workshop.DefaultBase(), "erdma-installer", source.Checksum()).ForRoot()
 	install := shop.Run("Run Alibaba's installer", "./install.sh", "--batch")
 	install.Kind, install.Command.Uninterruptible = change.RunInstaller, true
-	install.Lasting = "Alibaba's installer runs as root, and also replaces RDMA libraries. Undo removes the packages that it adds, but cannot know what else it changes."
+	install.Lasting = "Alibaba's installer runs as root, and also replaces RDMA libraries. " +
+		"Undo removes the packages that it adds, but cannot know what else it changes."
 	// The archive is checked first, so that a bad one stops everything before any program has run.
 	return slices.Concat(shop.Fetch(view, source), tools, []change.Action{install}), err
 }

@@ -94,7 +94,8 @@ var launchers = []struct{ service, process string }{
 func PlanMemlock(view *host.View) []change.Action {
 	var actions []change.Action
 	if !MemlockUnlimited(view) {
-		actions = change.EnsureFile(view, "Let users lock memory for RDMA, from their next login", limitsFile, assets.Text("templates/limits.conf"))
+		actions = change.EnsureFile(view, "Let users lock memory for RDMA, from their next login", limitsFile,
+			assets.Text("templates/limits.conf"))
 	}
 	var dropIns []change.Action
 	var scripts []string
@@ -102,14 +103,17 @@ func PlanMemlock(view *host.View) []change.Action {
 	for _, launcher := range launchers {
 		unit, summary := launcher.service+".service", "Let the jobs of "+launcher.service+" lock memory, once you restart it"
 		settings := ""
-		for _, file := range slices.Concat(view.Glob("/etc/systemd/system/"+unit+".d/*.conf"), view.Glob("/*/systemd/system/"+unit), view.Glob("/usr/lib/systemd/system/"+unit)) {
+		for _, file := range slices.Concat(view.Glob("/etc/systemd/system/"+unit+".d/*.conf"), view.Glob("/*/systemd/system/"+unit),
+			view.Glob("/usr/lib/systemd/system/"+unit)) {
 			settings += view.Text(file) + "\n"
 		}
-		installed := settings != "" || view.Exists("/etc/init.d/"+launcher.service) || launcher.service == launcher.process && len(running[launcher.process]) > 0
+		installed := settings != "" || view.Exists("/etc/init.d/"+launcher.service) ||
+			launcher.service == launcher.process && len(running[launcher.process]) > 0
 		switch {
 		case !installed || strings.Contains("\n"+settings, "\nLimitMEMLOCK=infinity"):
 		case view.HasSystemd():
-			dropIns = append(dropIns, change.EnsureFile(view, summary, "/etc/systemd/system/"+unit+".d/rdma-setup.conf", assets.Text("templates/memlock-service.conf"))...)
+			dropIns = append(dropIns,
+				change.EnsureFile(view, summary, "/etc/systemd/system/"+unit+".d/rdma-setup.conf", assets.Text("templates/memlock-service.conf"))...)
 		case view.HasOpenRC():
 			scripts = append(scripts, launcher.service)
 		}
@@ -118,8 +122,9 @@ func PlanMemlock(view *host.View) []change.Action {
 		actions = append(append(actions, dropIns...), change.Run("Have systemd read that", "systemctl", "daemon-reload"))
 	}
 	if len(scripts) > 0 {
-		actions = append(actions, change.EnsureFile(view, "Let the jobs of "+text.List(scripts, "and")+" lock memory, after a restart", "/etc/rc.conf.d/rdma-setup.conf",
-			assets.Render("memlock-openrc.conf", strings.Join(scripts, "|")))...)
+		actions = append(actions,
+			change.EnsureFile(view, "Let the jobs of "+text.List(scripts, "and")+" lock memory, after a restart", "/etc/rc.conf.d/rdma-setup.conf",
+				assets.Render("memlock-openrc.conf", strings.Join(scripts, "|")))...)
 	}
 	return actions
 }

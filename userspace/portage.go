@@ -28,11 +28,13 @@ func PlanPortage(view *host.View, roles []Role, installed pkgmgr.Packages, avail
 	}
 	actions := addToPortage(view, "Switch on the USE flags for RDMA", "package.use", use)
 	if len(actions) > 0 && len(rebuilt) > 0 {
-		rebuild := change.Run("Build "+text.List(rebuilt, "and")+" again with them", append([]string{"emerge", "--ask=n", "--oneshot", "--changed-use"}, rebuilt...)...)
+		rebuild := change.Run("Build "+text.List(rebuilt, "and")+" again with them",
+			append([]string{"emerge", "--ask=n", "--oneshot", "--changed-use"}, rebuilt...)...)
 		rebuild.Command.Uninterruptible, rebuild.Lasting = true, "Undo takes the USE flags away, but does not build the packages a third time."
 		actions = append(actions, rebuild)
 	}
-	actions = append(actions, addToPortage(view, "Accept the packages that Gentoo has only as testing", "package.accept_keywords", keywords)...)
+	actions = append(actions,
+		addToPortage(view, "Accept the packages that Gentoo has only as testing", "package.accept_keywords", keywords)...)
 	if len(actions) > 0 {
 		actions[len(actions)-1].Replan = true
 	}

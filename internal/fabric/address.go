@@ -79,7 +79,8 @@ func (n Neighbourhood) Suggest() string {
 
 // CheckUnused asks the network whether another machine has the address. Without arping, or root, that stays unknown.
 func CheckUnused(ctx context.Context, view *host.View, link string, address netip.Prefix) error {
-	if output, _ := view.Query(ctx, "arping", "-D", "-c", "2", "-w", "3", "-I", link, address.Addr().String()); strings.Contains(output, "reply from") {
+	output, _ := view.Query(ctx, "arping", "-D", "-c", "2", "-w", "3", "-I", link, address.Addr().String())
+	if strings.Contains(output, "reply from") {
 		return fmt.Errorf("another machine on %s already answers to %s", link, address.Addr())
 	}
 	return nil
@@ -104,7 +105,8 @@ func carriesAdmin(view *host.View, link hw.Link) bool {
 			for word := range slices.Chunk(network.Addr().AsSlice(), 4) {
 				local += fmt.Sprintf("%08X", binary.NativeEndian.Uint32(word))
 			}
-			if len(fields) > 3 && fields[3] == established && slices.ContainsFunc(ports, func(port string) bool { return strings.HasSuffix(fields[1], local+port) }) {
+			if len(fields) > 3 && fields[3] == established &&
+				slices.ContainsFunc(ports, func(port string) bool { return strings.HasSuffix(fields[1], local+port) }) {
 				return true
 			}
 		}

@@ -17,7 +17,9 @@ func carrying(s *hw.Survey) []hw.Link {
 	return slices.DeleteFunc(slices.Clone(s.Links), func(l hw.Link) bool { return l.Port.InfiniBand || !l.Port.Active() })
 }
 
-func onCarrying(s *hw.Survey, look func(ctx context.Context, found *check.Collector, link hw.Link)) func(context.Context, *check.Collector) {
+func onCarrying(
+	s *hw.Survey, look func(ctx context.Context, found *check.Collector, link hw.Link),
+) func(context.Context, *check.Collector) {
 	return func(ctx context.Context, found *check.Collector) {
 		for _, link := range carrying(s) {
 			if len(link.Networks) > 0 {
@@ -48,7 +50,8 @@ func AddressChecks(s, peer *hw.Survey) []check.Check {
 		Why: "Both ends need an active port of the same kind: InfiniBand, RoCE or iWARP.",
 		Look: func(_ context.Context, found *check.Collector) {
 			if peer != nil && s.Works() && !slices.ContainsFunc(transports(s), func(t string) bool { return slices.Contains(transports(peer), t) }) {
-				found.Add(peer.Hostname(), "Run rdma-setup doctor on the peer. On a dual-mode card, switch the port's mode.", "This node speaks %s, and %s speaks %s.",
+				found.Add(peer.Hostname(), "Run rdma-setup doctor on the peer. On a dual-mode card, switch the port's mode.",
+					"This node speaks %s, and %s speaks %s.",
 					strings.Join(transports(s), " and "), peer.Hostname(), cmp.Or(strings.Join(transports(peer), " and "), "nothing"))
 			}
 		},
@@ -57,11 +60,15 @@ func AddressChecks(s, peer *hw.Survey) []check.Check {
 		Why: "A GID is a port's copy of an IP address. The two ends need GIDs of one type and family, and not link-local ones.",
 		Look: onCarrying(s, func(_ context.Context, found *check.Collector, link hw.Link) {
 			if link.IsRoCE() && len(link.Port.GIDs) > 0 && len(link.RoutableGIDs()) == 0 {
-				found.Add(link.Name, "Take the address off and put it on again; if that does not help, reboot.", "%s has an address, but %s has only link-local GIDs.", link.Name, link.Port)
+				found.Add(link.Name, "Take the address off and put it on again; if that does not help, reboot.",
+					"%s has an address, but %s has only link-local GIDs.", link.Name, link.Port)
 			} else if far, ok := counterpart(link, peer); ok && link.IsRoCE() && !slices.ContainsFunc(link.RoutableGIDs(), func(near hw.GID) bool {
-				return slices.ContainsFunc(far.RoutableGIDs(), func(g hw.GID) bool { return g.RoCEv2 == near.RoCEv2 && g.Address.Is4() == near.Address.Is4() })
+				return slices.ContainsFunc(far.RoutableGIDs(), func(g hw.GID) bool {
+					return g.RoCEv2 == near.RoCEv2 && g.Address.Is4() == near.Address.Is4()
+				})
 			}) {
-				found.Add(link.Name, "Give both ends an IPv4 address, and use cards that both do RoCE v2.", "%s and %s on %s have no GIDs of the same type and family.", link.Name, far.Name, peer.Hostname())
+				found.Add(link.Name, "Give both ends an IPv4 address, and use cards that both do RoCE v2.",
+					"%s and %s on %s have no GIDs of the same type and family.", link.Name, far.Name, peer.Hostname())
 			}
 		}),
 	}, {
@@ -74,7 +81,8 @@ func AddressChecks(s, peer *hw.Survey) []check.Check {
 		Look: func(ctx context.Context, found *check.Collector) {
 			for _, hole := range Blocked(ctx, s) {
 				found.Add(hole.Link, "Run rdma-setup, which opens that port for this network only. Never switch the firewall off.",
-					"The firewall drops %s port %d on %s.", strings.ToUpper(hole.Protocol), hole.Port, hole.Link).When(hole.Port == perftestPort, check.Warn)
+					"The firewall drops %s port %d on %s.", strings.ToUpper(hole.Protocol), hole.Port, hole.Link).
+					When(hole.Port == perftestPort, check.Warn)
 			}
 		},
 	}, {
@@ -87,7 +95,8 @@ func AddressChecks(s, peer *hw.Survey) []check.Check {
 					return a.Name != b.Name && shareNetwork(a, b) && !slices.Equal(a.Networks, b.Networks)
 				})
 				if j >= 0 && !routesBySource(ctx, s, a.Name) {
-					found.Add(a.Name, "Put each in a network of its own, or add a routing rule for each source address.", "%s and %s are in the same network.", links[j].Name, a.Name)
+					found.Add(a.Name, "Put each in a network of its own, or add a routing rule for each source address.",
+						"%s and %s are in the same network.", links[j].Name, a.Name)
 				}
 			}
 		},
@@ -104,7 +113,8 @@ func AddressChecks(s, peer *hw.Survey) []check.Check {
 		Why: "RoCE is fastest with packets of 4096 bytes, which need an MTU above 4200.",
 		Look: onCarrying(s, func(_ context.Context, found *check.Collector, link hw.Link) {
 			if link.IsRoCE() && link.Device.Parent == "" && link.MTU > 0 && link.MTU < 4200 {
-				found.Add(link.Name, "If your switches allow it, set mtu = \"9000\" under [network] on every node.", "%s has an MTU of %d.", link.Name, link.MTU)
+				found.Add(link.Name, "If your switches allow it, set mtu = \"9000\" under [network] on every node.",
+					"%s has an MTU of %d.", link.Name, link.MTU)
 			}
 		}),
 	}, {
@@ -114,8 +124,10 @@ func AddressChecks(s, peer *hw.Survey) []check.Check {
 			if !link.IsRoCE() || link.Device.Parent != "" {
 				return
 			}
-			if output, err := s.Query(ctx, "dcb", "pfc", "show", "dev", link.Name); err == nil && strings.Contains(output, ":off") && !strings.Contains(output, ":on") {
-				found.Add(link.Name, "Set it as your switches have it, for example: dcb pfc set dev "+link.Name+" prio-pfc 3:on", "%s has no priority flow control.", link.Name)
+			output, err := s.Query(ctx, "dcb", "pfc", "show", "dev", link.Name)
+			if err == nil && strings.Contains(output, ":off") && !strings.Contains(output, ":on") {
+				found.Add(link.Name, "Set it as your switches have it, for example: dcb pfc set dev "+link.Name+" prio-pfc 3:on",
+					"%s has no priority flow control.", link.Name)
 			}
 		}),
 	}, {
@@ -124,7 +136,8 @@ func AddressChecks(s, peer *hw.Survey) []check.Check {
 		Look: func(_ context.Context, found *check.Collector) {
 			for _, link := range s.Links {
 				if link.Mode == "connected" && link.MTU > 0 && link.MTU <= 4092 {
-					found.Add(link.Name, "Set mtu = \"65520\" under [network], or use datagram mode.", "%s is in connected mode with an MTU of only %d.", link.Name, link.MTU)
+					found.Add(link.Name, "Set mtu = \"65520\" under [network], or use datagram mode.",
+						"%s is in connected mode with an MTU of only %d.", link.Name, link.MTU)
 				}
 			}
 		},
@@ -169,7 +182,8 @@ func compareMTU(ctx context.Context, found *check.Collector, s, peer *hw.Survey)
 		case link.MTU == 0 || len(link.Networks) == 0:
 		case hasFar && far.MTU > 0 && far.MTU != link.MTU:
 			sign := found.Add(link.Name, "Give both the same, for example: ip link set dev "+link.Name+" mtu "+strconv.Itoa(far.MTU),
-				"%s has an MTU of %d, and %s on %s has %d.", link.Name, link.MTU, far.Name, peer.Hostname(), far.MTU).When(link.Port.InfiniBand, check.Warn)
+				"%s has an MTU of %d, and %s on %s has %d.", link.Name, link.MTU, far.Name, peer.Hostname(), far.MTU).
+				When(link.Port.InfiniBand, check.Warn)
 			sign.Suggest(map[string]string{"network.interface": link.Name, "network.mtu": strconv.Itoa(far.MTU)})
 		case hasFar && len(far.Networks) > 0 && far.Networks[0].Addr().Is4():
 			passes := func(size int) bool {
@@ -177,7 +191,8 @@ func compareMTU(ctx context.Context, found *check.Collector, s, peer *hw.Survey)
 				return err == nil
 			}
 			if passes(100) && !passes(link.MTU) {
-				found.Add(link.Name, "Raise the MTU on the switches between them, or lower it on both nodes.", "Packets of %d bytes do not reach %s, though small ones do.", link.MTU, peer.Hostname())
+				found.Add(link.Name, "Raise the MTU on the switches between them, or lower it on both nodes.",
+					"Packets of %d bytes do not reach %s, though small ones do.", link.MTU, peer.Hostname())
 			}
 		case sibling >= 0:
 			found.Add(link.Name, "Give every interface in one network the same MTU.", "%s has an MTU of %d, and %s in the same network has %d.",

@@ -21,8 +21,9 @@ type Topology struct {
 }
 
 var (
-	cabledPort = regexp.MustCompile(`(?m)^(CA|SW) +\d+ +(\d+) 0x([0-9a-f]+) (\d+)x (\w+) +- (?:CA|SW|RT) +\d+ +\d+ 0x([0-9a-f]+) \( '(.*)' - '(.*)' \)`)
-	speeds     = []string{"SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR", "XDR"}
+	cabledPort = regexp.MustCompile(`(?m)^(CA|SW) +\d+ +(\d+) 0x([0-9a-f]+) (\d+)x (\w+) +- ` +
+		`(?:CA|SW|RT) +\d+ +\d+ 0x([0-9a-f]+) \( '(.*)' - '(.*)' \)`)
+	speeds = []string{"SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR", "XDR"}
 )
 
 // Discover walks the subnet with ibnetdiscover, which needs root but no manager.
@@ -38,8 +39,13 @@ func Discover(ctx context.Context, view *host.View, port hw.Port) Topology {
 		}
 	}
 	for _, end := range ends {
-		kind, number, guid, width, speed, farGUID, name, farName := end[1], end[2], end[3], end[4], end[5], end[6], strings.TrimSpace(end[7]), strings.TrimSpace(end[8])
-		map[string]map[uint64]string{"SW": t.Switches, "CA": t.Nodes}[kind][ParseGUID(guid)] = name
+		kind, number, guid, width, speed := end[1], end[2], end[3], end[4], end[5]
+		farGUID, name, farName := end[6], strings.TrimSpace(end[7]), strings.TrimSpace(end[8])
+		if kind == "SW" {
+			t.Switches[ParseGUID(guid)] = name
+		} else {
+			t.Nodes[ParseGUID(guid)] = name
+		}
 		link := fmt.Sprintf("%s port %s to %s (%sx %s)", name, number, farName, width, speed)
 		switch {
 		case guid < farGUID: // each link is listed from both ends

@@ -36,7 +36,8 @@ type Hole struct {
 func Blocked(ctx context.Context, s *hw.Survey) []Hole {
 	var needed []Hole
 	for _, link := range s.Links {
-		if i := slices.IndexFunc(link.Networks, func(n netip.Prefix) bool { return n.Addr().Is4() }); i >= 0 && CheckInterfaceName(link.Name) == nil {
+		i := slices.IndexFunc(link.Networks, func(n netip.Prefix) bool { return n.Addr().Is4() })
+		if i >= 0 && CheckInterfaceName(link.Name) == nil {
 			if link.Device.Parent != "" && link.IsRoCE() {
 				needed = append(needed, Hole{Link: link.Name, Network: link.Networks[i].Masked(), Protocol: "udp", Port: rocePort})
 			}
@@ -89,24 +90,31 @@ func PlanHoles(ctx context.Context, view *host.View, holes []Hole) []change.Acti
 		opening, closing := "Open "+what, "Close "+what
 		switch {
 		case usesUfw(view):
-			rule := []string{"allow", "in", "on", hole.Link, "from", hole.Network.String(), "to", "any", "port", strconv.Itoa(hole.Port), "proto", hole.Protocol}
-			actions = append(actions, change.Run(opening, append([]string{"ufw", "prepend"}, rule...)...).UndoneBy(change.Run(closing, append([]string{"ufw", "delete"}, rule...)...)))
+			rule := []string{"allow", "in", "on", hole.Link, "from", hole.Network.String(), "to", "any", "port",
+				strconv.Itoa(hole.Port), "proto", hole.Protocol}
+			actions = append(actions, change.Run(opening, append([]string{"ufw", "prepend"}, rule...)...).
+				UndoneBy(change.Run(closing, append([]string{"ufw", "delete"}, rule...)...)))
 		case hole.chains[0].Table == "firewalld":
 			command := []string{"firewall-cmd"}
 			if zone, err := view.Query(ctx, "firewall-cmd", "--get-zone-of-interface", hole.Link); err == nil {
 				command = append(command, "--zone="+strings.TrimSpace(zone))
 			}
 			both := func(summary, verb string) change.Action {
-				args := append(slices.Clone(command), fmt.Sprintf("--%s-rich-rule=rule family=ipv4 source address=%s port port=%d protocol=%s accept", verb, hole.Network, hole.Port, hole.Protocol))
+				args := append(slices.Clone(command),
+					fmt.Sprintf("--%s-rich-rule=rule family=ipv4 source address=%s port port=%d protocol=%s accept", verb, hole.Network,
+						hole.Port, hole.Protocol))
 				return change.Run(summary, args...).AndThen(append(args, "--permanent")...)
 			}
 			actions = append(actions, both(opening, "add").UndoneBy(both(closing, "remove")))
 		default:
 			for _, chain := range hole.chains {
 				mark := fmt.Sprintf("rdma-setup-%s-%d", hole.Link, hole.Port)
-				rule := fmt.Sprintf(`insert rule %s iifname "%s" ip saddr %s %s dport %d accept comment "%s"`, chain, hole.Link, hole.Network, hole.Protocol, hole.Port, mark)
+				rule := fmt.Sprintf(`insert rule %s iifname "%s" ip saddr %s %s dport %d accept comment "%s"`, chain, hole.Link,
+					hole.Network, hole.Protocol, hole.Port, mark)
 				// A rule can be deleted only by the number that it is given.
-				remove := change.Run(closing, "sh", "-ec", `for n in $(nft -a list chain $1 | grep -F "\"$2\"" | sed 's/.* handle //'); do nft delete rule $1 handle $n; done`, "sh", chain.String(), mark)
+				remove := change.Run(closing, "sh", "-ec",
+					`for n in $(nft -a list chain $1 | grep -F "\"$2\"" | sed 's/.* handle //'); do nft delete rule $1 handle $n; done`,
+					"sh", chain.String(), mark)
 				actions, rules = append(actions, change.Run(opening, "nft", rule).UndoneBy(remove)), rules+rule+"\n"
 			}
 		}
@@ -115,11 +123,15 @@ func PlanHoles(ctx context.Context, view *host.View, holes []Hole) []change.Acti
 		return actions
 	}
 	if !view.HasSystemd() || len(view.Glob("/etc/systemd/system/*.wants/nftables.service")) == 0 {
-		actions[0].Details = []string{"rdma-setup cannot tell what loads this firewall, so the rules last until it is loaded again. Add them to its configuration."}
+		actions[0].Details = []string{"rdma-setup cannot tell what loads this firewall, so the rules last until it is loaded again. " +
+			"Add them to its configuration."}
 		return actions
 	}
-	kept := slices.DeleteFunc(strings.SplitAfter(view.Text(nftRules)+"\n", "\n"), func(line string) bool { return strings.Contains(rules, line) })
+	kept := slices.DeleteFunc(strings.SplitAfter(view.Text(nftRules)+"\n", "\n"), func(line string) bool {
+		return strings.Contains(rules, line)
+	})
 	return slices.Concat(actions, change.EnsureFile(view, "Keep those rules", nftRules, strings.Join(kept, "")+rules),
-		change.EnsureFile(view, "Add them whenever the firewall is loaded", "/etc/systemd/system/nftables.service.d/rdma-setup.conf", assets.Render("nftables.conf", nftRules)),
+		change.EnsureFile(view, "Add them whenever the firewall is loaded", "/etc/systemd/system/nftables.service.d/rdma-setup.conf",
+			assets.Render("nftables.conf", nftRules)),
 		[]change.Action{change.Run("Have systemd read that", "systemctl", "daemon-reload")})
 }

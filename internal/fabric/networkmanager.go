@@ -23,8 +23,10 @@ func networkManager(ctx context.Context, view *host.View, s Settings) ([]change.
 	}
 	inUse := nmField(ctx, view, name, "CONNECTION")
 	_, absent := view.Query(ctx, "nmcli", "--get-values", "connection.id", "connection", "show", profile)
-	modify := []string{"nmcli", "connection", "modify", profile, "connection.interface-name", name, "connection.autoconnect", "yes", "connection.autoconnect-priority", "100"}
-	create := []string{"nmcli", "connection", "add", "type", kind, "con-name", profile, "ifname", name, "autoconnect", "no", "ipv4.method", "disabled", "ipv4.never-default", "yes", "ipv6.method", "ignore"}
+	modify := []string{"nmcli", "connection", "modify", profile, "connection.interface-name", name, "connection.autoconnect", "yes",
+		"connection.autoconnect-priority", "100"}
+	create := []string{"nmcli", "connection", "add", "type", kind, "con-name", profile, "ifname", name, "autoconnect", "no",
+		"ipv4.method", "disabled", "ipv4.never-default", "yes", "ipv6.method", "ignore"}
 	undo := change.Run("Delete the profile "+profile, "nmcli", "connection", "delete", profile)
 	if keeps := inUse != "" && inUse != profile && len(s.Link.Networks) > 0; keeps {
 		create, undo = []string{"nmcli", "connection", "clone", inUse, profile}, undo.AndThen("nmcli", "connection", "up", inUse)
@@ -46,8 +48,9 @@ func networkManager(ctx context.Context, view *host.View, s Settings) ([]change.
 	action := change.Run(keepSummary+"NetworkManager", create...).AndThen(modify...).UndoneBy(undo)
 	if absent == nil {
 		// The entry that made the profile deletes it. Until then, the interface can at least be put back.
-		action = change.Run(keepSummary+"NetworkManager", modify...).UndoneBy(change.Run("Put back the MTU of "+profile, "nmcli", "connection", "modify", profile,
-			kind+".mtu", strconv.Itoa(s.Link.MTU)).AndThen("nmcli", "connection", "up", profile))
+		action = change.Run(keepSummary+"NetworkManager", modify...).
+			UndoneBy(change.Run("Put back the MTU of "+profile, "nmcli", "connection", "modify", profile,
+				kind+".mtu", strconv.Itoa(s.Link.MTU)).AndThen("nmcli", "connection", "up", profile))
 	}
 	return []change.Action{action.AndThen("nmcli", "connection", "up", profile)}, nil
 }

@@ -126,7 +126,8 @@ func judgeMap(fit certainty, vmap map[string]any, hole Hole) (certainty, string,
 	for _, row := range rows {
 		if pair, _ := row.([]any); len(pair) == 2 {
 			verdict, _ := pair[1].(map[string]any)
-			if rowFit, verb, target := judge([]statement{{"match": map[string]any{"left": vmap["key"], "right": pair[0]}}, verdict}, hole); rowFit != no {
+			rowFit, verb, target := judge([]statement{{"match": map[string]any{"left": vmap["key"], "right": pair[0]}}, verdict}, hole)
+			if rowFit != no {
 				return min(fit, rowFit), verb, target
 			}
 		}
@@ -145,8 +146,9 @@ func matches(match map[string]any, hole Hole) certainty {
 		}
 	}
 	value, known := map[string]any{
-		"meta iifname": hole.Link, "meta iif": hole.Link, "meta l4proto": hole.Protocol, "meta nfproto": "ipv4", "payload protocol": hole.Protocol,
-		"payload dport": float64(hole.Port), "payload saddr": hole.Network, "ct state": "new", "ct status": "none",
+		"meta iifname": hole.Link, "meta iif": hole.Link, "meta l4proto": hole.Protocol, "meta nfproto": "ipv4",
+		"payload protocol": hole.Protocol,
+		"payload dport":    float64(hole.Port), "payload saddr": hole.Network, "ct state": "new", "ct status": "none",
 	}[subject]
 	if !known {
 		return maybe

@@ -26,8 +26,9 @@ func TestOnlyACertainDropCountsAsBlocked(t *testing.T) {
 		policy, rules string
 		blocked       bool
 	}{
-		"only replies":          {"drop", rule("in", match(`{"ct": {"key": "state"}}`, `["established", "related"]`)+accept), true},
-		"a table of states":     {"drop", rule("in", `{"vmap": {"key": {"ct": {"key": "state"}}, "data": {"set": [["established", `+accept+`]]}}}`), true},
+		"only replies": {"drop", rule("in", match(`{"ct": {"key": "state"}}`, `["established", "related"]`)+accept), true},
+		"a table of states": {"drop",
+			rule("in", `{"vmap": {"key": {"ct": {"key": "state"}}, "data": {"set": [["established", `+accept+`]]}}}`), true},
 		"the port, but TCP":     {"drop", rule("in", match(tcp, "4791")+accept), true},
 		"a range of ports":      {"drop", rule("in", match(udp, `{"set": [53, {"range": [4000, 5000]}]}`)+accept), false},
 		"a trusted interface":   {"drop", rule("in", match(`{"meta": {"key": "iifname"}}`, `"eth1"`)+accept), false},
@@ -38,7 +39,8 @@ func TestOnlyACertainDropCountsAsBlocked(t *testing.T) {
 		"an explicit drop":      {"accept", rule("in", match(udp, "4791")+drop), true},
 		"a ban list":            {"accept", rule("in", match(source, `"@banned"`)+drop), false},
 	} {
-		listing := `$ nft: {"nftables": [{"chain": {"family": "inet", "table": "t", "name": "in", "hook": "input", "policy": "` + c.policy + `"}}` + c.rules + `]}`
+		listing := `$ nft: {"nftables": [{"chain": {"family": "inet", "table": "t", "name": "in", "hook": "input", "policy": "` +
+			c.policy + `"}}` + c.rules + `]}`
 		if got := readRuleset(t.Context(), host.FromListing(listing)).dropping(roceHole); (len(got) > 0) != c.blocked {
 			t.Errorf("%s: %v", name, got)
 		}
@@ -47,16 +49,19 @@ func TestOnlyACertainDropCountsAsBlocked(t *testing.T) {
 
 func TestUfwAndFirewalldGetNarrowRules(t *testing.T) {
 	const ufw = "/etc/ufw/ufw.conf: ENABLED=yes\n/etc/ufw/user.rules: ### tuple ### allow tcp 22 0.0.0.0/0 any 0.0.0.0/0 in\n"
-	if !ufwDrops(host.FromListing(ufw), roceHole) || ufwDrops(host.FromListing(ufw+"/etc/ufw/user.rules: ### tuple ### allow udp 4000:5000 0.0.0.0/0 any 0.0.0.0/0 in"), roceHole) {
+	if !ufwDrops(host.FromListing(ufw), roceHole) ||
+		ufwDrops(host.FromListing(ufw+"/etc/ufw/user.rules: ### tuple ### allow udp 4000:5000 0.0.0.0/0 any 0.0.0.0/0 in"), roceHole) {
 		t.Error("ufw's rules were misread")
 	}
 	hole := roceHole
 	hole.chains = []nftChain{{"inet", "firewalld", "filter_INPUT"}}
 	for listing, want := range map[string]string{
-		ufw:                        "allow in on eth1 from 192.0.2.0/24 to any port 4791 proto udp",
-		"$ firewall-cmd: internal": "--zone=internal '--add-rich-rule=rule family=ipv4 source address=192.0.2.0/24 port port=4791 protocol=udp accept'",
+		ufw: "allow in on eth1 from 192.0.2.0/24 to any port 4791 proto udp",
+		"$ firewall-cmd: internal": "--zone=internal '--add-rich-rule=rule family=ipv4 source address=192.0.2.0/24 port port=4791 " +
+			"protocol=udp accept'",
 	} {
-		if got := PlanHoles(t.Context(), host.FromListing(listing), []Hole{hole})[0].Command.String(); !strings.Contains(got, want) {
+		got := PlanHoles(t.Context(), host.FromListing(listing), []Hole{hole})[0].Command.String()
+		if !strings.Contains(got, want) {
 			t.Error(got)
 		}
 	}

@@ -18,7 +18,9 @@ import (
 const RiskStartManager = "start-subnet-manager"
 
 // PlanManager plans opensm on the given ports, now and at every boot. install puts its package there, if that is needed.
-func PlanManager(view *host.View, platform pkgmgr.Platform, install []change.Action, ports []hw.Port, priority int) ([]change.Action, error) {
+func PlanManager(
+	view *host.View, platform pkgmgr.Platform, install []change.Action, ports []hw.Port, priority int,
+) ([]change.Action, error) {
 	var guids []string
 	for _, port := range ports {
 		if port.GUID() == "" {
@@ -36,21 +38,28 @@ func PlanManager(view *host.View, platform pkgmgr.Platform, install []change.Act
 	var actions []change.Action
 	switch {
 	case !view.HasSystemd() && (built || !view.HasOpenRC() || len(guids) > 1):
-		return nil, fmt.Errorf("this machine's init system cannot be told to run opensm here; run \"opensm --daemon --guid GUID\" at boot for each of %s", strings.Join(guids, ", "))
+		return nil, fmt.Errorf("this machine's init system cannot be told to run opensm here; run \"opensm --daemon --guid GUID\" "+
+			"at boot for each of %s", strings.Join(guids, ", "))
 	case !view.HasSystemd():
-		actions = slices.Concat(install, setVariables(view, name, "/etc/conf.d/opensm", [2]string{"OSM_OPTIONS", "--guid " + guids[0] + " --priority " + rank}), startOpenRC(view))
+		actions = slices.Concat(install,
+			setVariables(view, name, "/etc/conf.d/opensm", [2]string{"OSM_OPTIONS", "--guid " + guids[0] + " --priority " + rank}),
+			startOpenRC(view))
 	case platform.Is("debian") && !built:
 		if last := len(install) - 1; last >= 0 {
-			hold := setVariables(view, "Keep the package from starting a manager on every port as it installs", "/etc/default/opensm", [2]string{"PORTS", "NONE"})
+			hold := setVariables(view, "Keep the package from starting a manager on every port as it installs", "/etc/default/opensm",
+				[2]string{"PORTS", "NONE"})
 			install = slices.Insert(install, last, hold...)
 		}
-		actions = slices.Concat(install, setVariables(view, "Name opensm's ports", "/etc/default/opensm", [2]string{"PORTS", strings.Join(guids, " ")}),
+		actions = slices.Concat(install,
+			setVariables(view, "Name opensm's ports", "/etc/default/opensm", [2]string{"PORTS", strings.Join(guids, " ")}),
 			setLines(view, "Set its priority", confFile, " ", "sm_priority "+rank), startUnit(view, "opensm.service"))
 	case platform.Is("el") && !built:
-		actions = slices.Concat(install, setVariables(view, name, "/etc/sysconfig/opensm", [2]string{"GUIDS", strings.Join(guids, " ")}, [2]string{"PRIORITY", rank}),
+		actions = slices.Concat(install,
+			setVariables(view, name, "/etc/sysconfig/opensm", [2]string{"GUIDS", strings.Join(guids, " ")}, [2]string{"PRIORITY", rank}),
 			startUnit(view, "opensm.service"))
 	case platform.Is("suse") && !built && len(guids) == 1:
-		actions = slices.Concat(install, setLines(view, name, confFile, " ", "guid "+guids[0], "sm_priority "+rank), startUnit(view, "opensm.service"))
+		actions = slices.Concat(install, setLines(view, name, confFile, " ", "guid "+guids[0], "sm_priority "+rank),
+			startUnit(view, "opensm.service"))
 	default:
 		actions = slices.Concat(install, change.EnsureFile(view, "Describe opensm to systemd", unitDir+"rdma-setup-opensm@.service",
 			assets.Render("opensm.service", cmp.Or(program, "/usr/sbin/opensm")+" --priority "+rank)))
@@ -60,8 +69,10 @@ func PlanManager(view *host.View, platform pkgmgr.Platform, install []change.Act
 	}
 	// The risk comes first, so that declining leaves nothing behind.
 	risky := slices.IndexFunc(actions, func(a change.Action) bool { return a.Kind == change.RefreshPackages }) + 1
-	actions[risky].Risks = append(actions[risky].Risks, change.Risk{Name: RiskStartManager, Warning: "This node may take charge of the InfiniBand network, " +
-		"and give every port on it an address. It does so if no other manager answers, or none that outranks it. A change of manager can disturb running jobs."})
+	actions[risky].Risks = append(actions[risky].Risks,
+		change.Risk{Name: RiskStartManager, Warning: "This node may take charge of the InfiniBand network, " +
+			"and give every port on it an address. It does so if no other manager answers, or none that outranks it. " +
+			"A change of manager can disturb running jobs."})
 	return actions, nil
 }
 
@@ -71,7 +82,8 @@ func startUnit(view *host.View, unit string) []change.Action {
 		actions = append(actions, change.Run("Start opensm at every boot", "systemctl", "enable", unit).
 			UndoneBy(change.Run("Stop starting opensm at boot", "systemctl", "disable", unit)))
 	}
-	return append(actions, change.Run("Start opensm now", "systemctl", "restart", unit).UndoneBy(change.Run("Stop opensm", "systemctl", "stop", unit)))
+	return append(actions, change.Run("Start opensm now", "systemctl", "restart", unit).
+		UndoneBy(change.Run("Stop opensm", "systemctl", "stop", unit)))
 }
 
 func startOpenRC(view *host.View) []change.Action {
@@ -80,5 +92,6 @@ func startOpenRC(view *host.View) []change.Action {
 		actions = append(actions, change.Run("Start opensm at every boot", "rc-update", "add", "opensm", "default").
 			UndoneBy(change.Run("Stop starting opensm at boot", "rc-update", "del", "opensm", "default")))
 	}
-	return append(actions, change.Run("Start opensm now", "rc-service", "opensm", "restart").UndoneBy(change.Run("Stop opensm", "rc-service", "opensm", "stop")))
+	return append(actions, change.Run("Start opensm now", "rc-service", "opensm", "restart").
+		UndoneBy(change.Run("Stop opensm", "rc-service", "opensm", "stop")))
 }

@@ -74,7 +74,8 @@ func ifupdown(_ context.Context, view *host.View, s Settings) ([]change.Action, 
 	if current := view.Text(main); !strings.Contains(current, "interfaces.d") {
 		actions = change.EnsureFile(view, "Have ifupdown read its folder too", main, current+"\nsource /etc/network/interfaces.d/*\n")
 	}
-	return slices.Concat(actions, change.EnsureFile(view, keepSummary+"ifupdown", ifupdownFile(s.Link.Name), assets.Render("interfaces", s)), s.now(view)), nil
+	return slices.Concat(actions,
+		change.EnsureFile(view, keepSummary+"ifupdown", ifupdownFile(s.Link.Name), assets.Render("interfaces", s)), s.now(view)), nil
 }
 
 // variables spells the settings under the names that a shell-style file has for them. An empty name is left out.
@@ -112,7 +113,8 @@ func netifrc(_ context.Context, view *host.View, s Settings) ([]change.Action, e
 	}
 	actions := setVariables(view, keepSummary+"netifrc", "/etc/conf.d/net", pairs...)
 	if script := "/etc/init.d/net." + name; !view.Exists(script) {
-		actions = append(actions, change.Run("Start "+name+" at every boot", "ln", "-s", "net.lo", script).AndThen("rc-update", "add", "net."+name, "default").
+		actions = append(actions, change.Run("Start "+name+" at every boot", "ln", "-s", "net.lo", script).
+			AndThen("rc-update", "add", "net."+name, "default").
 			UndoneBy(change.Run("Stop starting "+name+" at boot", "rc-update", "del", "net."+name, "default").AndThen("rm", script)))
 	}
 	// netifrc has no setting for IPoIB's mode, and the large MTU is refused until the mode is set.

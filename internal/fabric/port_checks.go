@@ -43,7 +43,8 @@ func PortChecks(s *hw.Survey) []check.Check {
 		Look: func(_ context.Context, found *check.Collector) {
 			for _, name := range slices.Sorted(maps.Keys(s.Software)) {
 				if !slices.ContainsFunc(s.Devices, func(d hw.Device) bool { return d.Parent == name }) {
-					found.Add(name, "systemctl restart rdma-setup-"+s.Software[name].Name+"-"+name, "The %s device on %s is gone.", s.Software[name].Software, name)
+					found.Add(name, "systemctl restart rdma-setup-"+s.Software[name].Name+"-"+name, "The %s device on %s is gone.",
+						s.Software[name].Software, name)
 				}
 			}
 		},
@@ -63,8 +64,10 @@ func PortChecks(s *hw.Survey) []check.Check {
 			if port.State != "DOWN" || s.AdapterOf(port.Device).Virtual {
 				return
 			}
-			fix, observed := "Check the cable. Back to back, set the other node up too.", port.String()+" has no link ("+cmp.Or(port.Physical, "down")+")"
-			if i := slices.IndexFunc(s.Links, func(l hw.Link) bool { return l.Port.String() == port.String() && !l.Up && !port.InfiniBand }); i >= 0 {
+			fix := "Check the cable. Back to back, set the other node up too."
+			observed := port.String() + " has no link (" + cmp.Or(port.Physical, "down") + ")"
+			i := slices.IndexFunc(s.Links, func(l hw.Link) bool { return l.Port.String() == port.String() && !l.Up && !port.InfiniBand })
+			if i >= 0 {
 				fix, observed = "ip link set dev "+s.Links[i].Name+" up", port.String()+" is down, because "+s.Links[i].Name+" is switched off"
 			}
 			found.Add(port.String(), fix, "%s.", observed).When(s.Works(), check.Info)
@@ -75,7 +78,11 @@ func PortChecks(s *hw.Survey) []check.Check {
 		Look: onOwnInfiniBand(s, func(_ context.Context, found *check.Collector, port hw.Port) {
 			link, family := widthAndSpeed.FindStringSubmatch(port.Rate), s.AdapterOf(port.Device).Family
 			// A switch may well be a generation or two behind the card, so only what no working link does counts.
-			if link != nil && port.Active() && (degraded(link[1], link[2]) || family != nil && slices.Contains([]string{"mlx5", "mlx4"}, family.Name) && slices.Contains([]string{"", "SDR", "DDR"}, link[2])) {
+			if link == nil || !port.Active() {
+				return
+			}
+			mellanox := family != nil && slices.Contains([]string{"mlx5", "mlx4"}, family.Name)
+			if degraded(link[1], link[2]) || mellanox && slices.Contains([]string{"", "SDR", "DDR"}, link[2]) {
 				found.Add(port.String(), "Seat the cable again, or try another cable or switch port.", "%s runs at only %s.", port, port.Rate)
 			}
 		}),
@@ -86,7 +93,8 @@ func PortChecks(s *hw.Survey) []check.Check {
 			uptime, _ := strconv.ParseFloat(strings.Split(s.Text("/proc/uptime"), " ")[0], 64)
 			const secondsADay, tolerated = 86400, 5
 			// The first day's drops are usually from cabling.
-			if drops := s.Int(port.File("counters/link_downed")); uptime > secondsADay && float64(drops) > tolerated*(1+uptime/secondsADay) && port.Active() {
+			drops := s.Int(port.File("counters/link_downed"))
+			if uptime > secondsADay && float64(drops) > tolerated*(1+uptime/secondsADay) && port.Active() {
 				found.Add(port.String(), "Replace the cable.", "%s has lost its link %d times in %.0f days.", port, drops, uptime/secondsADay)
 			}
 		}),
@@ -104,12 +112,14 @@ func degraded(width, speed string) bool {
 }
 
 func counterCheck(s *hw.Survey, code, why string, files ...string) check.Check {
-	return check.Check{Code: code, Severity: check.Info, Why: why, Look: onPorts(s, func(_ context.Context, found *check.Collector, port hw.Port) {
-		for _, file := range files {
-			if count := s.Int(port.File(file)); count > 0 && port.Active() {
-				found.Add(port.String(), "See whether it still rises under load: cat "+port.File(file), "%s has counted %d of %s.", port, count, path.Base(file))
-				return
+	return check.Check{Code: code, Severity: check.Info, Why: why,
+		Look: onPorts(s, func(_ context.Context, found *check.Collector, port hw.Port) {
+			for _, file := range files {
+				if count := s.Int(port.File(file)); count > 0 && port.Active() {
+					found.Add(port.String(), "See whether it still rises under load: cat "+port.File(file), "%s has counted %d of %s.",
+						port, count, path.Base(file))
+					return
+				}
 			}
-		}
-	})}
+		})}
 }

@@ -94,13 +94,16 @@ func PlanPortMode(s *hw.Survey, mode Mode) (actions []change.Action, firmware bo
 			} else {
 				// Each of an mlx5 card's ports is a PCI function of its own.
 				set := func(summary string, m Mode) change.Action {
-					return change.Run(summary, "mstconfig", "--dev", adapter.Address, "--yes", "set", fmt.Sprintf("LINK_TYPE_P%c=%s", adapter.Address[len(adapter.Address)-1]+1, m.number()))
+					return change.Run(summary, "mstconfig", "--dev", adapter.Address, "--yes", "set",
+						fmt.Sprintf("LINK_TYPE_P%c=%s", adapter.Address[len(adapter.Address)-1]+1, m.number()))
 				}
 				action, firmware = set(summary, mode).UndoneBy(set(back+", from the next boot", modeOf(port))), true
-				action.Risks = []change.Risk{{Name: RiskChangeFirmware, Warning: "This writes a setting into the adapter's firmware. It stays with the card, and needs a reboot."}}
+				action.Risks = []change.Risk{{Name: RiskChangeFirmware,
+					Warning: "This writes a setting into the adapter's firmware. It stays with the card, and needs a reboot."}}
 			}
 			if port.Active() {
-				action.Risks = append(action.Risks, change.Risk{Name: RiskChangeNetwork, Warning: port.String() + " is in use, and switching it cuts everything that runs over it."})
+				action.Risks = append(action.Risks,
+					change.Risk{Name: RiskChangeNetwork, Warning: port.String() + " is in use, and switching it cuts everything that runs over it."})
 			}
 			actions = append(actions, action)
 		}

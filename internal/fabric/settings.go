@@ -42,7 +42,8 @@ func (s Settings) Plan(ctx context.Context, view *host.View) ([]change.Action, e
 	}
 	var actions []change.Action
 	if name := s.Link.Name; !s.Link.Up {
-		actions = append(actions, change.Run("Switch "+name+" on", "ip", "link", "set", "dev", name, "up").UndoneBy(change.Run("Switch "+name+" off", "ip", "link", "set", "dev", name, "down")))
+		actions = append(actions, change.Run("Switch "+name+" on", "ip", "link", "set", "dev", name, "up").
+			UndoneBy(change.Run("Switch "+name+" off", "ip", "link", "set", "dev", name, "down")))
 		// Its owner may give it an address by itself once it is on.
 		actions[0].Replan = true
 		actions[0] = actions[0].AndThen("sleep", "3")
@@ -56,14 +57,16 @@ func (s Settings) Plan(ctx context.Context, view *host.View) ([]change.Action, e
 		return nil, err
 	}
 	if len(settings) == 0 {
-		return nil, fmt.Errorf("nothing here can ask the cloud for the address of %s; set it up for DHCP in the machine's network settings", s.Link.Name)
+		return nil, fmt.Errorf("nothing here can ask the cloud for the address of %s; set it up for DHCP in the machine's network "+
+			"settings", s.Link.Name)
 	}
 	if s.DHCP {
 		settings = append(settings, change.Run("Wait for the cloud's answer on "+s.Link.Name, "sleep", "5"))
 	}
 	if carriesAdmin(view, s.Link) {
 		settings[0].Risks = append(settings[0].Risks, change.Risk{Name: RiskChangeNetwork,
-			Warning: s.Link.Name + " may carry your connection to this machine. Unless you confirm within a minute that it still works, the change is taken back."})
+			Warning: s.Link.Name + " may carry your connection to this machine. " +
+				"Unless you confirm within a minute that it still works, the change is taken back."})
 		settings[0].NeedsConfirming = true
 	}
 	return append(actions, settings...), nil
@@ -98,7 +101,8 @@ func (s Settings) now(view *host.View) []change.Action {
 	name := s.Link.Name
 	var actions []change.Action
 	if file := "/sys/class/net/" + name + "/mode"; s.changesMode() {
-		actions = append(actions, writeSysfs("Put "+name+" in "+s.Mode+" mode", file, s.Mode).UndoneBy(writeSysfs("Put "+name+" back in "+s.Link.Mode+" mode", file, s.Link.Mode)))
+		actions = append(actions, writeSysfs("Put "+name+" in "+s.Mode+" mode", file, s.Mode).
+			UndoneBy(writeSysfs("Put "+name+" back in "+s.Link.Mode+" mode", file, s.Link.Mode)))
 	}
 	if s.changesMTU() {
 		actions = append(actions, s.setMTU(s.MTU).UndoneBy(s.setMTU(s.Link.MTU)))
@@ -110,11 +114,13 @@ func (s Settings) now(view *host.View) []change.Action {
 		actions = append(actions, give.UndoneBy(take))
 	}
 	if s.DHCP && view.HasProgram("ifup") {
-		actions = append(actions, change.Run("Ask the cloud for the address of "+name, "ifup", name).UndoneBy(change.Run("Give up the address of "+name, "ifdown", name)))
+		actions = append(actions, change.Run("Ask the cloud for the address of "+name, "ifup", name).
+			UndoneBy(change.Run("Give up the address of "+name, "ifdown", name)))
 	}
 	return actions
 }
 
 func (s Settings) setMTU(mtu int) change.Action {
-	return change.Run(fmt.Sprintf("Set the MTU of %s to %d", s.Link.Name, mtu), "ip", "link", "set", "dev", s.Link.Name, "mtu", strconv.Itoa(mtu))
+	return change.Run(fmt.Sprintf("Set the MTU of %s to %d", s.Link.Name, mtu), "ip", "link", "set", "dev", s.Link.Name, "mtu",
+		strconv.Itoa(mtu))
 }

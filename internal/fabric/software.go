@@ -31,8 +31,10 @@ func PlanSoftwareDevice(s *hw.Survey, link string) ([]change.Action, error) {
 		return nil, err
 	}
 	view, devices, family := s.View, s.Devices, s.WantedSoftware
-	if i := slices.IndexFunc(devices, func(d hw.Device) bool { return d.Parent == link && d.SoftwareFamily() != family }); i >= 0 {
-		return nil, fmt.Errorf("%s already carries %s, a device of another kind; choose another interface, or remove that first", link, devices[i].Name)
+	i := slices.IndexFunc(devices, func(d hw.Device) bool { return d.Parent == link && d.SoftwareFamily() != family })
+	if i >= 0 {
+		return nil, fmt.Errorf("%s already carries %s, a device of another kind; choose another interface, or remove that first", link,
+			devices[i].Name)
 	}
 	name, exists := deviceName(devices, family, link)
 	if !view.HasSystemd() {
@@ -50,7 +52,8 @@ func PlanSoftwareDevice(s *hw.Survey, link string) ([]change.Action, error) {
 	// A unit that is there already keeps the device name that it was written with, and the admin's edits.
 	if !view.Exists(unitDir + unit) {
 		actions = change.EnsureFile(view, "Describe "+name+" to systemd, so that it returns after a reboot", unitDir+unit,
-			assets.Render("software-device.service", map[string]string{"Name": name, "Type": family.Name, "Interface": link, "InterfaceUnit": interfaceUnit}))
+			assets.Render("software-device.service",
+				map[string]string{"Name": name, "Type": family.Name, "Interface": link, "InterfaceUnit": interfaceUnit}))
 	}
 	switch {
 	case view.LinkName(unitDir+interfaceUnit+".wants/"+unit) == "":

@@ -16,16 +16,23 @@ func SubnetChecks(s *hw.Survey) []check.Check {
 		Code: "subnet.vf-not-served", Severity: check.Fail,
 		Why: "A virtual function gets its identity and its link from the card's owner. A subnet manager started here would not help.",
 		Look: onPorts(s, func(_ context.Context, found *check.Collector, port hw.Port) {
-			nameless := port.InfiniBand && strings.Trim(s.Text(port.File("../../node_guid")), "0:") == "" && s.Text(port.File("../../node_guid")) != ""
+			guid := s.Text(port.File("../../node_guid"))
+			nameless := port.InfiniBand && guid != "" && strings.Trim(guid, "0:") == ""
+			symptom := "stays " + port.State
+			if nameless {
+				symptom = "has no GUID"
+			}
 			if s.AdapterOf(port.Device).Virtual && (nameless || port.State != "" && !port.Active()) {
-				found.Add(port.String(), "On the host: ip link set PF vf N node_guid GUID port_guid GUID state auto; and switch on virtualisation in the fabric's manager.",
-					"%s is a virtual function that %s.", port, map[bool]string{true: "has no GUID", false: "stays " + port.State}[nameless]).
+				found.Add(port.String(), "On the host: ip link set PF vf N node_guid GUID port_guid GUID state auto; and switch on "+
+					"virtualisation in the fabric's manager.",
+					"%s is a virtual function that %s.", port, symptom).
 					When(s.Works(), check.Info).When(port.Active(), check.Warn)
 			}
 		}),
 	}, {
 		Code: "subnet.no-manager", Severity: check.Fail, Step: "subnet",
-		Why: "InfiniBand carries nothing until a subnet manager has given each port an address. Ports that have one keep it when the manager dies, but no other can join.",
+		Why: "InfiniBand carries nothing until a subnet manager has given each port an address. " +
+			"Ports that have one keep it when the manager dies, but no other can join.",
 		Look: onOwnInfiniBand(s, func(ctx context.Context, found *check.Collector, port hw.Port) {
 			const fix = "Start the manager on your switch, or run rdma-setup to start one here."
 			manager := AskManager(ctx, s.View, port)
@@ -43,7 +50,8 @@ func SubnetChecks(s *hw.Survey) []check.Check {
 			if port.State != "INIT" && port.State != "ARMED" {
 				return
 			}
-			if presence := AskManager(ctx, s.View, port).Presence; presence == Present || presence == Unknown && s.Int(port.File("sm_lid")) != 0 {
+			presence := AskManager(ctx, s.View, port).Presence
+			if presence == Present || presence == Unknown && s.Int(port.File("sm_lid")) != 0 {
 				found.Add(port.String(), "Look for "+port.GUID()+" in the manager's log.", "%s stays %s.", port, port.State).When(s.Works(), check.Warn)
 			}
 		}),
@@ -53,7 +61,8 @@ func SubnetChecks(s *hw.Survey) []check.Check {
 		Look: onOwnInfiniBand(s, func(_ context.Context, found *check.Collector, port hw.Port) {
 			const fullMember = 0x8000
 			if key := s.Int(port.File("pkeys/0")); port.Active() && key > 0 && key < fullMember {
-				found.Add(port.String(), "If that is not meant, change partitions.conf on the subnet manager.", "%s is a limited member of its first partition (%#x).", port, key)
+				found.Add(port.String(), "If that is not meant, change partitions.conf on the subnet manager.",
+					"%s is a limited member of its first partition (%#x).", port, key)
 			}
 		}),
 	}, {
@@ -62,7 +71,8 @@ func SubnetChecks(s *hw.Survey) []check.Check {
 		Look: func(ctx context.Context, found *check.Collector) {
 			if i := slices.IndexFunc(s.Ports(), func(p hw.Port) bool { return p.InfiniBand && p.Active() }); i >= 0 {
 				if narrow := Discover(ctx, s.View, s.Ports()[i]).Narrow; len(narrow) > 0 {
-					found.Add(narrow[0], "Seat or replace those cables; iblinkinfo lists them all.", "In the fabric, %s lost lanes, such as %s.", text.Count(len(narrow), "link"), narrow[0])
+					found.Add(narrow[0], "Seat or replace those cables; iblinkinfo lists them all.",
+						"In the fabric, %s lost lanes, such as %s.", text.Count(len(narrow), "link"), narrow[0])
 				}
 			}
 		},

@@ -29,7 +29,8 @@ func DescribeSaved(table bench.Table) []step.Screen {
 		rest = rest[end:]
 	}
 	last := &screens[len(screens)-1]
-	last.Notes = append(SavedWarnings(table), "A file does not say what link and slot it was measured on, so there is no verdict. \"rdma-setup bench\" gives one.")
+	last.Notes = append(SavedWarnings(table),
+		"A file does not say what link and slot it was measured on, so there is no verdict. \"rdma-setup bench\" gives one.")
 	return screens
 }
 
@@ -40,14 +41,16 @@ func SavedWarnings(table bench.Table) []string {
 		warnings = append(warnings, "Left out "+text.Count(len(table.Untimed), "row")+" for which perftest could not time its clock.")
 	}
 	if len(table.Unread) > 0 {
-		warnings = append(warnings, fmt.Sprintf("Left out %s that did not fit the table's heading, first line %d.", text.Count(len(table.Unread), "line"), table.Unread[0]))
+		warnings = append(warnings,
+			fmt.Sprintf("Left out %s that did not fit the table's heading, first line %d.", text.Count(len(table.Unread), "line"), table.Unread[0]))
 	}
 	return warnings
 }
 
 func savedTest(rows []bench.Row, isLast bool, times []float64) step.Screen {
 	title := rowTitle(rows[0])
-	screen := step.Screen{Last: true, Lead: cmp.Or(rows[0].Program, "perftest") + ": " + text.Count(len(rows), "saved result") + ". Nothing was measured now.",
+	screen := step.Screen{Last: true,
+		Lead:  cmp.Or(rows[0].Program, "perftest") + ": " + text.Count(len(rows), "saved result") + ". Nothing was measured now.",
 		Facts: RowFacts(rows[:min(len(rows), mostRowsListed)])}
 	if len(rows) > mostRowsListed {
 		screen.Facts = append(screen.Facts, step.NewFact(step.Neutral, "and more", "--json", "lists them all"))

@@ -143,7 +143,8 @@ func (s *session) explore(ctx context.Context, r step.Report) error {
 	defer func() { s.measured = measured }()
 	for {
 		screen := s.proof.Screen(step.Review, r)
-		screen.Question = step.Offer("", step.Option{Value: step.Yes, Label: s.finishLabel}, step.Option{Value: sweep, Label: "Sweep sizes"}, step.Option{Value: compare, Label: "Compare operations"})
+		screen.Question = step.Offer("", step.Option{Value: step.Yes, Label: s.finishLabel},
+			step.Option{Value: sweep, Label: "Sweep sizes"}, step.Option{Value: compare, Label: "Compare operations"})
 		if s.proof.Machine.HasProgram("qperf") {
 			screen.Question.Options = append(screen.Question.Options, step.Option{Value: tcp, Label: "Against TCP"})
 		}

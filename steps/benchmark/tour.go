@@ -10,7 +10,8 @@ import (
 )
 
 // recordedWhere must change with the files under assets/sample.
-const recordedWhere = "Recorded in the lab: Soft-RoCE between two emulated Debian 12 machines. It is not the sample's adapter, and real ones are far faster."
+const recordedWhere = "Recorded in the lab: Soft-RoCE between two emulated Debian 12 machines. " +
+	"It is not the sample's adapter, and real ones are far faster."
 
 // replayPace is the pace at which perftest printed the recording.
 const replayPace = time.Second

@@ -27,11 +27,13 @@ func (a *attacher) Ask(ctx context.Context, screen step.Screen) ([]string, error
 
 func TestAnInstanceWithoutAnInterfaceIsGuidedAndLookedAtAgain(t *testing.T) {
 	m := steptest.AlibabaInstance(t)
-	if outcome := steptest.MustWalk(t, steps.Setup{View: m.View}); steptest.CodeOf(outcome.Failure) != "hw.cloud-no-rdma" || len(outcome.Answers) != 0 {
+	outcome := steptest.MustWalk(t, steps.Setup{View: m.View})
+	if steptest.CodeOf(outcome.Failure) != "hw.cloud-no-rdma" || len(outcome.Answers) != 0 {
 		t.Errorf("%+v", outcome)
 	}
 	front := &attacher{attach: func() { m.Add(steptest.ElasticAdapter) }}
-	if outcome := steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"hardware"}, Attended: true, Front: front}); outcome.Failure != nil || !front.Saw("Elastic RDMA Adapter") {
+	outcome = steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"hardware"}, Attended: true, Front: front})
+	if outcome.Failure != nil || !front.Saw("Elastic RDMA Adapter") {
 		t.Errorf("%+v", outcome)
 	}
 }
@@ -45,7 +47,8 @@ func TestDeadEndsSayWhyAndOfferTheTour(t *testing.T) {
 		kernel + "/proc/modules:\n/lib/modules/6.1.0/modules.dep:": "hw.no-adapter",
 	} {
 		view := host.FromListing(listing)
-		if got := steptest.MustWalk(t, steps.Setup{View: view}); steptest.CodeOf(got.Failure) != code || len(got.Actions) != 0 {
+		got := steptest.MustWalk(t, steps.Setup{View: view})
+		if steptest.CodeOf(got.Failure) != code || len(got.Actions) != 0 {
 			t.Errorf("want %s, got %+v", code, got)
 		}
 		if got := steptest.MustWalk(t, steps.Setup{View: view, Attended: true}); got.Next != steps.NextTour {

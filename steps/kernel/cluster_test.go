@@ -15,14 +15,18 @@ func TestOtherNodesGetWhatWasBuiltAndNothingOfThisNodesOwn(t *testing.T) {
 	const cache = "/var/cache/rdma-setup/"
 	m := upgradable(t, "6.1.0-59-amd64")
 	m.Add("/opt/rdma-setup/manifests/perftest-abc123:\n" + cache + "perftest-abc123/build/rdma-setup-perftest-abc123.deb:\n" +
-		cache + "kernel-1/build/source/include/config/kernel.release: " + oldKernel + "\n" + cache + "kernel-1/build/linux-image-" + oldKernel + "_1_amd64.deb:")
-	answers := steps.ForOtherNodes(m.View, steps.Answers{"network.address": {"192.0.2.1/24"}, "subnet.manager": {"here"}, "userspace.build": {"perftest", "opensm"}, "kernel.route": {"kernel"}})
+		cache + "kernel-1/build/source/include/config/kernel.release: " + oldKernel + "\n" + cache + "kernel-1/build/linux-image-" +
+		oldKernel + "_1_amd64.deb:")
+	answers := steps.ForOtherNodes(m.View,
+		steps.Answers{"network.address": {"192.0.2.1/24"}, "subnet.manager": {"here"}, "userspace.build": {"perftest", "opensm"},
+			"kernel.route": {"kernel"}})
 	var files []string
 	answers.Relocate(func(file string) string {
 		files = append(files, file[strings.LastIndex(file, "/")+1:])
 		return file
 	})
-	if got := strings.Join(files, " "); got != "siw.ko linux-image-"+oldKernel+"_1_amd64.deb rdma-setup-perftest-abc123.deb" ||
+	got := strings.Join(files, " ")
+	if got != "siw.ko linux-image-"+oldKernel+"_1_amd64.deb rdma-setup-perftest-abc123.deb" ||
 		strings.Join(answers["userspace.build"], " ") != "opensm" || answers["network.address"] != nil || answers["subnet.manager"] != nil {
 		t.Error(answers)
 	}
@@ -37,7 +41,8 @@ func TestALentModuleIsUsedOnlyIfItFitsAndIsNotRemembered(t *testing.T) {
 			return "", m.WriteFile(steptest.ModulesDep, []byte(m.Text(steptest.ModulesDep)+"\nupdates/siw.ko:"), 0o644)
 		})
 		setup.Led, setup.Answers["kernel.modules"] = true, []string{"/var/tmp/lent/12345678-siw.ko"}
-		if outcome := steptest.WalkOn(t, m, setup); outcome.Failure != nil || steptest.Ran(m, "dkms") == fits || strings.Contains(m.Text(state.Path)+m.Text(answers.SavedPath), "lent") {
+		outcome := steptest.WalkOn(t, m, setup)
+		if outcome.Failure != nil || steptest.Ran(m, "dkms") == fits || strings.Contains(m.Text(state.Path)+m.Text(answers.SavedPath), "lent") {
 			t.Errorf("%s: %v, %v", builtFor, outcome.Failure, m.Ran)
 		}
 	}

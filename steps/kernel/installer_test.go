@@ -40,12 +40,14 @@ func TestTheInstallerRunsOnlyFromAGoodDownload(t *testing.T) {
 	}))
 	defer server.Close()
 
-	for name, want := range map[string]string{"good": "modules are in it", "corrupt": "its SHA-256 is", "truncated": "cut off", "missing": "404"} {
+	for name, want := range map[string]string{"good": "modules are in it", "corrupt": "its SHA-256 is", "truncated": "cut off",
+		"missing": "404"} {
 		t.Run(name, func(t *testing.T) {
 			m, front := steptest.AlibabaInstance(t), &steptest.User{}
 			m.Add(steptest.ElasticAdapter)
 			repository := map[string][]string{}
-			for name := range strings.FieldsSeq("dkms openssl gcc make xz-utils linux-headers-6.1.0-50-amd64 linux-headers-amd64 debhelper autotools-dev libnl-3-dev libnl-route-3-dev cmake") {
+			for name := range strings.FieldsSeq("dkms openssl gcc make xz-utils linux-headers-6.1.0-50-amd64 linux-headers-amd64 " +
+				"debhelper autotools-dev libnl-3-dev libnl-route-3-dev cmake") {
 				repository[name] = nil
 			}
 			m.Apt(repository)
@@ -57,9 +59,12 @@ func TestTheInstallerRunsOnlyFromAGoodDownload(t *testing.T) {
 				return "", m.WriteFile(steptest.ModulesDep, []byte(m.Text(steptest.ModulesDep)+"\nupdates/dkms/erdma.ko:"), 0o644)
 			})
 			installer := fmt.Sprintf("%s/%s.tar#sha256=%x", server.URL, name, sha256.Sum256(good))
-			outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"kernel"}, Front: front, Answers: steps.Answers{"kernel.route": {"installer"}, "kernel.erdma_installer": {installer}}})
+			outcome := steptest.WalkOn(t, m,
+				steps.Setup{Only: []string{"kernel"}, Front: front,
+					Answers: steps.Answers{"kernel.route": {"installer"}, "kernel.erdma_installer": {installer}}})
 			isGood := name == "good"
-			if !front.Saw(want) || isGood != (outcome.Failure == nil) || isGood != steptest.Ran(m, "install.sh") || isGood != steptest.Ran(m, "tar ") || isGood != steptest.Ran(m, "apt-get install") {
+			if !front.Saw(want) || isGood != (outcome.Failure == nil) || isGood != steptest.Ran(m, "install.sh") ||
+				isGood != steptest.Ran(m, "tar ") || isGood != steptest.Ran(m, "apt-get install") {
 				t.Errorf("%v, %v", outcome.Failure, m.Ran)
 			}
 			if left := m.Files(workshop.DefaultBase()); !isGood && len(left) > 0 {

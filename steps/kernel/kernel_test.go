@@ -20,7 +20,8 @@ func lackingSiw(t *testing.T) (*hosttest.Machine, steps.Setup) {
 	}
 	m.Add(config)
 	repository := map[string][]string{}
-	for name := range strings.FieldsSeq("dkms gcc make xz-utils linux-headers-6.1.0-50-amd64 linux-headers-amd64 linux-source-6.1 mokutil openssl sbsigntool") {
+	for name := range strings.FieldsSeq("dkms gcc make xz-utils linux-headers-6.1.0-50-amd64 linux-headers-amd64 linux-source-6.1 " +
+		"mokutil openssl sbsigntool") {
 		repository[name] = nil
 	}
 	m.Apt(repository)
@@ -50,7 +51,8 @@ func TestTheCheapestRouteIsRecommended(t *testing.T) {
 		for _, action := range outcome.Actions {
 			commands = append(commands, fmt.Sprint(action.Commands()))
 		}
-		if all := strings.Join(commands, "\n"); !strings.Contains(all, want) || strings.Contains(want, "mlnx") && strings.Contains(all, "siw") {
+		all := strings.Join(commands, "\n")
+		if !strings.Contains(all, want) || strings.Contains(want, "mlnx") && strings.Contains(all, "siw") {
 			t.Errorf("want %s, got %v:\n%s", want, outcome.Failure, all)
 		}
 	}
@@ -80,7 +82,8 @@ func TestAFailedBuildIsTakenBackAndItsFirstErrorShown(t *testing.T) {
 	if outcome := steptest.WalkOn(t, m, setup); outcome.Changed != 0 || len(outcome.Actions) != 0 {
 		t.Errorf("what was taken back counts as changed: %+v", outcome.Actions)
 	}
-	if !front.Saw("error: the real one") || !front.Saw("taken back") || !maps.Equal(before, m.Files("/usr")) || m.Text("/var/lib/dpkg/status") != "" {
+	if !front.Saw("error: the real one") || !front.Saw("taken back") || !maps.Equal(before, m.Files("/usr")) ||
+		m.Text("/var/lib/dpkg/status") != "" {
 		t.Errorf("%+v", front.Seen[len(front.Seen)-1].Facts)
 	}
 }
@@ -88,7 +91,8 @@ func TestAFailedBuildIsTakenBackAndItsFirstErrorShown(t *testing.T) {
 func TestABuildWithoutEffectIsNotRepeatedForEver(t *testing.T) {
 	m, setup := lackingSiw(t)
 	m.On("dkms install", hosttest.Prints(""))
-	if outcome := steptest.WalkOn(t, m, setup); outcome.Failure == nil || !strings.Contains(outcome.Failure.Error(), "still missing") {
+	outcome := steptest.WalkOn(t, m, setup)
+	if outcome.Failure == nil || !strings.Contains(outcome.Failure.Error(), "still missing") {
 		t.Error(outcome.Failure)
 	}
 }
@@ -96,7 +100,8 @@ func TestABuildWithoutEffectIsNotRepeatedForEver(t *testing.T) {
 func TestAKernelAsADependencyIsANamedRisk(t *testing.T) {
 	m, setup := lackingSiw(t)
 	m.On("apt-get --simulate install", hosttest.Prints("Inst linux-image-6.1.0-59-amd64 (1)"))
-	if outcome := steptest.WalkOn(t, m, setup); steptest.CodeOf(outcome.Failure) != "setup.risk-not-accepted" || steptest.Ran(m, "apt-get install") {
+	outcome := steptest.WalkOn(t, m, setup)
+	if steptest.CodeOf(outcome.Failure) != "setup.risk-not-accepted" || steptest.Ran(m, "apt-get install") {
 		t.Errorf("%+v", outcome)
 	}
 }
@@ -108,11 +113,14 @@ func TestUnderSecureBootTheKeyIsEnrolledBeforeTheModuleLoads(t *testing.T) {
 	m.On("mokutil --test-key /var/lib/dkms/mok.pub", hosttest.Prints("/var/lib/dkms/mok.pub is not enrolled"))
 	front := &steptest.User{}
 	setup.Front = front
-	if outcome := steptest.WalkOn(t, m, setup); !outcome.Reboot || steptest.Ran(m, "modprobe") || steptest.Ran(m, "reboot") || !front.Saw("mokutil --import") || !front.Saw("Enroll MOK") {
+	outcome := steptest.WalkOn(t, m, setup)
+	if !outcome.Reboot || steptest.Ran(m, "modprobe") || steptest.Ran(m, "reboot") || !front.Saw("mokutil --import") ||
+		!front.Saw("Enroll MOK") {
 		t.Fatalf("%+v, %v", outcome, m.Ran)
 	}
 	m.On("mokutil --test-key /var/lib/dkms/mok.pub", hosttest.Fails("/var/lib/dkms/mok.pub is already enrolled"))
-	if outcome := steptest.WalkOn(t, m, setup); outcome.Reboot || outcome.Failure != nil || !steptest.Ran(m, "modprobe --all rdma_ucm siw") {
+	outcome = steptest.WalkOn(t, m, setup)
+	if outcome.Reboot || outcome.Failure != nil || !steptest.Ran(m, "modprobe --all rdma_ucm siw") {
 		t.Errorf("%+v, %v", outcome, m.Ran)
 	}
 }
@@ -121,7 +129,8 @@ func TestUndoDoesNotCutStorageOffUnasked(t *testing.T) {
 	m := steptest.SampleNode(t)
 	steptest.WalkOn(t, m, steps.Setup{Only: []string{"kernel"}})
 	m.Add("/proc/mounts: server:/data /data nfs4 rw,proto=rdma,port=20049 0 0")
-	if _, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, ""); steptest.CodeOf(err) != "setup.risk-not-accepted" || steptest.Ran(m, "--remove") {
+	_, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, "")
+	if steptest.CodeOf(err) != "setup.risk-not-accepted" || steptest.Ran(m, "--remove") {
 		t.Error(err, m.Ran)
 	}
 }

@@ -18,7 +18,8 @@ func upgradable(t *testing.T, newer string) *hosttest.Machine {
 	m, setup := lackingSiw(t)
 	stock := m.Text(steptest.ModulesDep)
 	m.Add("/sys/class/infiniband/mlx5_0/ports/1/state: 4: ACTIVE\n/boot/vmlinuz-" + oldKernel + ":")
-	if outcome := steptest.WalkOn(t, m, setup); outcome.Failure != nil || !m.Exists("/etc/kernel/postinst.d/zzz-rdma-setup") {
+	outcome := steptest.WalkOn(t, m, setup)
+	if outcome.Failure != nil || !m.Exists("/etc/kernel/postinst.d/zzz-rdma-setup") {
 		t.Fatal(outcome.Failure, m.Files("/etc"))
 	}
 	m.Add("/boot/vmlinuz-" + newer + ":\n/usr/src/rdma-setup-siw-6.1/drivers/infiniband/sw/siw/Makefile:")
@@ -49,7 +50,8 @@ func TestTheWizardNoticesAnUpgradeAndBuildsFromTheRightSource(t *testing.T) {
 		m, front := upgradable(t, newer), &steptest.User{}
 		boot(m, newer)
 		outcome := steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: front, Only: []string{"kernel"}})
-		if outcome.Failure != nil || !front.Saw("missing: siw") || len(front.Seen) > 4 || !steptest.Ran(m, "linux-headers-"+newer) || steptest.Ran(m, "tar ") != (unpacks != "") || !steptest.Ran(m, unpacks) {
+		if outcome.Failure != nil || !front.Saw("missing: siw") || len(front.Seen) > 4 || !steptest.Ran(m, "linux-headers-"+newer) ||
+			steptest.Ran(m, "tar ") != (unpacks != "") || !steptest.Ran(m, unpacks) {
 			t.Errorf("%s: %v, %d screens, %v", newer, outcome.Failure, len(front.Seen), m.Ran)
 		}
 		again := &steptest.User{}
@@ -62,10 +64,12 @@ func TestTheWizardNoticesAnUpgradeAndBuildsFromTheRightSource(t *testing.T) {
 
 func TestTheNextKernelIsPreparedBeforeTheReboot(t *testing.T) {
 	m := upgradable(t, "6.1.0-59-amd64")
-	if losses := steps.KernelLosses(t.Context(), m.View); len(losses) != 1 || !strings.Contains(losses[0].Observed, "lacks siw") {
+	losses := steps.KernelLosses(t.Context(), m.View)
+	if len(losses) != 1 || !strings.Contains(losses[0].Observed, "lacks siw") {
 		t.Fatal(losses)
 	}
-	if outcome := steptest.WalkOn(t, m, steps.Setup{Repair: true, Only: []string{"kernel"}}); outcome.Failure != nil || len(steps.KernelLosses(t.Context(), m.View)) > 0 {
+	outcome := steptest.WalkOn(t, m, steps.Setup{Repair: true, Only: []string{"kernel"}})
+	if outcome.Failure != nil || len(steps.KernelLosses(t.Context(), m.View)) > 0 {
 		t.Error(outcome.Failure, m.Ran)
 	}
 }
@@ -76,7 +80,8 @@ func TestAMachineThatOthersSetUpGetsOnlyItsDriverBack(t *testing.T) {
 	m.Delete("/var/lib/rdma-setup", "/etc/modules-load.d")
 	boot(m, newer)
 	outcome := steptest.WalkOn(t, m, steps.Setup{Repair: true})
-	if outcome.Failure != nil || !steptest.Ran(m, "dkms install") || slices.ContainsFunc(outcome.Actions, func(a change.Action) bool { return a.Step != "kernel" }) {
+	if outcome.Failure != nil || !steptest.Ran(m, "dkms install") ||
+		slices.ContainsFunc(outcome.Actions, func(a change.Action) bool { return a.Step != "kernel" }) {
 		t.Errorf("%+v", outcome)
 	}
 }
@@ -91,7 +96,8 @@ func TestAFailedRepairKeepsTheOldBuildAndOffersTheOldKernel(t *testing.T) {
 		m.On(program, hosttest.Prints(""))
 	}
 	outcome := steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: &steptest.User{Replies: map[string]any{"did not work": "old-kernel"}}})
-	if !outcome.Reboot || steptest.Ran(m, "dkms remove") || steptest.Ran(m, "rm -rf") || !steptest.Ran(m, "grub-set-default gnulinux-"+oldKernel) {
+	if !outcome.Reboot || steptest.Ran(m, "dkms remove") || steptest.Ran(m, "rm -rf") ||
+		!steptest.Ran(m, "grub-set-default gnulinux-"+oldKernel) {
 		t.Errorf("%+v, %v", outcome, m.Ran)
 	}
 }

@@ -38,7 +38,8 @@ func TestAnInstancesOwnDriverIsKeptAndItsPortBroughtUp(t *testing.T) {
 	})
 	m.On("nft", hosttest.Missing)
 	outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"kernel", "network"}, Front: front})
-	if outcome.Failure != nil || !front.Saw("Alibaba's 0.2.37") || !front.Saw("compatible") || !front.Saw("state PORT_ACTIVE") || steptest.Ran(m, "dkms") {
+	if outcome.Failure != nil || !front.Saw("Alibaba's 0.2.37") || !front.Saw("compatible") || !front.Saw("state PORT_ACTIVE") ||
+		steptest.Ran(m, "dkms") {
 		t.Errorf("%v, %v", outcome.Failure, m.Ran)
 	}
 }

@@ -104,7 +104,8 @@ func TestASavedAddressSurvivesAnMTUChangeEvenWithoutItsAnswer(t *testing.T) {
 	m := addressed(t)
 	m.Delete(state.Path)
 	steptest.MustWalk(t, changeMTU(m, confirms()))
-	if file := m.Text(ownFile); !strings.Contains(file, "Address=192.0.2.1/24") || !strings.Contains(file, "MTUBytes=1500") {
+	file := m.Text(ownFile)
+	if !strings.Contains(file, "Address=192.0.2.1/24") || !strings.Contains(file, "MTUBytes=1500") {
 		t.Error(file)
 	}
 }
@@ -115,7 +116,8 @@ func TestUnattendedTheAdminsInterfaceNeedsBothRisksAndThePreviewNamesThem(t *tes
 	setup.Attended = false
 	for _, accepted := range []string{"change-network", "unconfirmed-change"} {
 		setup.Accepted = []string{accepted}
-		if outcome := steptest.MustWalk(t, setup); steptest.CodeOf(outcome.Failure) != "setup.risk-not-accepted" || mtu(m) != "9000" {
+		outcome := steptest.MustWalk(t, setup)
+		if steptest.CodeOf(outcome.Failure) != "setup.risk-not-accepted" || mtu(m) != "9000" {
 			t.Errorf("with only %s: %+v", accepted, outcome)
 		}
 	}

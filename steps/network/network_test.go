@@ -10,7 +10,8 @@ import (
 	"rdma-setup/steps/step"
 )
 
-const ipoib = "CARD/net/ib0/dev_port: 0;/sys/class/net/ib0/mode: datagram;/sys/class/net/ib0/mtu: 2044;/sys/class/net/ib0/flags: 0x1003;/sys/class/net/ib0/ifindex: 3;" +
+const ipoib = "CARD/net/ib0/dev_port: 0;/sys/class/net/ib0/mode: datagram;/sys/class/net/ib0/mtu: 2044;/sys/class/net/ib0/flags: " +
+	"0x1003;/sys/class/net/ib0/ifindex: 3;" +
 	"/proc/net/route: eth0 006433C6 00000000 0001 0 0 0 00FFFFFF;"
 
 func networkPlan(t *testing.T, listing string, answers steps.Answers) (string, error) {
@@ -23,9 +24,10 @@ func networkPlan(t *testing.T, listing string, answers steps.Answers) (string, e
 
 func TestEachNetworkServiceKeepsAnIPoIBAddress(t *testing.T) {
 	for listing, want := range map[string]string{
-		"/etc/netplan/a.yaml:;/usr/sbin/netplan:":                        "addresses: [192.0.2.5/24]|infiniband-mode: connected|netplan generate",
-		"/run/systemd/netif/state:":                                      "Name=ib0|Address=192.0.2.5/24|MTUBytes=65520|Mode=connected",
-		"/run/NetworkManager/devices/3:":                                 "type infiniband|ipv4.addresses 192.0.2.5/24|transport-mode connected|infiniband.mtu 65520",
+		"/etc/netplan/a.yaml:;/usr/sbin/netplan:": "addresses: [192.0.2.5/24]|infiniband-mode: connected|netplan generate",
+		"/run/systemd/netif/state:":               "Name=ib0|Address=192.0.2.5/24|MTUBytes=65520|Mode=connected",
+		"/run/NetworkManager/devices/3:": "type infiniband|ipv4.addresses " +
+			"192.0.2.5/24|transport-mode connected|infiniband.mtu 65520",
 		"/usr/sbin/wicked:;/etc/sysconfig/network/config:":               `ifcfg-ib0|IPADDR_rdma="192.0.2.5/24"|IPOIB_MODE="connected"`,
 		"/usr/sbin/ifup:;/etc/network/interfaces: auto lo":               "source /etc/network/interfaces.d|address 192.0.2.5/24|mtu 65520",
 		"/etc/init.d/net.lo:;/etc/conf.d/net: config_eth0=dhcp":          `config_eth0=dhcp|config_ib0="192.0.2.5/24"|rc-update add net.ib0|echo connected`,
@@ -45,10 +47,12 @@ func TestAnAddressIsNeverInventedClashingOrForeignToTheCloud(t *testing.T) {
 	if got, err := networkPlan(t, ipoib, nil); got != "" || err != nil {
 		t.Error(got, err)
 	}
-	if _, err := networkPlan(t, ipoib, steps.Answers{"network.address": {"198.51.100.9/24"}}); err == nil || !strings.Contains(err.Error(), "clashes with 198.51.100.0/24 on eth0") {
+	_, err := networkPlan(t, ipoib, steps.Answers{"network.address": {"198.51.100.9/24"}})
+	if err == nil || !strings.Contains(err.Error(), "clashes with 198.51.100.0/24 on eth0") {
 		t.Error(err)
 	}
-	if _, err := networkPlan(t, ipoib+"/sys/class/dmi/id/sys_vendor: Amazon EC2", steps.Answers{"network.address": {"192.0.2.5/24"}}); err == nil || !strings.Contains(err.Error(), "did not assign") {
+	_, err = networkPlan(t, ipoib+"/sys/class/dmi/id/sys_vendor: Amazon EC2", steps.Answers{"network.address": {"192.0.2.5/24"}})
+	if err == nil || !strings.Contains(err.Error(), "did not assign") {
 		t.Error(err)
 	}
 }
@@ -56,13 +60,15 @@ func TestAnAddressIsNeverInventedClashingOrForeignToTheCloud(t *testing.T) {
 func TestPortModes(t *testing.T) {
 	ethernet := steps.Answers{"network.port_mode": {"ethernet"}}
 	got, err := networkPlan(t, "CARD/device: 0x1003;DEV/ports/2/link_layer: InfiniBand", ethernet)
-	if second, first := strings.Index(got, "mlx4_port2"), strings.Index(got, "mlx4_port1"); err != nil || second < 0 || first < second || !strings.Contains(got, "port_type_array=2,2") {
+	second, first := strings.Index(got, "mlx4_port2"), strings.Index(got, "mlx4_port1")
+	if err != nil || second < 0 || first < second || !strings.Contains(got, "port_type_array=2,2") {
 		t.Error(got, err)
 	}
 	m := steptest.Fault{Add: "/usr/bin/mstconfig:;PORT/state: 1: DOWN"}.Machine(t)
 	m.On("mstconfig --dev 0000:04:00.0 --yes set LINK_TYPE_P1=2", hosttest.Prints(""))
 	setup := steps.Setup{Only: []string{"network"}, Answers: ethernet}
-	if outcome := steptest.WalkOn(t, m, setup); steptest.CodeOf(outcome.Failure) != "setup.risk-not-accepted" || steptest.Ran(m, "mstconfig") {
+	outcome := steptest.WalkOn(t, m, setup)
+	if steptest.CodeOf(outcome.Failure) != "setup.risk-not-accepted" || steptest.Ran(m, "mstconfig") {
 		t.Errorf("%+v", outcome)
 	}
 	setup.Accepted = []string{"change-firmware"}
@@ -78,7 +84,8 @@ func TestSeveralInterfacesAreOfferedInATableThatFollowsTheCables(t *testing.T) {
 	front := &steptest.User{Replies: map[string]any{"Which interface": "ib1"}}
 	outcome := steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"network"}, Attended: true, Front: front})
 	table := front.Seen[0]
-	if table.Kind != step.LiveTable || table.Table.Rows[1].Mark != step.Caution || !strings.Contains(steptest.Spell(outcome.Actions), "dev ib1") {
+	if table.Kind != step.LiveTable || table.Table.Rows[1].Mark != step.Caution ||
+		!strings.Contains(steptest.Spell(outcome.Actions), "dev ib1") {
 		t.Fatalf("%+v\n%s", table.Table, steptest.Spell(outcome.Actions))
 	}
 	m.Add(steptest.Places.Replace("DEV/ports/2/state: 4: ACTIVE"))

@@ -12,7 +12,8 @@ func TestNoManagerStartsWithoutConsent(t *testing.T) {
 	for _, attended := range []bool{true, false} {
 		m := steptest.SampleNode(t)
 		outcome := steptest.WalkOn(t, m, steps.Setup{Attended: attended})
-		if steptest.Ran(m, "restart opensm") || m.Exists("/etc/default/opensm") || attended == (steptest.CodeOf(outcome.Failure) == "setup.risk-not-accepted") {
+		if steptest.Ran(m, "restart opensm") || m.Exists("/etc/default/opensm") ||
+			attended == (steptest.CodeOf(outcome.Failure) == "setup.risk-not-accepted") {
 			t.Errorf("attended %v: %v, %v", attended, outcome.Failure, m.Ran)
 		}
 	}
@@ -31,7 +32,8 @@ func TestAManagerIsPlannedOnlyWhenTheFabricSaysThatItHasNone(t *testing.T) {
 	} {
 		m := steptest.SampleNode(t)
 		prepare(m)
-		if outcome := steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"subnet"}}); len(outcome.Actions) != 0 || outcome.Failure != nil {
+		outcome := steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"subnet"}})
+		if len(outcome.Actions) != 0 || outcome.Failure != nil {
 			t.Errorf("%s: %+v", name, outcome)
 		}
 	}

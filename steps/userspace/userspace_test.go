@@ -24,7 +24,8 @@ func TestEachReleaseGetsWhatItHas(t *testing.T) {
 		{"ID=arch", "", "pacman qperf", "perftest"},
 		{"ID=rhel;VERSION_ID=9.4", "/etc/infiniband/info:", "iproute", "rdma-core perftest libibverbs"},
 		{"ID=rhel;VERSION_ID=9.4", "/usr/lib/systemd/system/slurmd.service: [Service]", "slurmd.service.d LimitMEMLOCK daemon-reload", "restart"},
-		{"ID=ubuntu;VERSION_ID=22.04", "/sys/bus/pci/devices/1/vendor: 0x1ded\n/sys/bus/pci/devices/1/device: 0x107f", "rdma-core.git perftest.git -Wl,-rpath", "ibverbs-providers ld.so.conf"},
+		{"ID=ubuntu;VERSION_ID=22.04", "/sys/bus/pci/devices/1/vendor: 0x1ded\n/sys/bus/pci/devices/1/device: 0x107f",
+			"rdma-core.git perftest.git -Wl,-rpath", "ibverbs-providers ld.so.conf"},
 	} {
 		m := hosttest.New(t, assets.Text("sample/node.txt"))
 		m.Delete("/var/lib/dpkg")
@@ -33,7 +34,8 @@ func TestEachReleaseGetsWhatItHas(t *testing.T) {
 		outcome := steptest.MustWalk(t, steps.Setup{View: view, Only: []string{"userspace"}})
 		got := steptest.Spell(outcome.Actions)
 		contains := func(word string) bool { return strings.Contains(got, word) }
-		if outcome.Failure != nil || slices.ContainsFunc(strings.Fields(c.want), func(word string) bool { return !contains(word) }) || slices.ContainsFunc(strings.Fields(c.not), contains) {
+		if outcome.Failure != nil || slices.ContainsFunc(strings.Fields(c.want), func(word string) bool { return !contains(word) }) ||
+			slices.ContainsFunc(strings.Fields(c.not), contains) {
 			t.Errorf("%s: %v\n%s", c.release, outcome.Failure, got)
 		}
 	}
@@ -42,8 +44,11 @@ func TestEachReleaseGetsWhatItHas(t *testing.T) {
 func TestOneUnknownNameDoesNotSinkTheInstall(t *testing.T) {
 	m := steptest.SampleNode(t)
 	m.Add("/etc/os-release: ID=ubuntu")
-	outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"userspace"}, Answers: steps.Answers{"userspace.packages": {"perftest", "openmpi"}}})
-	if got := steptest.Spell(outcome.Actions); outcome.Failure != nil || !strings.Contains(m.Text("/var/lib/dpkg/status"), "perftest") || !strings.Contains(got, "switch on the repository universe") {
+	outcome := steptest.WalkOn(t, m,
+		steps.Setup{Only: []string{"userspace"}, Answers: steps.Answers{"userspace.packages": {"perftest", "openmpi"}}})
+	got := steptest.Spell(outcome.Actions)
+	if outcome.Failure != nil || !strings.Contains(m.Text("/var/lib/dpkg/status"), "perftest") ||
+		!strings.Contains(got, "switch on the repository universe") {
 		t.Error(outcome.Failure, got)
 	}
 }
@@ -55,7 +60,8 @@ func TestAnUnreachableRepositoryIsNeverAMissingPackage(t *testing.T) {
 		m.Apt(nil)
 		m.On("apt-get update", hosttest.Prints(output))
 		outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"userspace"}, Front: front})
-		if steptest.CodeOf(outcome.Failure) != change.CodeUnreachable || !front.Saw("Temporary failure") || steptest.Ran(m, "apt-get install") || m.Exists("/etc/security") {
+		if steptest.CodeOf(outcome.Failure) != change.CodeUnreachable || !front.Saw("Temporary failure") ||
+			steptest.Ran(m, "apt-get install") || m.Exists("/etc/security") {
 			t.Errorf("%v, %v", outcome.Failure, m.Ran)
 		}
 	}
@@ -101,7 +107,8 @@ func TestThePackageManagersLockIsAwaitedVisibly(t *testing.T) {
 		}
 		m.Delete("/proc/42")
 	}}
-	if outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"userspace"}, Front: front}); outcome.Failure != nil || m.Exists("/proc/42") {
+	outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"userspace"}, Front: front})
+	if outcome.Failure != nil || m.Exists("/proc/42") {
 		t.Error(outcome.Failure)
 	}
 }

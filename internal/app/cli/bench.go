@@ -125,8 +125,9 @@ func (a *app) bench(ctx context.Context, m benchmark.Measurement) (err error) {
 	if !a.json {
 		return status
 	}
-	return cmp.Or(printJSON(a.stdout, fields{"rows": measured.Rows, "verdict": measured.Verdict, "tcp": measured.TCP, "skipped": list(measured.Skipped),
-		"loopback": measured.Loopback, "commands": measured.Commands, "output": measured.Kept}), status)
+	return cmp.Or(printJSON(a.stdout,
+		fields{"rows": measured.Rows, "verdict": measured.Verdict, "tcp": measured.TCP, "skipped": list(measured.Skipped),
+			"loopback": measured.Loopback, "commands": measured.Commands, "output": measured.Kept}), status)
 }
 
 // failedRows also gives a program the cause of a failed measurement.

@@ -45,7 +45,8 @@ func TestBadUsageExitsWithTwoAndNamesTheCause(t *testing.T) {
 		{"apply --root " + root + " --yes", "", "only reads"},
 		{"--plain --root " + root, "", "input ended"},
 	} {
-		if status, _, stderr := run(c.stdin, strings.Fields(c.args)...); status != exitUsage || !strings.Contains(stderr, c.want) {
+		status, _, stderr := run(c.stdin, strings.Fields(c.args)...)
+		if status != exitUsage || !strings.Contains(stderr, c.want) {
 			t.Errorf("%s: status %d, %s", c.args, status, stderr)
 		}
 	}
@@ -53,12 +54,14 @@ func TestBadUsageExitsWithTwoAndNamesTheCause(t *testing.T) {
 
 func TestDetectJSON(t *testing.T) {
 	adapter := runJSON(t, "", "detect", "--root", sample(t))["adapters"].([]any)[0].(map[string]any)
-	for field, want := range map[string]string{"address": "0000:3b:00.0", "vendor_id": "15b3", "device_id": "1017", "pci_module": "mlx5_core", "rdma_module": "mlx5_ib"} {
+	for field, want := range map[string]string{"address": "0000:3b:00.0", "vendor_id": "15b3", "device_id": "1017",
+		"pci_module": "mlx5_core", "rdma_module": "mlx5_ib"} {
 		if adapter[field] != want {
 			t.Errorf("%s is %v", field, adapter[field])
 		}
 	}
-	if status, stdout, _ := run("", "detect", "--json", "--root", t.TempDir()); status != 0 || !strings.Contains(stdout, `"adapters": []`) {
+	status, stdout, _ := run("", "detect", "--json", "--root", t.TempDir())
+	if status != 0 || !strings.Contains(stdout, `"adapters": []`) {
 		t.Error(status, stdout)
 	}
 }
@@ -67,16 +70,19 @@ func TestPlanJSONListsPackagesAndWhatIsPending(t *testing.T) {
 	result := runJSON(t, "", "plan", "--root", sample(t))
 	actions, _ := json.Marshal(result["actions"])
 	pending, _ := json.Marshal(result["pending"])
-	if !strings.Contains(string(actions), `"kind":"install-packages","packages":["rdma-core"`) || strings.Contains(string(actions), "opensm") ||
+	if !strings.Contains(string(actions), `"kind":"install-packages","packages":["rdma-core"`) ||
+		strings.Contains(string(actions), "opensm") ||
 		!strings.Contains(string(pending), `"step":"benchmark"`) {
 		t.Error(string(actions), string(pending))
 	}
 }
 
 func TestPlanJSONHasEveryCommandAndRisk(t *testing.T) {
-	m := steptest.Fault{Add: steptest.RoCE + "/etc/netplan/a.yaml:;/usr/sbin/netplan:;/proc/net/tcp: 0: 010200C0:0016 630200C0:D431 01 0"}.Machine(t)
+	m := steptest.Fault{Add: steptest.RoCE +
+		"/etc/netplan/a.yaml:;/usr/sbin/netplan:;/proc/net/tcp: 0: 010200C0:0016 630200C0:D431 01 0"}.Machine(t)
 	actions, _ := json.Marshal(runJSON(t, "network.mtu = 1500", "plan", "--only", "network", "--answers", "-", "--root", m.Dir)["actions"])
-	for _, want := range []string{`"then":[["networkctl","reload"]]`, `"risks":["change-network","unconfirmed-change"]`, "may carry your connection"} {
+	for _, want := range []string{`"then":[["networkctl","reload"]]`, `"risks":["change-network","unconfirmed-change"]`,
+		"may carry your connection"} {
 		if !strings.Contains(string(actions), want) {
 			t.Errorf("no %s in %s", want, actions)
 		}
@@ -84,7 +90,8 @@ func TestPlanJSONHasEveryCommandAndRisk(t *testing.T) {
 }
 
 func TestPlainWalksToTheEnd(t *testing.T) {
-	if status, stdout, stderr := run(strings.Repeat("\n", 20), "--plain", "--root", sample(t)); status != 0 || !strings.Contains(stdout, "nothing was changed") {
+	status, stdout, stderr := run(strings.Repeat("\n", 20), "--plain", "--root", sample(t))
+	if status != 0 || !strings.Contains(stdout, "nothing was changed") {
 		t.Error(status, stdout, stderr)
 	}
 }
@@ -98,10 +105,12 @@ func (e *endless) Read(buffer []byte) (int, error) {
 }
 
 func TestInputPastItsLimitIsRefusedUnread(t *testing.T) {
-	for command, limit := range map[string]int{"plan --answers -": 64 << 10, "detect --lspci -": 16 << 20, "kernel check --config -": 4 << 20, "bench report -": 16 << 20} {
+	for command, limit := range map[string]int{"plan --answers -": 64 << 10, "detect --lspci -": 16 << 20,
+		"kernel check --config -": 4 << 20, "bench report -": 16 << 20} {
 		var stderr strings.Builder
 		input := &endless{}
-		if status := Run(steps.All(), strings.Fields(command), input, io.Discard, &stderr); status != exitUsage || input.read > limit+1 || !strings.Contains(stderr.String(), "larger than the limit") {
+		status := Run(steps.All(), strings.Fields(command), input, io.Discard, &stderr)
+		if status != exitUsage || input.read > limit+1 || !strings.Contains(stderr.String(), "larger than the limit") {
 			t.Errorf("%s: status %d after %d bytes: %s", command, status, input.read, stderr.String())
 		}
 	}
@@ -109,7 +118,8 @@ func TestInputPastItsLimitIsRefusedUnread(t *testing.T) {
 
 func TestWhatFollowsTheDashesReachesTheOptionsWhole(t *testing.T) {
 	var stderr strings.Builder
-	if status := Run(steps.All(), strings.Fields("bench 127.0.0.1 -- -s 64"), nil, io.Discard, &stderr); status != exitUsage || !strings.Contains(stderr.String(), "-s cannot follow --") {
+	status := Run(steps.All(), strings.Fields("bench 127.0.0.1 -- -s 64"), nil, io.Discard, &stderr)
+	if status != exitUsage || !strings.Contains(stderr.String(), "-s cannot follow --") {
 		t.Errorf("status %d: %s", status, stderr.String())
 	}
 }

@@ -69,19 +69,23 @@ func (a *app) ensureClush(ctx context.Context, yes bool) error {
 	case attended && machine.Privileged():
 		err = a.attend(ctx, "", install)
 	case attended:
-		ui.Print(a.stderr, step.Screen{Lead: why, Notes: []string{"It is not installed. To see what installing it would change, sudo needs your password."}})
+		ui.Print(a.stderr, step.Screen{Lead: why,
+			Notes: []string{"It is not installed. To see what installing it would change, sudo needs your password."}})
 		err = a.againWithSudo("cluster", "prepare")
 	case yes && machine.Privileged():
 		err = install(ctx, a.unattended())
 	}
 	if err == nil && !machine.HasProgram("clush") || errors.Is(err, step.ErrQuit) {
-		return errors.New("ClusterShell is not installed; install the package clustershell on this node, or run this on a terminal to be offered that")
+		return errors.New("ClusterShell is not installed; install the package clustershell on this node, or run this on a terminal " +
+			"to be offered that")
 	}
 	return err
 }
 
 // withFleet runs work on the nodes: in front of somebody where there is somebody, and unless --yes or --json says otherwise.
-func (a *app) withFleet(ctx context.Context, flags fleetFlags, work func(context.Context, *cluster.Fleet) error) (fleet *cluster.Fleet, err error) {
+func (a *app) withFleet(
+	ctx context.Context, flags fleetFlags, work func(context.Context, *cluster.Fleet) error,
+) (fleet *cluster.Fleet, err error) {
 	fleet = &cluster.Fleet{Steps: a.steps, Machine: host.Local(), Attended: a.canAsk() && !a.json && !flags.yes}
 	// A plain set is read first, so that a slip in it is met before any install.
 	if !cluster.NeedsNodeset(flags.nodes) {

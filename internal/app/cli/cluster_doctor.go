@@ -40,13 +40,15 @@ func (a *app) clusterDoctorCommand() *cobra.Command {
 func (a *app) printClusterFindings(findings []cluster.Finding, nodes int) error {
 	var status error
 	var labelled []check.Finding
-	closing := step.Screen{Mark: step.Good, Lead: "No fault was found on " + text.Count(nodes, "node") + ". Only \"rdma-setup cluster bench\" proves that RDMA works."}
+	closing := step.Screen{Mark: step.Good,
+		Lead: "No fault was found on " + text.Count(nodes, "node") + ". Only \"rdma-setup cluster bench\" proves that RDMA works."}
 	for _, finding := range findings {
 		if finding.Severity == check.Fail {
 			status = exitWith(exitFailed)
 		}
 		if finding.Severity != check.Info {
-			closing = step.Screen{Lead: "Looked at " + text.Count(nodes, "node") + ". Where several share a finding, its details are those of the first."}
+			closing = step.Screen{Lead: "Looked at " + text.Count(nodes, "node") +
+				". Where several share a finding, its details are those of the first."}
 		}
 		finding.Observed = finding.Nodes + ": " + finding.Observed
 		labelled = append(labelled, finding.Finding)

@@ -67,7 +67,8 @@ func (a *app) printAdapters(adapters []hw.Adapter, kernel string) error {
 	}
 	if len(adapters) == 0 {
 		ui.Print(a.stdout, step.Screen{Lead: "No RDMA adapter was found.",
-			Notes: []string{"\"rdma-setup\" can set up software RDMA on an Ethernet interface, and \"rdma-setup tour\" shows a machine that has an adapter."}})
+			Notes: []string{"\"rdma-setup\" can set up software RDMA on an Ethernet interface, and \"rdma-setup tour\" shows a " +
+				"machine that has an adapter."}})
 	}
 	for _, adapter := range adapters {
 		report := driver.Describe(adapter, kernel)

@@ -37,7 +37,8 @@ func (a *app) doctorCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if i := slices.IndexFunc(findings, func(f check.Finding) bool { return f.Severity != check.Info }); fix && i >= 0 && findings[i].Step != "" {
+			i := slices.IndexFunc(findings, func(f check.Finding) bool { return f.Severity != check.Info })
+			if fix && i >= 0 && findings[i].Step != "" {
 				return a.wizard(command.Context(), doctor.Mending(a.steps, findings[i], peer))
 			}
 			return a.printFindings(findings, fix)
@@ -92,7 +93,8 @@ func (a *app) printFindings(findings []check.Finding, wantedFix bool) error {
 	a.printEach(findings)
 	closing := step.Screen{Mark: step.Good, Lead: "No fault was found. Only measured traffic proves that RDMA works."}
 	if counts[check.Fail]+counts[check.Warn] > 0 {
-		closing = step.Screen{Lead: "Found " + text.Count(counts[check.Fail], "fault") + " and " + text.Count(counts[check.Warn], "warning") + "; the root cause is listed first."}
+		closing = step.Screen{Lead: "Found " + text.Count(counts[check.Fail], "fault") + " and " +
+			text.Count(counts[check.Warn], "warning") + "; the root cause is listed first."}
 		if findings[0].Step != "" {
 			closing.Notes = []string{"\"rdma-setup doctor --fix\" opens the wizard at the step that mends it."}
 		} else if wantedFix {

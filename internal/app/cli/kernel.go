@@ -63,14 +63,17 @@ func checkScreen(s selection, settings []kernel.Setting) step.Screen {
 		switch {
 		case !setting.OK:
 			missing++
-			screen.Facts = append(screen.Facts, step.NewFact(step.Bad, setting.Symbol, setting.Feature, "off; set it to "+setting.Want+" under "+setting.Menu))
+			screen.Facts = append(screen.Facts,
+				step.NewFact(step.Bad, setting.Symbol, setting.Feature, "off; set it to "+setting.Want+" under "+setting.Menu))
 		case !setting.Parent:
-			screen.Facts = append(screen.Facts, step.NewFact(step.Good, setting.Symbol, setting.Feature, map[string]string{"y": "built in", "m": "module"}[setting.Have]))
+			screen.Facts = append(screen.Facts,
+				step.NewFact(step.Good, setting.Symbol, setting.Feature, map[string]string{"y": "built in", "m": "module"}[setting.Have]))
 		}
 	}
 	if missing > 0 {
 		screen.Mark, screen.Lead = step.Bad, s.config.Path+" lacks "+text.Count(missing, "option")+"."
-		screen.Notes = []string{"With the same flags, \"rdma-setup kernel fragment\" writes them out and \"rdma-setup kernel build\" builds a kernel that has them."}
+		screen.Notes = []string{"With the same flags, \"rdma-setup kernel fragment\" writes them out and \"rdma-setup kernel " +
+			"build\" builds a kernel that has them."}
 	}
 	if len(s.impossible) > 0 {
 		screen.Mark, screen.Lead = step.Bad, s.impossibility()

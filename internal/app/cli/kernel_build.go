@@ -31,8 +31,9 @@ func (a *app) kernelBuildCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "build",
 		Short: "Build a kernel with RDMA; installs nothing, and needs no root",
-		Long:  "Build a kernel with RDMA. It installs nothing, and needs no root.\nRun it again with the same flags to continue after an interruption.",
-		Args:  cobra.NoArgs,
+		Long: "Build a kernel with RDMA. It installs nothing, and needs no root.\nRun it again with the same flags to continue " +
+			"after an interruption.",
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			if flags.dir, err = filepath.Abs(flags.dir); err != nil {
 				return err
@@ -87,9 +88,11 @@ func (a *app) buildKernel(ctx context.Context, flags buildFlags) error {
 	if err != nil {
 		return err
 	}
-	screen := step.Screen{Mark: step.Good, Lead: "Kernel " + image.Release + " is built, with every option that you chose.", Notes: []string{"It is in " + image.Path + "."}}
+	screen := step.Screen{Mark: step.Good, Lead: "Kernel " + image.Release + " is built, with every option that you chose.",
+		Notes: []string{"It is in " + image.Path + "."}}
 	if image.Format != kernel.Tree {
-		screen.Notes, screen.Commands = []string{"To try it, here or on a node that you copy it to:"}, []string{"rdma-setup kernel install " + host.Quote([]string{image.Path})}
+		screen.Notes, screen.Commands = []string{"To try it, here or on a node that you copy it to:"}, []string{"rdma-setup kernel " +
+			"install " + host.Quote([]string{image.Path})}
 	}
 	return a.printBuilt(screen, image.Release, image.Path, took)
 }
@@ -112,7 +115,8 @@ func (a *app) buildDriver(ctx context.Context, flags buildFlags) error {
 	if err != nil {
 		return err
 	}
-	return a.printBuilt(step.Screen{Mark: step.Good, Lead: family.RDMAModule + " builds for " + release + ".", Notes: []string{module}}, release, module, took)
+	return a.printBuilt(step.Screen{Mark: step.Good, Lead: family.RDMAModule + " builds for " + release + ".", Notes: []string{module}},
+		release, module, took)
 }
 
 func (a *app) runBuild(ctx context.Context, dir string, actions []change.Action) (took time.Duration, err error) {

@@ -96,7 +96,8 @@ func (a *app) practiceUnattended(ctx context.Context) (err error) {
 	}
 	node1 := machines.Guests[0]
 	relay := func(line string) { _, _ = fmt.Fprintln(a.stderr, line) }
-	if _, err := node1.Stream(ctx, nil, relay, "sh", "-c", "rdma-setup apply --yes --json --answers "+practiceAnswersPath+" >result.json"); err != nil {
+	if _, err := node1.Stream(ctx, nil, relay, "sh", "-c",
+		"rdma-setup apply --yes --json --answers "+practiceAnswersPath+" >result.json"); err != nil {
 		return err
 	}
 	output, err := node1.Run(ctx, "cat", "result.json")
@@ -110,7 +111,8 @@ func (a *app) practiceUnattended(ctx context.Context) (err error) {
 	if a.json {
 		return printJSON(a.stdout, fields{"rows": result.Rows})
 	}
-	ui.Print(a.stdout, step.Screen{Mark: step.Good, Lead: "Data moved over Soft-RoCE between the two practice machines.", Facts: benchmark.RowFacts(result.Rows)})
+	ui.Print(a.stdout, step.Screen{Mark: step.Good, Lead: "Data moved over Soft-RoCE between the two practice machines.",
+		Facts: benchmark.RowFacts(result.Rows)})
 	return nil
 }
 

@@ -62,13 +62,15 @@ func (a *app) checkKernels(ctx context.Context, view *host.View, brief bool) err
 	case a.json:
 		return cmp.Or(printJSON(a.stdout, fields{"findings": list(losses)}), status)
 	case brief && len(losses) > 0:
-		_, _ = fmt.Fprintf(a.stdout, "rdma-setup: WARNING: %s\nrdma-setup: To mend it, run: sudo rdma-setup reinstall\n", text.Safe(losses[0].Observed))
+		_, _ = fmt.Fprintf(a.stdout, "rdma-setup: WARNING: %s\nrdma-setup: To mend it, run: sudo rdma-setup reinstall\n",
+			text.Safe(losses[0].Observed))
 	case brief:
 	case len(losses) > 0:
 		a.printEach(losses)
 		ui.Print(a.stdout, step.Screen{Notes: []string{"To mend it, run:"}, Commands: []string{"sudo rdma-setup reinstall"}})
 	default:
-		ui.Print(a.stdout, step.Screen{Mark: step.Good, Lead: "Neither the running kernel nor the one that boots next lacks a module that RDMA needs here."})
+		ui.Print(a.stdout, step.Screen{Mark: step.Good,
+			Lead: "Neither the running kernel nor the one that boots next lacks a module that RDMA needs here."})
 	}
 	return status
 }

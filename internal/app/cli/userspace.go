@@ -27,7 +27,8 @@ func (a *app) userspaceCommand() *cobra.Command {
 		Use:   "build NAME[=SOURCE]...",
 		Short: "Build " + strings.Join(userspace.ProjectNames(), ", ") + " or another autotools project; installs nothing",
 		Long: "Build RDMA libraries and tools from source. It installs nothing, and needs no root.\n\n" +
-			"SOURCE is a folder, a tarball, a git URL#REF, or a tarball's URL#sha256=HEX.\nThese have a pinned one: " + strings.Join(userspace.ProjectNames(), ", ") + ".",
+			"SOURCE is a folder, a tarball, a git URL#REF, or a tarball's URL#sha256=HEX.\nThese have a pinned one: " +
+			strings.Join(userspace.ProjectNames(), ", ") + ".",
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			if err := checkNames("format", format, []string{string(userspace.Plain), string(userspace.Deb), string(userspace.RPM)}); err != nil {

@@ -146,7 +146,8 @@ func (a *agent) walk(ctx context.Context, r request) (reply, error) {
 	}
 	outcome, err := walk.Run(ctx, options)
 	answer := reply{Previews: outcome.Previews, Pending: outcome.Pending, Changed: outcome.Changed, Reboot: outcome.Reboot}
-	if finding, ok := errors.AsType[*check.Finding](outcome.Failure); ok && finding.Code == catalog.RiskNotAccepted.Code {
+	finding, ok := errors.AsType[*check.Finding](outcome.Failure)
+	if ok && finding.Code == catalog.RiskNotAccepted.Code {
 		return answer, fmt.Errorf("it needs --accept %s: %s", finding.Subject, finding.Why)
 	}
 	return answer, cmp.Or(err, outcome.Failure)

@@ -74,7 +74,8 @@ func unmanagedFabric(t *testing.T, declared *catalog.Catalog, names ...string) (
 		nodes[name] = agentNode{m, declared}
 	}
 	leader := hosttest.New(t, "").Machine
-	return &Fleet{Steps: declared, Nodes: names, Machine: leader, Front: &steptest.User{}, transport: nodes, files: []host.Parcel{{Sum: "0123456789"}}}, nodes
+	return &Fleet{Steps: declared, Nodes: names, Machine: leader, Front: &steptest.User{}, transport: nodes,
+		files: []host.Parcel{{Sum: "0123456789"}}}, nodes
 }
 
 var shareKey = step.TextKey{Name: "share.folder"}
@@ -107,10 +108,11 @@ func TestManagersArePlacedBeforeTheStepsThatNeedAnActivePort(t *testing.T) {
 
 func TestAClusterRunTakesNoOptionalStepAndNoRiskUnasked(t *testing.T) {
 	fleet, nodes := unmanagedFabric(t, catalogWith(t, share()), "n1", "n2")
-	if _, _, err := fleet.Apply(t.Context(), Rollout{}); err == nil || steptest.Ran(nodes["n1"].Machine, "restart opensm") {
+	_, _, err := fleet.Apply(t.Context(), Rollout{})
+	if err == nil || steptest.Ran(nodes["n1"].Machine, "restart opensm") {
 		t.Fatal(err)
 	}
-	_, _, err := fleet.Apply(t.Context(), Rollout{Accept: []string{"start-subnet-manager"}})
+	_, _, err = fleet.Apply(t.Context(), Rollout{Accept: []string{"start-subnet-manager"}})
 	if err != nil || nodes["n1"].Exists("/etc/share") {
 		t.Error(err)
 	}

@@ -146,7 +146,8 @@ func (r *rollout) askPassword(ctx context.Context) (err error) {
 		err = errors.New("sudo wants a password on " + fold(wanting) + "; run this on a terminal, or give --password-stdin")
 	}
 	if err == nil {
-		_, err = r.call(ctx, call{request: request{Task: taskSurvey}, nodes: wanting[:1], as: asRoot, doing: "Trying sudo on " + wanting[0], limit: time.Minute})
+		_, err = r.call(ctx, call{request: request{Task: taskSurvey}, nodes: wanting[:1], as: asRoot,
+			doing: "Trying sudo on " + wanting[0], limit: time.Minute})
 	}
 	if why := r.troubles[wanting[0]]; err == nil && why != "" {
 		return fmt.Errorf("%s: %s", wanting[0], why)
@@ -166,7 +167,8 @@ func (r *rollout) carryThrough(ctx context.Context, nodes []string, work request
 		return err
 	}
 	work.Task, work.Accept = taskApply, r.Accept
-	if i := slices.IndexFunc(nodes, func(node string) bool { return len(previews[node].Previews) > 0 }); i >= 0 && len(nodes) > 1 {
+	i := slices.IndexFunc(nodes, func(node string) bool { return len(previews[node].Previews) > 0 })
+	if i >= 0 && len(nodes) > 1 {
 		first := nodes[i]
 		if err := r.applyOn(ctx, []string{first}, work, "Setting up "+first+" first, to see that it works"); err != nil {
 			return err

@@ -101,7 +101,8 @@ func (nobody) Lend(context.Context, *host.Interactive) error { return nil }
 func rollOut(t *testing.T, options Rollout, password string, nodes ...*pretendNode) (Applied, []Trouble, string, error) {
 	silenceLimit, rebootPoll = 300*time.Millisecond, 0
 	clush := &pretendClush{t: t, nodes: map[string]*pretendNode{}}
-	fleet := &Fleet{Steps: catalogWith(t), Machine: host.Compose(t.TempDir(), clush), Front: nobody{}, files: []host.Parcel{{Sum: "0123456789"}}, Password: func() (string, error) { return password, nil }}
+	fleet := &Fleet{Steps: catalogWith(t), Machine: host.Compose(t.TempDir(), clush), Front: nobody{},
+		files: []host.Parcel{{Sum: "0123456789"}}, Password: func() (string, error) { return password, nil }}
 	for i, node := range nodes {
 		fleet.Nodes = append(fleet.Nodes, fmt.Sprint("n", i+1))
 		clush.nodes[fleet.Nodes[i]] = node
@@ -113,14 +114,16 @@ func rollOut(t *testing.T, options Rollout, password string, nodes ...*pretendNo
 
 func TestBadNodesAreNamedAndHoldNobodyUp(t *testing.T) {
 	last := &pretendNode{}
-	applied, troubles, tasks, err := rollOut(t, Rollout{}, "", &pretendNode{ssh: "ssh: connect to host n1 port 22: No route to host"}, &pretendNode{},
+	applied, troubles, tasks, err := rollOut(t, Rollout{}, "", &pretendNode{ssh: "ssh: connect to host n1 port 22: No route to host"},
+		&pretendNode{},
 		&pretendNode{ssh: "root@n3: Permission denied (publickey)."}, &pretendNode{processor: "vax"}, &pretendNode{hangs: true}, last)
 	for i, words := range []string{"n1 It is down", "n3 It refuses your ssh key", "n4 Its processor is vax", "n5 It stopped answering"} {
 		if len(troubles) != 4 || !strings.HasPrefix(troubles[i].Nodes+" "+troubles[i].Reason, words) {
 			t.Fatal(troubles)
 		}
 	}
-	if err != nil || !last.setUp || len(applied.Plans) != 1 || applied.Plans[0].Nodes != "n[2,5-6]" || !strings.HasSuffix(tasks, "apply n2; apply n[5-6]") {
+	if err != nil || !last.setUp || len(applied.Plans) != 1 || applied.Plans[0].Nodes != "n[2,5-6]" ||
+		!strings.HasSuffix(tasks, "apply n2; apply n[5-6]") {
 		t.Error(err, applied, tasks)
 	}
 }
@@ -133,8 +136,10 @@ func TestAFailureOnTheFirstNodeStopsTheRest(t *testing.T) {
 }
 
 func TestNodesAreRebootedOnlyOnRequestAndInBatches(t *testing.T) {
-	for batch, want := range map[int]string{0: "apply n1; apply n[2-4]", 2: "apply n[2-4]; reboot n[2-3]; survey n[2-3]; apply n[2-3]; reboot n4; survey n4; apply n4"} {
-		applied, _, tasks, err := rollOut(t, Rollout{RebootBatch: batch}, "", &pretendNode{needsBoot: true}, &pretendNode{needsBoot: true}, &pretendNode{needsBoot: true}, &pretendNode{needsBoot: true})
+	for batch, want := range map[int]string{0: "apply n1; apply n[2-4]",
+		2: "apply n[2-4]; reboot n[2-3]; survey n[2-3]; apply n[2-3]; reboot n4; survey n4; apply n4"} {
+		applied, _, tasks, err := rollOut(t, Rollout{RebootBatch: batch}, "", &pretendNode{needsBoot: true},
+			&pretendNode{needsBoot: true}, &pretendNode{needsBoot: true}, &pretendNode{needsBoot: true})
 		if err != nil || !strings.HasSuffix(tasks, want) || len(applied.Reboot) != 4-2*batch {
 			t.Error(err, applied, tasks)
 		}
@@ -142,10 +147,12 @@ func TestNodesAreRebootedOnlyOnRequestAndInBatches(t *testing.T) {
 }
 
 func TestAWrongPasswordIsTriedOnOneNodeOnly(t *testing.T) {
-	if _, _, tasks, err := rollOut(t, Rollout{}, "slip", &pretendNode{password: true}, &pretendNode{password: true}); err == nil || !strings.HasSuffix(tasks, "survey n1") {
+	_, _, tasks, err := rollOut(t, Rollout{}, "slip", &pretendNode{password: true}, &pretendNode{password: true})
+	if err == nil || !strings.HasSuffix(tasks, "survey n1") {
 		t.Error(err, tasks)
 	}
-	if applied, _, _, err := rollOut(t, Rollout{}, "secret", &pretendNode{password: true}, &pretendNode{}); err != nil || applied.Changed["n1"]+applied.Changed["n2"] != 2 {
+	applied, _, _, err := rollOut(t, Rollout{}, "secret", &pretendNode{password: true}, &pretendNode{})
+	if err != nil || applied.Changed["n1"]+applied.Changed["n2"] != 2 {
 		t.Error(err, applied)
 	}
 }

@@ -78,9 +78,11 @@ func (f *Fleet) checkLiveInput(ctx context.Context) error {
 }
 
 func (f *Fleet) askQuick(ctx context.Context) (bool, error) {
-	answer, err := f.Front.Ask(ctx, f.screen(step.Choice, step.Screen{Lead: "Each round measures every node against one other, for some seconds.",
-		Question: step.Offer("How many pairs?", step.Option{Value: "quick", Label: "A quick subset", Hint: text.Count(quickRounds, "round") + "; finds a bad node", Recommended: true},
-			step.Option{Value: "all", Label: "All pairs", Hint: text.Count(len(f.Nodes)-1+len(f.Nodes)%2, "round") + "; also finds a bad path"})}))
+	answer, err := f.Front.Ask(ctx,
+		f.screen(step.Choice, step.Screen{Lead: "Each round measures every node against one other, for some seconds.",
+			Question: step.Offer("How many pairs?",
+				step.Option{Value: "quick", Label: "A quick subset", Hint: text.Count(quickRounds, "round") + "; finds a bad node", Recommended: true},
+				step.Option{Value: "all", Label: "All pairs", Hint: text.Count(len(f.Nodes)-1+len(f.Nodes)%2, "round") + "; also finds a bad path"})}))
 	return slices.Contains(answer, "quick"), err
 }
 
@@ -147,12 +149,14 @@ func (m *measuring) fill(ctx context.Context, result *PairResult) (err error) {
 }
 
 func (m *measuring) showMap(doing string, done float64) {
-	m.Front.Show(m.screen(step.LiveChart, step.Screen{Lead: doing, Charts: []step.Chart{m.matrix.heatMap(m.active)}, Work: step.Work{Doing: doing, Done: done}}))
+	m.Front.Show(m.screen(step.LiveChart,
+		step.Screen{Lead: doing, Charts: []step.Chart{m.matrix.heatMap(m.active)}, Work: step.Work{Doing: doing, Done: done}}))
 }
 
 func (m *measuring) summary() step.Screen {
 	moved := slices.DeleteFunc(slices.Clone(m.matrix), func(p PairResult) bool { return p.Failure != "" })
-	screen := step.Screen{Mark: step.Good, Lead: fmt.Sprintf("Data moved over RDMA between %s of nodes.", text.Count(len(moved), "pair")), Facts: m.troubleFacts()}
+	screen := step.Screen{Mark: step.Good,
+		Lead: fmt.Sprintf("Data moved over RDMA between %s of nodes.", text.Count(len(moved), "pair")), Facts: m.troubleFacts()}
 	for _, blame := range m.matrix.Blames() {
 		screen.Facts = append(screen.Facts, about(step.Bad, fold(blame.Nodes), blame.Reason))
 	}
@@ -171,7 +175,11 @@ func (m *measuring) summary() step.Screen {
 		ends := []string{text.Figure(figure(slices.MinFunc(moved, order))), text.Figure(figure(slices.MaxFunc(moved, order)))}
 		return strings.Join(slices.Compact(ends), " to ")
 	}
-	note := span(func(p PairResult) float64 { return p.Gbps }) + " Gb/s, and " + span(func(p PairResult) float64 { return p.TypicalUS }) + " µs."
+	note := span(func(p PairResult) float64 {
+		return p.Gbps
+	}) + " Gb/s, and " + span(func(p PairResult) float64 {
+		return p.TypicalUS
+	}) + " µs."
 	if moved[0].Grade == bench.Unjudged {
 		note += " These devices have no pass mark."
 	}

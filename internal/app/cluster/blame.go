@@ -28,7 +28,8 @@ func (m Matrix) Blames() []Blame {
 		}
 		involved := func(p PairResult) bool { return p.Client == node || p.Server == node }
 		example := left[slices.IndexFunc(left, func(p PairResult) bool { return involved(p) && p.bad() })]
-		blames, left = append(blames, Blame{[]string{node}, fmt.Sprintf("%d of its %d pairs are bad. %s", bad, all, example.why())}), slices.DeleteFunc(left, involved)
+		blames, left = append(blames,
+			Blame{[]string{node}, fmt.Sprintf("%d of its %d pairs are bad. %s", bad, all, example.why())}), slices.DeleteFunc(left, involved)
 	}
 	for _, p := range left {
 		if p.bad() {
@@ -42,7 +43,8 @@ func (p PairResult) why() string {
 	if p.Failure != "" {
 		return p.Failure
 	}
-	return strings.TrimSpace(fmt.Sprintf("%s to %s: %s Gb/s and %s µs. %s", p.Client, p.Server, text.Figure(p.Gbps), text.Figure(p.TypicalUS), p.Reason))
+	return strings.TrimSpace(fmt.Sprintf("%s to %s: %s Gb/s and %s µs. %s", p.Client, p.Server, text.Figure(p.Gbps),
+		text.Figure(p.TypicalUS), p.Reason))
 }
 
 func (m Matrix) nodes() []string {
@@ -64,7 +66,8 @@ func (m Matrix) worstNode() (worst string, worstBad, worstAll int) {
 		}
 	}
 	for _, node := range slices.Sorted(maps.Keys(bad)) {
-		if ahead := bad[node]*worstAll - worstBad*all[node]; worst == "" || ahead > 0 || ahead == 0 && bad[node] > worstBad {
+		ahead := bad[node]*worstAll - worstBad*all[node]
+		if worst == "" || ahead > 0 || ahead == 0 && bad[node] > worstBad {
 			worst, worstBad, worstAll = node, bad[node], all[node]
 		}
 	}

@@ -83,7 +83,9 @@ func traits(ctx context.Context, s *hw.Survey) []trait {
 
 // Doctor examines every node, and folds what they have in common. With a root, each reads that folder in place of itself.
 func (f *Fleet) Doctor(ctx context.Context, root string) ([]Finding, error) {
-	replies, err := f.call(ctx, call{request: request{Task: taskDoctor, Root: root}, nodes: f.Nodes, as: asRootIfCan, doing: "Examining the nodes", limit: 2 * time.Minute})
+	replies, err := f.call(ctx,
+		call{request: request{Task: taskDoctor, Root: root}, nodes: f.Nodes, as: asRootIfCan, doing: "Examining the nodes",
+			limit: 2 * time.Minute})
 	var findings []Finding
 	for _, trouble := range f.Troubles() {
 		finding := nodeUnreachable.Finding(trouble.Nodes, trouble.Reason, "Check that ssh reaches it without a prompt, then run this again.")

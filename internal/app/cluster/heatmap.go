@@ -32,7 +32,8 @@ func (m Matrix) heatMap(nodes []string) step.Chart {
 		}
 		a, b := index[p.Client], index[p.Server]
 		for _, at := range [][2]int{{a, b}, {b, a}} {
-			if cell := &chart.Cells[at[0]*rows/len(nodes)][at[1]*columns/len(nodes)]; slices.Index(severity, now.Mark) > slices.Index(severity, cell.Mark) {
+			cell := &chart.Cells[at[0]*rows/len(nodes)][at[1]*columns/len(nodes)]
+			if slices.Index(severity, now.Mark) > slices.Index(severity, cell.Mark) {
 				*cell = now
 			}
 		}

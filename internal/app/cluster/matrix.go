@@ -47,7 +47,8 @@ func (m Matrix) markOutliers() {
 	slices.Sort(latencies)
 	tenth := len(bandwidths) / 10
 	for i, p := range m {
-		m[i].Outlier = judged(p) && (p.Gbps < outlierBandwidth*bandwidths[len(bandwidths)-1-tenth] || p.TypicalUS > outlierLatency*latencies[tenth])
+		m[i].Outlier = judged(p) &&
+			(p.Gbps < outlierBandwidth*bandwidths[len(bandwidths)-1-tenth] || p.TypicalUS > outlierLatency*latencies[tenth])
 	}
 }
 
@@ -61,7 +62,9 @@ func (m Matrix) CSV() []byte {
 	}
 	records := [][]string{{"client", "server", "gbps", "typical_us", "grade", "outlier", "retested", "failure"}}
 	for _, p := range m {
-		records = append(records, []string{p.Client, p.Server, figure(p.Gbps), figure(p.TypicalUS), string(p.Grade), strconv.FormatBool(p.Outlier), strconv.FormatBool(p.Retested), p.Failure})
+		records = append(records,
+			[]string{p.Client, p.Server, figure(p.Gbps), figure(p.TypicalUS), string(p.Grade), strconv.FormatBool(p.Outlier),
+				strconv.FormatBool(p.Retested), p.Failure})
 	}
 	var out bytes.Buffer
 	_ = csv.NewWriter(&out).WriteAll(records) // a buffer takes everything

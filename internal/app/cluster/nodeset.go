@@ -36,7 +36,8 @@ func NeedsNodeset(set string) bool { return strings.ContainsAny(set, "@*?!&^") }
 // Expand lists a node set's names in order, each once.
 func Expand(ctx context.Context, programs host.Programs, set string) ([]string, error) {
 	nodes, err := expand(ctx, programs, strings.Join(strings.Fields(strings.ReplaceAll(set, ", ", ",")), ","))
-	if i := slices.IndexFunc(nodes, func(name string) bool { return !nodeName.MatchString(name) || len(name) > 253 }); err == nil && i >= 0 {
+	i := slices.IndexFunc(nodes, func(name string) bool { return !nodeName.MatchString(name) || len(name) > 253 })
+	if err == nil && i >= 0 {
 		err = fmt.Errorf("%q is not a node's name", nodes[i])
 	}
 	nodes = sorted(nodes)
@@ -57,7 +58,8 @@ func expand(ctx context.Context, programs host.Programs, set string) (nodes []st
 		return nil, fmt.Errorf("%q is not a set of nodes, such as node[01-08] or @compute", set)
 	}
 	if NeedsNodeset(set) {
-		output, err := host.Output(ctx, programs, host.Command{Args: []string{"nodeset", "--expand", "--separator=\n", "--", set}, As: host.SudoCaller()})
+		output, err := host.Output(ctx, programs,
+			host.Command{Args: []string{"nodeset", "--expand", "--separator=\n", "--", set}, As: host.SudoCaller()})
 		if errors.Is(err, fs.ErrNotExist) {
 			err = errors.New("groups and operators need ClusterShell's nodeset, which is not installed")
 		}

@@ -43,7 +43,8 @@ func TestNodeSets(t *testing.T) {
 			t.Errorf("%s: %v, %v", set, nodes, err)
 		}
 	}
-	for _, set := range []string{"", "-oProxyCommand=x", "a,-b", "a;reboot", "$(id)", "n[1-3", "n1]", "n[]", "n[3-1]", "n[1-999999999]", "a[1-999]b[1-999]c[1-999]", "n[1-9/0]"} {
+	for _, set := range []string{"", "-oProxyCommand=x", "a,-b", "a;reboot", "$(id)", "n[1-3", "n1]", "n[]", "n[3-1]", "n[1-999999999]",
+		"a[1-999]b[1-999]c[1-999]", "n[1-9/0]"} {
 		if nodes, err := Expand(t.Context(), nil, set); err == nil {
 			t.Errorf("%q: %v, %v", set, nodes, err)
 		}
@@ -96,7 +97,8 @@ func TestOneBadPathBlamesNoNode(t *testing.T) {
 		matrix = append(matrix, PairResult{Client: pair[0], Server: pair[1]})
 	}
 	matrix[3].Failure = "No packet arrived."
-	if blames := matrix.Blames(); len(blames) != 1 || len(blames[0].Nodes) != 2 || !strings.Contains(string(matrix.CSV()), ",,,,false,false,No packet arrived.\n") {
+	blames := matrix.Blames()
+	if len(blames) != 1 || len(blames[0].Nodes) != 2 || !strings.Contains(string(matrix.CSV()), ",,,,false,false,No packet arrived.\n") {
 		t.Error(blames, string(matrix.CSV()))
 	}
 }
@@ -115,7 +117,8 @@ func TestAddressesAreDistinctAndStay(t *testing.T) {
 		assigned, err := assignAddresses(nodes, surveys, first)
 		taken := map[netip.Prefix]bool{}
 		for node, address := range assigned {
-			if had := surveys[node].Addresses; taken[address] || had != nil && had[0] != address || had == nil && address == first {
+			had := surveys[node].Addresses
+			if taken[address] || had != nil && had[0] != address || had == nil && address == first {
 				t.Fatal(assigned)
 			}
 			taken[address] = true
@@ -124,7 +127,8 @@ func TestAddressesAreDistinctAndStay(t *testing.T) {
 			t.Fatal(assigned, err)
 		}
 	})
-	if _, err := assignAddresses(names(2), map[string]reply{"node0002": {}}, netip.MustParsePrefix("192.0.2.254/24")); err == nil {
+	_, err := assignAddresses(names(2), map[string]reply{"node0002": {}}, netip.MustParsePrefix("192.0.2.254/24"))
+	if err == nil {
 		t.Error("the broadcast address was given out")
 	}
 }
@@ -132,7 +136,8 @@ func TestAddressesAreDistinctAndStay(t *testing.T) {
 func BenchmarkFoldAndScheduleAThousandNodes(b *testing.B) {
 	replies := map[string]reply{}
 	for i, node := range names(1000) {
-		answer := reply{Traits: []trait{{"kernel", "kernel", fmt.Sprint(i % 97 / 96)}}, Findings: []check.Finding{{Code: fmt.Sprint(i % 7)}, {Code: "all"}}}
+		answer := reply{Traits: []trait{{"kernel", "kernel", fmt.Sprint(i % 97 / 96)}},
+			Findings: []check.Finding{{Code: fmt.Sprint(i % 7)}, {Code: "all"}}}
 		for action := range 12 + i%3 {
 			answer.Previews = append(answer.Previews, change.Preview{Summary: fmt.Sprint("change ", action)})
 		}
@@ -141,7 +146,8 @@ func BenchmarkFoldAndScheduleAThousandNodes(b *testing.B) {
 	for b.Loop() {
 		nodes, err := Expand(b.Context(), nil, "node[0001-1000]")
 		plans, _ := foldPlans(nodes, replies)
-		if err != nil || len(plans) != 3 || len(foldFindings(nodes, replies))+len(oddOnesOut(nodes, replies)) != 9 || len(Rounds(nodes, false)) != 999 {
+		if err != nil || len(plans) != 3 || len(foldFindings(nodes, replies))+len(oddOnesOut(nodes, replies)) != 9 ||
+			len(Rounds(nodes, false)) != 999 {
 			b.Fatal(err)
 		}
 	}
@@ -157,7 +163,8 @@ func TestFoldedChangesKeepEveryNodesOrder(t *testing.T) {
 	for _, shared := range changes {
 		summaries = append(summaries, labelled(shared).Summary)
 	}
-	if want := []string{"n2: build", "n[1-2]: load", "n2: install", "n[1-2]: create"}; !slices.Equal(summaries, want) {
+	want := []string{"n2: build", "n[1-2]: load", "n2: install", "n[1-2]: create"}
+	if !slices.Equal(summaries, want) {
 		t.Error(summaries)
 	}
 }

@@ -15,7 +15,8 @@ var rebootPoll = 10 * time.Second
 
 // rebootInBatches restarts nodes and lets them go on. A batch in which any fails keeps the later ones running.
 func (r *rollout) rebootInBatches(ctx context.Context, nodes []string, work request) error {
-	if i := slices.IndexFunc(nodes, func(node string) bool { return r.surveys[node].ID == bootID(r.Machine.View) }); i >= 0 {
+	i := slices.IndexFunc(nodes, func(node string) bool { return r.surveys[node].ID == bootID(r.Machine.View) })
+	if i >= 0 {
 		r.Reboot, nodes = append(r.Reboot, nodes[i]), slices.Delete(nodes, i, i+1) // we are running on it
 	}
 	failed := false
@@ -38,14 +39,16 @@ func (r *rollout) rebootInBatches(ctx context.Context, nodes []string, work requ
 
 // reboot knows a node that is back by its new boot ID, under which its own answers must then go.
 func (r *rollout) reboot(ctx context.Context, batch []string, work request) error {
-	_, err := r.call(ctx, call{request: request{Task: taskReboot}, nodes: batch, as: asRoot, doing: "Rebooting " + fold(batch), limit: time.Minute})
+	_, err := r.call(ctx, call{request: request{Task: taskReboot}, nodes: batch, as: asRoot, doing: "Rebooting " + fold(batch),
+		limit: time.Minute})
 	away := r.standing(batch)
 	for deadline := time.Now().Add(rebootLimit); err == nil && len(away) > 0 && time.Now().Before(deadline); {
 		if !step.Pause(ctx, rebootPoll) {
 			return ctx.Err()
 		}
 		var surveys map[string]reply
-		surveys, err = r.call(ctx, call{request: request{Task: taskSurvey}, nodes: away, doing: "Waiting for " + fold(away) + " to come back", limit: time.Minute})
+		surveys, err = r.call(ctx,
+			call{request: request{Task: taskSurvey}, nodes: away, doing: "Waiting for " + fold(away) + " to come back", limit: time.Minute})
 		away = slices.DeleteFunc(away, func(node string) bool {
 			delete(r.troubles, node)
 			now, before := surveys[node].ID, r.surveys[node].ID

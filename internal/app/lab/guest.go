@@ -17,10 +17,10 @@ const bootMilestones = 3
 type Guest struct {
 	Name string
 
-	number            int
-	dir, image, shelf string
-	cable             *os.File
-	ownBootLoader     bool
+	number                 int
+	dir, image, repository string
+	cable                  *os.File
+	ownBootLoader          bool
 
 	port int
 	qemu *os.Process
@@ -30,7 +30,8 @@ type Guest struct {
 func (g *Guest) file(kind string) string { return filepath.Join(g.dir, g.Name+"."+kind) }
 
 func (g *Guest) firstBoot(ctx context.Context, program string, reached func(milestone string)) error {
-	if err := runQuietly(ctx, "qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", filepath.Join(g.image, "disk.raw"), g.file("disk")); err != nil {
+	if err := runQuietly(ctx, "qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", filepath.Join(g.image, "disk.raw"),
+		g.file("disk")); err != nil {
 		return err
 	}
 	hostKey, err := os.ReadFile(filepath.Join(g.image, "host.pub"))

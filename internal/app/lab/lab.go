@@ -33,18 +33,18 @@ func Start(ctx context.Context, options Options, progress Progress) (*Lab, error
 	if err != nil {
 		return nil, err
 	}
-	shelf, err := prepare(ctx, cache, options.Packages, progress)
+	repository, err := prepare(ctx, cache, options.Packages, progress)
 	if err != nil {
 		return nil, err
 	}
 	lab := &Lab{}
-	if err := lab.boot(ctx, cache, shelf, options, progress); err != nil {
+	if err := lab.boot(ctx, cache, repository, options, progress); err != nil {
 		return nil, errors.Join(err, lab.Close())
 	}
 	return lab, nil
 }
 
-func prepare(ctx context.Context, cache string, packages []string, progress Progress) (shelf string, err error) {
+func prepare(ctx context.Context, cache string, packages []string, progress Progress) (repository string, err error) {
 	if err := os.MkdirAll(cache, 0o700); err != nil {
 		return "", err
 	}
@@ -58,7 +58,7 @@ func prepare(ctx context.Context, cache string, packages []string, progress Prog
 	if err := buildImage(ctx, cache, progress); err != nil {
 		return "", err
 	}
-	return buildShelf(ctx, imageDir(cache), packages, progress)
+	return buildRepository(ctx, imageDir(cache), packages, progress)
 }
 
 // sweep removes the disks of labs whose owner was killed.
@@ -73,7 +73,7 @@ func sweep(cache string) {
 	}
 }
 
-func (l *Lab) boot(ctx context.Context, cache, shelf string, options Options, progress Progress) (err error) {
+func (l *Lab) boot(ctx context.Context, cache, repository string, options Options, progress Progress) (err error) {
 	if l.dir, err = os.MkdirTemp(cache, "run-"); err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (l *Lab) boot(ctx context.Context, cache, shelf string, options Options, pr
 	}
 	for i := range options.Guests {
 		l.Guests = append(l.Guests, &Guest{
-			Name: fmt.Sprintf("node%d", i+1), number: i + 1, dir: l.dir, image: imageDir(cache), shelf: shelf, cable: l.cable[i],
+			Name: fmt.Sprintf("node%d", i+1), number: i + 1, dir: l.dir, image: imageDir(cache), repository: repository, cable: l.cable[i],
 		})
 	}
 	var (

@@ -27,7 +27,8 @@ const manualEnd = `# EXIT STATUS
 // manualPage puts every command on one page, where cobra's own generator would make twenty.
 func manualPage(root *cobra.Command) []byte {
 	var page strings.Builder
-	fmt.Fprintf(&page, "%% RDMA-SETUP 8\n\n# NAME\nrdma-setup - %s\n\n# SYNOPSIS\n**rdma-setup** [*command*] [*flags*]\n\n# DESCRIPTION\n%s\n\n", root.Short, root.Long)
+	fmt.Fprintf(&page, "%% RDMA-SETUP 8\n\n# NAME\nrdma-setup - %s\n\n# SYNOPSIS\n**rdma-setup** [*command*] [*flags*]\n\n# "+
+		"DESCRIPTION\n%s\n\n", root.Short, root.Long)
 	describeFlags(&page, root)
 	page.WriteString("# COMMANDS\n")
 	describeCommands(&page, root)

@@ -57,7 +57,8 @@ func TestEveryFindingCodeInTheSourceIsInTheManual(t *testing.T) {
 
 func TestTheManualPageHasSubcommandsAndNothingHidden(t *testing.T) {
 	page := string(manualPage(cli.Commands(builtIn(t))))
-	if !strings.Contains(page, "rdma-setup cluster bench") || !strings.Contains(page, "--old-kernel") || strings.Contains(page, "handover") || strings.Contains(page, "cluster agent") {
+	if !strings.Contains(page, "rdma-setup cluster bench") || !strings.Contains(page, "--old-kernel") ||
+		strings.Contains(page, "handover") || strings.Contains(page, "cluster agent") {
 		t.Error(page)
 	}
 }

@@ -13,7 +13,8 @@ func SampleNode(t *testing.T) *hosttest.Machine {
 	m := hosttest.New(t, assets.Text("sample/node.txt"))
 	m.Delete("/var/lib/dpkg/status")
 	repository := map[string][]string{"libibverbs1": nil}
-	for name := range strings.FieldsSeq("rdma-core ibverbs-providers ibverbs-utils iproute2 rdmacm-utils infiniband-diags perftest qperf ibutils opensm") {
+	for name := range strings.FieldsSeq("rdma-core ibverbs-providers ibverbs-utils iproute2 rdmacm-utils infiniband-diags perftest " +
+		"qperf ibutils opensm") {
 		repository[name] = []string{"libibverbs1"}
 	}
 	m.Apt(repository)

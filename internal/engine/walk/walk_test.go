@@ -140,7 +140,8 @@ func TestAStepCannotUseWhatItHasNotDeclared(t *testing.T) {
 			return step.Plan{Actions: []step.Action{action}}, nil
 		})
 		odd.Queries = []step.Query{step.NewQuery(time.Second, "ip", "show")}
-		if outcome := run(t, m, walk.Options{}, odd); outcome.Failure == nil || !strings.Contains(outcome.Failure.Error(), want) || len(m.Ran) > 0 {
+		outcome := run(t, m, walk.Options{}, odd)
+		if outcome.Failure == nil || !strings.Contains(outcome.Failure.Error(), want) || len(m.Ran) > 0 {
 			t.Errorf("want %q, got %v after %v", want, outcome.Failure, m.Ran)
 		}
 	}
@@ -166,7 +167,8 @@ func TestAMachineRebootsOnlyWhenThatIsAccepted(t *testing.T) {
 
 func TestADeclinedReviewChangesNothing(t *testing.T) {
 	m := hosttest.New(t, "")
-	outcome := run(t, m, walk.Options{Attended: true, Front: &steptest.User{Replies: map[string]any{"makes 1 change": "skip"}}}, writer("base"))
+	outcome := run(t, m, walk.Options{Attended: true, Front: &steptest.User{Replies: map[string]any{"makes 1 change": "skip"}}},
+		writer("base"))
 	if written(m) != "" || outcome.Changed != 0 {
 		t.Error(written(m))
 	}

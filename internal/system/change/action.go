@@ -140,7 +140,8 @@ type Preview struct {
 func Previews(ctx context.Context, view *host.View, actions []Action) []Preview {
 	previews := make([]Preview, len(actions))
 	for i, action := range actions {
-		previews[i] = Preview{Summary: action.Summary, SharedSummary: action.SharedSummary, Details: slices.Clone(action.Details), Risks: action.Risks}
+		previews[i] = Preview{Summary: action.Summary, SharedSummary: action.SharedSummary, Details: slices.Clone(action.Details),
+			Risks: action.Risks}
 		handlerOf(action).preview(ctx, view, action, &previews[i])
 		if action.Lasting != "" {
 			previews[i].Details = append(previews[i].Details, action.Lasting)

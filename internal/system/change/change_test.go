@@ -125,7 +125,8 @@ func TestUndoRemovesOnlyPackagesThatWeAddedAndNothingNeeds(t *testing.T) {
 	}
 	theirs("theirs")
 	notes := undo(t, m)
-	if got := slices.Sorted(maps.Keys(installed)); !slices.Equal(got, []string{"base", "lib", "theirs"}) || !strings.Contains(notes, "theirs needs it") {
+	got := slices.Sorted(maps.Keys(installed))
+	if !slices.Equal(got, []string{"base", "lib", "theirs"}) || !strings.Contains(notes, "theirs needs it") {
 		t.Error(got, notes)
 	}
 }
@@ -135,7 +136,8 @@ func TestARemovalIsANamedRiskAndNeverASurprise(t *testing.T) {
 	m.Apt(map[string][]string{"tool": nil})
 	harmless := install(t, m, "tool")
 	m.On("apt-get --simulate install", hosttest.Prints("Remv rival [1]\nInst libc6 [1] (2)\nInst tool (1)"))
-	if action := install(t, m, "tool"); len(action.Risks) != 1 || !strings.Contains(action.Lasting, "upgrades libc6 and removes rival") {
+	action := install(t, m, "tool")
+	if len(action.Risks) != 1 || !strings.Contains(action.Lasting, "upgrades libc6 and removes rival") {
 		t.Errorf("%+v", action)
 	}
 	if err := apply(t, m, harmless); err == nil || !strings.Contains(errors.Unwrap(err).Error(), "rival") {
@@ -146,7 +148,8 @@ func TestARemovalIsANamedRiskAndNeverASurprise(t *testing.T) {
 func TestABadJournalIsReportedAndKept(t *testing.T) {
 	for content, want := range map[string]string{`{"version": 99}`: "newer", `{"vers`: "damaged"} {
 		m := hosttest.New(t, journalPath+": "+content)
-		if _, err := Open(m.Machine); err == nil || !strings.Contains(err.Error(), want) || m.Text(journalPath) != content {
+		_, err := Open(m.Machine)
+		if err == nil || !strings.Contains(err.Error(), want) || m.Text(journalPath) != content {
 			t.Error(content, err)
 		}
 	}
@@ -179,7 +182,8 @@ func TestStateThatAnotherUserCouldHaveWrittenIsRefused(t *testing.T) {
 func TestAJournalThatParsesButIsIncompleteIsKept(t *testing.T) {
 	for _, content := range []string{"null", "{}", `{"version":1,"entries":[null]}`, `{"version":1,"entries":[{"state":"done","inverse":[{"kind":"restore-file"}]}]}`} {
 		m := hosttest.New(t, journalPath+": "+content)
-		if _, err := Open(m.Machine); err == nil || !strings.Contains(err.Error(), "damaged") || m.Text(journalPath) != content {
+		_, err := Open(m.Machine)
+		if err == nil || !strings.Contains(err.Error(), "damaged") || m.Text(journalPath) != content {
 			t.Errorf("%s: %v", content, err)
 		}
 	}
@@ -200,7 +204,8 @@ func TestAnInstallThatFilledTheDiskIsFinishedFirst(t *testing.T) {
 	m.On("dpkg --configure", hosttest.Fails("perftest is in a very bad inconsistent state"))
 	executor, _ := Open(m.Machine)
 	defer executor.Close()
-	if err := executor.Recover(t.Context(), executor.Interrupted(), ignore); err != nil || executor.Interrupted() != nil || !strings.Contains(m.Text("/var/lib/dpkg/status"), "ok installed") {
+	err := executor.Recover(t.Context(), executor.Interrupted(), ignore)
+	if err != nil || executor.Interrupted() != nil || !strings.Contains(m.Text("/var/lib/dpkg/status"), "ok installed") {
 		t.Error(err, m.Ran)
 	}
 }

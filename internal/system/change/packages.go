@@ -43,7 +43,8 @@ func (packageInstaller) inverse(ctx context.Context, view *host.View, action Act
 		}
 	}
 	summary := "Remove the " + text.Count(len(transaction.Added), "package") + " that came with " + text.List(action.Packages, "and")
-	removal := Action{Kind: RemovePackages, Summary: summary, Packages: transaction.Added, Added: record, NotWhileRunning: action.NotWhileRunning}
+	removal := Action{Kind: RemovePackages, Summary: summary, Packages: transaction.Added, Added: record,
+		NotWhileRunning: action.NotWhileRunning}
 	return []Action{removal}, nil
 }
 

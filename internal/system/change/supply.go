@@ -79,7 +79,8 @@ func (s Supply) Ensure(ctx context.Context, view *host.View, names []string) ([]
 	if s.AllDown {
 		return nil, s.unreachable(manager, missing)
 	}
-	install := Action{Kind: InstallPackages, Summary: "Install " + text.List(missing, "and"), Packages: missing, Command: new(manager.Install(missing)), Offline: s.Offline}
+	install := Action{Kind: InstallPackages, Summary: "Install " + text.List(missing, "and"), Packages: missing,
+		Command: new(manager.Install(missing)), Offline: s.Offline}
 	if s.Offline != "" {
 		install.Details = []string{"The packages in " + s.Offline + " are trusted as they are, without a check of their signatures."}
 	}
@@ -111,7 +112,8 @@ func (s Supply) planRefresh(view *host.View, manager pkgmgr.Manager) []Action {
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		actions = append(actions, EnsureFile(view, "Prepare the package manager's private settings", name, settings[name])...)
 	}
-	refresh := Action{Kind: RefreshPackages, Summary: "Check the repositories, and refresh the list of packages", Command: manager.Refresh(), Replan: true}
+	refresh := Action{Kind: RefreshPackages, Summary: "Check the repositories, and refresh the list of packages",
+		Command: manager.Refresh(), Replan: true}
 	if len(settings) > 0 {
 		refresh.Undo = []Action{Run("Delete the package manager's private lists", "rm", "-rf", pkgmgr.OfflineDir)}
 	}
@@ -137,7 +139,8 @@ func (a *Action) describe(transaction pkgmgr.Transaction) {
 	}
 	arriving := slices.Concat(transaction.Added, transaction.Upgraded)
 	if i := slices.IndexFunc(arriving, kernelPackage.MatchString); i >= 0 {
-		a.Risks = append(a.Risks, Risk{RiskNewKernel, "This also installs a kernel, " + arriving[i] + ", which the machine may start at its next boot."})
+		a.Risks = append(a.Risks,
+			Risk{RiskNewKernel, "This also installs a kernel, " + arriving[i] + ", which the machine may start at its next boot."})
 	}
 	var lasting []string
 	if len(transaction.Upgraded) > 0 {
@@ -145,7 +148,8 @@ func (a *Action) describe(transaction pkgmgr.Transaction) {
 	}
 	if len(transaction.Removed) > 0 {
 		lasting = append(lasting, "removes "+strings.Join(transaction.Removed, ", "))
-		a.Risks = append(a.Risks, Risk{RiskRemovePackages, "To make room, the package manager would remove " + text.List(transaction.Removed, "and") + "."})
+		a.Risks = append(a.Risks,
+			Risk{RiskRemovePackages, "To make room, the package manager would remove " + text.List(transaction.Removed, "and") + "."})
 	}
 	if len(lasting) > 0 {
 		a.Lasting = "The install " + strings.Join(lasting, " and ") + "; undo does not reverse that."

@@ -229,7 +229,8 @@ func TestOnlySettingsThatDifferFromThePackagesAreTheAdmins(t *testing.T) {
 		// The file is not there yet when the install fails, so what we note of it is wrong.
 		m := cutOffInstall(t, "Package: lib\nStatus: install ok installed\nVersion: 1\nConffiles:\n /etc/lib.conf "+stock+"\n")
 		m.Add("/etc/lib.conf: " + content)
-		if notes := undo(t, m); strings.Contains(notes, "yours") != yours || strings.Contains(m.Ran[0], "--purge") == yours {
+		notes := undo(t, m)
+		if strings.Contains(notes, "yours") != yours || strings.Contains(m.Ran[0], "--purge") == yours {
 			t.Errorf("%s: %s, %v", content, notes, m.Ran)
 		}
 	}
@@ -246,7 +247,8 @@ func TestAGarbledJournalIsRefusedAndKept(t *testing.T) {
 		if err := m.WriteFile(journalPath, []byte(garbled), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := Open(m.Machine); err == nil || !strings.Contains(err.Error(), "damaged") || m.Text(journalPath) != garbled {
+		_, err := Open(m.Machine)
+		if err == nil || !strings.Contains(err.Error(), "damaged") || m.Text(journalPath) != garbled {
 			t.Errorf("%s: %v", swap[1], err)
 		}
 	}

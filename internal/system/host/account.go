@@ -48,7 +48,8 @@ func Builder() *Account {
 // Sudo wraps a command line in sudo, keeping the user's proxy, ssh agent and colour settings.
 func Sudo(args ...string) Command {
 	var kept []string
-	for _, name := range []string{"http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSH_AUTH_SOCK", "NO_COLOR"} {
+	for _, name := range []string{"http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSH_AUTH_SOCK",
+		"NO_COLOR"} {
 		if os.Getenv(name) != "" {
 			kept = append(kept, name)
 		}

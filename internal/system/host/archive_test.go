@@ -29,7 +29,8 @@ func TestAnArchiveThatWritesOutsideItsFolderIsRefused(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if _, err := listTar(bufio.NewReader(&archive)); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+		_, err := listTar(bufio.NewReader(&archive))
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}

@@ -48,7 +48,8 @@ type ExitError struct {
 	Output  string // its first complaint, and the last lines that it printed
 }
 
-var complaint = regexp.MustCompile(`(?im)^(E: .*|.*\b(error|fatal)\b ?[:!].*|.*undefined reference.*|.*: (command )?not found|.*No rule to make target.*)$`)
+var complaint = regexp.MustCompile(`(?im)^(E: .*|.*\b(error|fatal)\b ?[:!].*|.*undefined reference.*|` +
+	`.*: (command )?not found|.*No rule to make target.*)$`)
 
 // Error quotes the program's first complaint, since later ones tend to be its consequences.
 func (e *ExitError) Error() string {

@@ -23,7 +23,8 @@ func FuzzDistribution(f *testing.F) {
 func FuzzSnapshot(f *testing.F) {
 	var seed bytes.Buffer
 	archive := tar.NewWriter(&seed)
-	for _, header := range []tar.Header{{Name: "etc/os-release"}, {Name: "sys/a", Typeflag: tar.TypeSymlink, Linkname: "../../etc"}, {Name: "sys/b", Typeflag: tar.TypeSymlink, Linkname: "b"}} {
+	for _, header := range []tar.Header{{Name: "etc/os-release"}, {Name: "sys/a", Typeflag: tar.TypeSymlink, Linkname: "../../etc"},
+		{Name: "sys/b", Typeflag: tar.TypeSymlink, Linkname: "b"}} {
 		if err := archive.WriteHeader(&header); err != nil {
 			f.Fatal(err)
 		}

@@ -58,7 +58,8 @@ func TestQuoteSurvivesAShell(t *testing.T) {
 }
 
 func TestPeerNamesStayNames(t *testing.T) {
-	for name, ok := range map[string]bool{"node2": true, "me@192.0.2.2": true, "fe80::1%ib0": true, "-oProxyCommand=x": false, "a b": false, "a;b": false, "$(x)": false, "": false} {
+	for name, ok := range map[string]bool{"node2": true, "me@192.0.2.2": true, "fe80::1%ib0": true, "-oProxyCommand=x": false,
+		"a b": false, "a;b": false, "$(x)": false, "": false} {
 		if err := CheckPeerName(name); (err == nil) != ok {
 			t.Errorf("%q: %v", name, err)
 		}
@@ -67,7 +68,8 @@ func TestPeerNamesStayNames(t *testing.T) {
 
 func TestProgramsRunInASessionOfTheirOwnWithAPlainLocale(t *testing.T) {
 	t.Setenv("PATH", "/usr/bin:/bin:.")
-	output, err := Output(t.Context(), Local(), Command{Args: []string{"sh", "-c", `echo $LC_ALL $PATH $$ $(cut -d' ' -f6 /proc/$$/stat)`}, Uninterruptible: true})
+	output, err := Output(t.Context(), Local(),
+		Command{Args: []string{"sh", "-c", `echo $LC_ALL $PATH $$ $(cut -d' ' -f6 /proc/$$/stat)`}, Uninterruptible: true})
 	got := strings.Fields(output)
 	if err != nil || len(got) != 4 || got[0] != "C" || got[2] != got[3] {
 		t.Fatalf("%q, %v", output, err)
@@ -103,7 +105,8 @@ func TestALeashedCommandEndsWithItsLeash(t *testing.T) {
 		}
 		cancel()
 	})
-	if _, statErr := os.Stat(fmt.Sprint("/proc/", pid)); !errors.Is(err, context.Canceled) || pid == 0 || statErr == nil {
+	_, statErr := os.Stat(fmt.Sprint("/proc/", pid))
+	if !errors.Is(err, context.Canceled) || pid == 0 || statErr == nil {
 		t.Errorf("process %d: %v, %v", pid, err, statErr)
 	}
 }
@@ -113,7 +116,8 @@ func TestWriteFileKeepsTheModeOfAFileThatExists(t *testing.T) {
 	if err := errors.Join(machine.WriteFile("/a/b", []byte("1"), 0o600), machine.WriteFile("/a/b", []byte("2"), 0o644)); err != nil {
 		t.Fatal(err)
 	}
-	if info, _ := machine.Stat("/a/b"); info.Mode().Perm() != 0o600 || machine.Text("/a/b") != "2" || len(machine.List("/a")) != 1 {
+	info, _ := machine.Stat("/a/b")
+	if info.Mode().Perm() != 0o600 || machine.Text("/a/b") != "2" || len(machine.List("/a")) != 1 {
 		t.Errorf("%v %q %v", info.Mode(), machine.Text("/a/b"), machine.List("/a"))
 	}
 }

@@ -123,7 +123,8 @@ func (m *Machine) Lock(name string) (io.Closer, error) {
 	if !locked {
 		return nil, fmt.Errorf("another rdma-setup (%s) is changing this machine; let it finish first", m.Text(name))
 	}
-	holder := fmt.Sprintf("process %d, started by %s at %s\n", os.Getpid(), cmp.Or(os.Getenv("SUDO_USER"), os.Getenv("USER"), "root"), time.Now().Format(time.DateTime))
+	holder := fmt.Sprintf("process %d, started by %s at %s\n", os.Getpid(), cmp.Or(os.Getenv("SUDO_USER"), os.Getenv("USER"), "root"),
+		time.Now().Format(time.DateTime))
 	_ = os.WriteFile(m.onDisk(name), []byte(holder), 0o600) // on a full disk the lock holds without its holder's name
 	return lock, nil
 }

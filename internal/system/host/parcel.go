@@ -49,7 +49,8 @@ func Self() (Parcel, error) {
 		return parcel, fmt.Errorf("read this program's own file: %w", err)
 	}
 	if slices.ContainsFunc(file.Progs, func(segment *elf.Prog) bool { return segment.Type == elf.PT_INTERP }) {
-		return parcel, errors.New("this copy of rdma-setup needs this machine's libraries, so it may not run on another; build it with CGO_ENABLED=0")
+		return parcel, errors.New("this copy of rdma-setup needs this machine's libraries, so it may not run on another; build it " +
+			"with CGO_ENABLED=0")
 	}
 	return parcel, nil
 }

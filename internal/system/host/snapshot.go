@@ -49,7 +49,8 @@ func Record(view *View) *Recorder {
 
 var (
 	// Network settings can hold passwords and keys. That they exist is all that a colleague needs.
-	secretFiles = regexp.MustCompile(`^etc/(NetworkManager|netplan|network|sysconfig/network|systemd/network|conf\.d/net)|journal\.json$|\.key$`)
+	secretFiles = regexp.MustCompile(`^etc/(NetworkManager|netplan|network|sysconfig/network|systemd/network|conf\.d/net)|` +
+		`journal\.json$|\.key$`)
 	credentials = regexp.MustCompile(`(://)[^/\s"@]+@`)
 )
 
@@ -138,7 +139,8 @@ func Root(name string) (view *View, err error) {
 		return view, err
 	}
 	var header snapshotHeader
-	if err := json.Unmarshal([]byte(view.Text(snapshotIndex)), &header); err != nil || header.Version > snapshotVersion {
+	err = json.Unmarshal([]byte(view.Text(snapshotIndex)), &header)
+	if err != nil || header.Version > snapshotVersion {
 		return nil, fmt.Errorf("%s is damaged, or was saved by a newer rdma-setup", name)
 	}
 	view.addresses = header.Addresses

@@ -22,7 +22,8 @@ func newApt(view *host.View, offline string) apt {
 		return apt{}
 	}
 	a := apt{offline: true}
-	a.options = []string{"-o", "Dir::Etc::sourcelist=" + OfflineDir + "/apt.list", "-o", "Dir::Etc::sourceparts=-", "-o", "Dir::State::lists=" + OfflineDir + "/lists"}
+	a.options = []string{"-o", "Dir::Etc::sourcelist=" + OfflineDir + "/apt.list", "-o", "Dir::Etc::sourceparts=-", "-o",
+		"Dir::State::lists=" + OfflineDir + "/lists"}
 	uri := "file:" + strings.ReplaceAll(offline, " ", "%20")
 	for _, index := range view.Glob(offline + "/dists/*/*/binary-*") {
 		suite, component := path.Dir(path.Dir(index)), path.Base(path.Dir(index))
@@ -76,7 +77,8 @@ func (a apt) Available(ctx context.Context, view *host.View, names []string) (ma
 var simulatedChange = regexp.MustCompile(`(?m)^(Inst|Remv|Purg) (\S+)( \[)?`)
 
 func (a apt) Simulate(ctx context.Context, view *host.View, names []string) (Transaction, error) {
-	output, err := query(ctx, view, slices.Concat([]string{"apt-get", "--simulate", "install"}, a.options, []string{"--no-install-recommends", "--"}, names)...)
+	output, err := query(ctx, view,
+		slices.Concat([]string{"apt-get", "--simulate", "install"}, a.options, []string{"--no-install-recommends", "--"}, names)...)
 	var transaction Transaction
 	for _, match := range simulatedChange.FindAllStringSubmatch(output, -1) {
 		verb, name, hasOldVersion := match[1], match[2], match[3] != ""
@@ -94,7 +96,8 @@ func (a apt) Simulate(ctx context.Context, view *host.View, names []string) (Tra
 
 // Refresh changes no package, so it is safe to cancel.
 func (a apt) Refresh() *host.Command {
-	return &host.Command{Args: append([]string{"apt-get", "update", "-o", "Acquire::http::Timeout=15", "-o", "Acquire::Retries=0"}, a.sourceOptions()...)}
+	return &host.Command{Args: append([]string{"apt-get", "update", "-o", "Acquire::http::Timeout=15", "-o", "Acquire::Retries=0"},
+		a.sourceOptions()...)}
 }
 
 func (a apt) sourceOptions() []string {

@@ -108,7 +108,8 @@ func (d dnf) Refresh() *host.Command {
 	if d.files != nil {
 		return nil
 	}
-	return &host.Command{Args: append([]string{d.program, "makecache", "--assumeyes", "--setopt=timeout=15", "--setopt=retries=1", "--setopt=metadata_expire=0"}, d.options...)}
+	return &host.Command{Args: append([]string{d.program, "makecache", "--assumeyes", "--setopt=timeout=15", "--setopt=retries=1",
+		"--setopt=metadata_expire=0"}, d.options...)}
 }
 
 var skippedRepository = regexp.MustCompile(`(?m)^Ignoring repositories: .*`)

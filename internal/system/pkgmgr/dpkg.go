@@ -97,7 +97,8 @@ func parseRelations(field string) [][]string {
 	for relation := range strings.SplitSeq(field, ",") {
 		var names []string
 		for alternative := range strings.SplitSeq(relation, "|") {
-			if words := strings.FieldsFunc(alternative, func(r rune) bool { return r == ' ' || r == '(' || r == ':' }); len(words) > 0 {
+			words := strings.FieldsFunc(alternative, func(r rune) bool { return r == ' ' || r == '(' || r == ':' })
+			if len(words) > 0 {
 				names = append(names, words[0])
 			}
 		}

@@ -72,7 +72,8 @@ func (emerge) Simulate(ctx context.Context, view *host.View, names []string) (Tr
 func (emerge) Refresh() *host.Command { return nil }
 
 func (e emerge) Install(names []string) host.Command {
-	command := host.Command{Args: append([]string{"emerge", "--ask=n", "--color=n", "--quiet-build", "--noreplace", "--changed-use"}, names...), Uninterruptible: true}
+	command := host.Command{Args: append([]string{"emerge", "--ask=n", "--color=n", "--quiet-build", "--noreplace", "--changed-use"},
+		names...), Uninterruptible: true}
 	if e.offline != "" {
 		command.Env = []string{"PORTAGE_RO_DISTDIRS=" + e.offline}
 	}

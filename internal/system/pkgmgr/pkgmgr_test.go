@@ -19,7 +19,8 @@ func TestSimulateTellsAddedFromUpgradedAndRemoved(t *testing.T) {
 		$ apt-get: Inst perftest (4.5+0.17-1 Debian:12/stable [amd64]) []
 		$ apt-get: Conf perftest (4.5+0.17-1 Debian:12/stable [amd64])`)
 	got, err := apt{}.Simulate(t.Context(), view, []string{"perftest"})
-	if want := (Transaction{Added: []string{"perftest"}, Upgraded: []string{"libc6"}, Removed: []string{"old-stack"}}); err != nil || !reflect.DeepEqual(got, want) {
+	want := (Transaction{Added: []string{"perftest"}, Upgraded: []string{"libc6"}, Removed: []string{"old-stack"}})
+	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("%+v, %v", got, err)
 	}
 }

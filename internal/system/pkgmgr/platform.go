@@ -30,7 +30,8 @@ func PlatformOf(view *host.View) (Platform, error) {
 	distribution := view.Distribution()
 	version := release.Parse(distribution.Version)
 	// CentOS 7 says only "7" there, and its first point releases differ from the rest.
-	if match := pointRelease.FindStringSubmatch(view.Text("/etc/redhat-release")); match != nil && len(version) == 1 {
+	match := pointRelease.FindStringSubmatch(view.Text("/etc/redhat-release"))
+	if match != nil && len(version) == 1 {
 		version = release.Parse(match[1])
 	}
 	for i, id := range append([]string{distribution.ID}, distribution.Like...) {
@@ -47,7 +48,8 @@ func PlatformOf(view *host.View) (Platform, error) {
 	if distribution.ID == "" {
 		return Platform{}, fmt.Errorf("cannot tell the distribution: /etc/os-release is missing or has no ID")
 	}
-	return Platform{}, fmt.Errorf("rdma-setup does not know the packages of %s; install rdma-core and perftest yourself, and skip this step", distribution)
+	return Platform{}, fmt.Errorf("rdma-setup does not know the packages of %s; install rdma-core and perftest yourself, and skip "+
+		"this step", distribution)
 }
 
 // Is reports whether the platform goes by a name.

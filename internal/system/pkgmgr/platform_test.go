@@ -30,7 +30,8 @@ func TestTheManagerGoesByIDAndThenByIDLike(t *testing.T) {
 			t.Errorf("%s: %+v, %v", release, platform, err)
 		}
 	}
-	early, _ := PlatformOf(host.FromListing("/etc/os-release: ID=centos\n/etc/os-release: VERSION_ID=7\n/etc/redhat-release: CentOS Linux release 7.3.1611 (Core)"))
+	early, _ := PlatformOf(host.FromListing("/etc/os-release: ID=centos\n/etc/os-release: VERSION_ID=7\n/etc/redhat-release: CentOS " +
+		"Linux release 7.3.1611 (Core)"))
 	if _, err := PlatformOf(host.FromListing("/etc/os-release: ID=alpine")); err == nil || !early.Is("el7.0") {
 		t.Error(early, err)
 	}
@@ -48,8 +49,10 @@ Updating for dependencies:
  libnl3           x86_64   1:3.2.28-4.el7   base   278 k
 
 Transaction Summary`
-	got, err := dnf{program: "yum"}.Simulate(t.Context(), host.FromListing("! yum: "+strings.ReplaceAll(table, "\n", "\n! yum: ")), []string{"x"})
-	want := Transaction{[]string{"infiniband-diags-with-a-long-name", "kernel-devel-3.10.0-1160.el7.x86_64", "rdma-core"}, []string{"libnl3"}, []string{"rdma"}}
+	got, err := dnf{program: "yum"}.Simulate(t.Context(), host.FromListing("! yum: "+strings.ReplaceAll(table, "\n", "\n! yum: ")),
+		[]string{"x"})
+	want := Transaction{[]string{"infiniband-diags-with-a-long-name", "kernel-devel-3.10.0-1160.el7.x86_64", "rdma-core"},
+		[]string{"libnl3"}, []string{"rdma"}}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("%+v, %v", got, err)
 	}

@@ -30,8 +30,10 @@ func TestLinesReadsSavedAndPastedFormsAlike(t *testing.T) {
 
 func TestSafeLeavesNoControlCharacter(t *testing.T) {
 	seeded.Check(t, 200, func(t *rapid.T) {
-		pieces := rapid.SliceOf(rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"\x1b[2J", "\x1b]0;title\a", "\x9b", "\r", "\u202e"}))).Draw(t, "pieces")
-		if got := Safe(strings.Join(pieces, "")); strings.ContainsFunc(got, func(r rune) bool { return r != '\n' && unicode.IsControl(r) || r == '\u202e' }) {
+		pieces := rapid.SliceOf(rapid.OneOf(rapid.String(),
+			rapid.SampledFrom([]string{"\x1b[2J", "\x1b]0;title\a", "\x9b", "\r", "\u202e"}))).Draw(t, "pieces")
+		got := Safe(strings.Join(pieces, ""))
+		if strings.ContainsFunc(got, func(r rune) bool { return r != '\n' && unicode.IsControl(r) || r == '\u202e' }) {
 			t.Fatalf("%q", got)
 		}
 	})

@@ -73,7 +73,8 @@ func TestBenchOptionsAndEndings(t *testing.T) {
 }
 
 func tryOptions(t *testing.T, node1, node2 node) {
-	node1.bench("node2 --test write_bw,send_lat --size 1K --qps 2 --bidirectional --tx-depth 16 --rx-depth 64 --no-peak --qp-timeout 18 --force-link ethernet --unsorted --cycles --iterations 100")
+	node1.bench("node2 --test write_bw,send_lat --size 1K --qps 2 --bidirectional --tx-depth 16 --rx-depth 64 --no-peak " +
+		"--qp-timeout 18 --force-link ethernet --unsorted --cycles --iterations 100")
 	node1.bench("node2 --test write_bw --rate-limit 1MiB/s --size 4K --duration 4 -- -m 512")
 	node1.bench("--duration 2")
 	if output, _ := node1.try("rdma-setup bench node2 --huge-pages"); !strings.Contains(output, "nr_hugepages") {
@@ -96,7 +97,8 @@ func wantQuickEndings(t *testing.T, node1, node2 node) {
 	}{
 		{"Ctrl-C", "", running, "interrupted", func(screen *terminal) { screen.press("C-c") }},
 		{"killed server", "", running, "was killed", func(*terminal) { node2.sh("pkill -KILL -x ib_write_bw") }},
-		{"filtered port", "nft 'add table ip f; add chain ip f in { type filter hook input priority 0; }; add rule ip f in tcp dport 18515-18530 drop'",
+		{"filtered port", "nft 'add table ip f; add chain ip f in { type filter hook input priority 0; }; add rule ip f in tcp " +
+			"dport 18515-18530 drop'",
 			"Measuring", "does not answer on TCP port", func(*terminal) {}},
 		{"dead peer", "nft flush ruleset", running, "stopped answering", func(*terminal) { node2.CutPower() }},
 	} {

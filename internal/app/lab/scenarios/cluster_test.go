@@ -47,17 +47,20 @@ func TestCluster(t *testing.T) {
 	screen.enter("secret")
 	screen.enterUntil(`(?s)node\[1-3\] +\d+ changes.*Apply`)
 	screen.enterUntil("round 3 of 3")
-	if summary := screen.enterUntil("enter finish"); len(regexp.MustCompile(`▪0\.\d*[1-9]`).FindAllString(summary, -1)) != 6 {
+	summary := screen.enterUntil("enter finish")
+	if len(regexp.MustCompile(`▪0\.\d*[1-9]`).FindAllString(summary, -1)) != 6 {
 		t.Fatal("the matrix is not whole")
 	}
 	screen.enter()
 	screen.await("exit status 0")
 
-	if again := node1.cluster(apply + " --yes --password-stdin --skip benchmark"); again.Changed != 0 || len(again.Failed) != 0 {
+	again := node1.cluster(apply + " --yes --password-stdin --skip benchmark")
+	if again.Changed != 0 || len(again.Failed) != 0 {
 		t.Error("a second run changed something")
 	}
 	for _, n := range nodes {
-		n.sh("! grep -r secret /var/log/rdma-setup /var/lib/rdma-setup && ! journalctl | grep secret && ! pgrep -f 'cluster agen[t]' && ! pgrep ^ib_write")
+		n.sh("! grep -r secret /var/log/rdma-setup /var/lib/rdma-setup && ! journalctl | grep secret && ! pgrep -f 'cluster " +
+			"agen[t]' && ! pgrep ^ib_write")
 	}
 	t.Log(node1.sh("su admin -c 'rdma-setup cluster doctor --nodes node[1-3]' 2>&1"))
 
@@ -75,27 +78,32 @@ func TestCluster(t *testing.T) {
 	if err := node3.PowerOn(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	if again := node1.cluster(apply + " --yes --password-stdin --skip benchmark"); len(again.Failed) != 0 || !strings.Contains(node3.sh("dpkg -s qperf"), "ok installed") {
+	again = node1.cluster(apply + " --yes --password-stdin --skip benchmark")
+	if len(again.Failed) != 0 || !strings.Contains(node3.sh("dpkg -s qperf"), "ok installed") {
 		t.Error("running again did not finish node3")
 	}
-	if csv := node1.sh("su admin -c 'rdma-setup cluster bench --nodes node[2-3] --csv /tmp/pairs.csv' >/dev/null 2>&1; cat /tmp/pairs.csv"); !strings.Contains(csv, "\nnode2,node3,0.") {
+	csv := node1.sh("su admin -c 'rdma-setup cluster bench --nodes node[2-3] --csv /tmp/pairs.csv' >/dev/null 2>&1; cat /tmp/pairs.csv")
+	if !strings.Contains(csv, "\nnode2,node3,0.") {
 		t.Error(csv)
 	}
 }
 
-// TestClusterCarriesADriver has node2 get Soft-iWARP from node1's build. Its shelf has no compiler.
+// TestClusterCarriesADriver has node2 get Soft-iWARP from node1's build. Its repository has no compiler.
 func TestClusterCarriesADriver(t *testing.T) {
 	module, nodes := oneDriver(t, "siw"), boot(t, 2, "clustershell")
 	node1, node2 := nodes[0], nodes[1]
 	node1.sh("mkdir -p /var/lib/dkms/rdma-setup-siw /lib/modules/" + module.Release + "/updates/dkms")
 	node1.copy(module.Path, "/lib/modules/"+module.Release+"/updates/dkms/siw.ko")
-	node1.sh(`depmod; apt-get update; ` + aptInstall + `clustershell; printf 'hardware.software = "siw"\nuserspace.packages = ["perftest"]\n' >/home/admin/answers.toml`)
-	if r := node1.cluster("apply --nodes node[1-2] --answers /home/admin/answers.toml --yes"); len(r.Pairs) != 1 || r.Pairs[0].Gbps <= 0 {
+	node1.sh(`depmod; apt-get update; ` + aptInstall +
+		`clustershell; printf 'hardware.software = "siw"\nuserspace.packages = ["perftest"]\n' >/home/admin/answers.toml`)
+	r := node1.cluster("apply --nodes node[1-2] --answers /home/admin/answers.toml --yes")
+	if len(r.Pairs) != 1 || r.Pairs[0].Gbps <= 0 {
 		t.Fatal("nothing was measured")
 	}
 	// As after an upgrade, the driver is gone from the running kernel.
 	node2.sh("rdma link delete siw0; rmmod siw; rm /lib/modules/*/updates/siw.ko; depmod; ! rdma-setup reinstall --check")
-	if r := node1.cluster("reinstall --nodes node[1-2] --yes"); r.Changed == 0 || len(r.Pairs) != 1 || r.Pairs[0].Gbps <= 0 {
+	r = node1.cluster("reinstall --nodes node[1-2] --yes")
+	if r.Changed == 0 || len(r.Pairs) != 1 || r.Pairs[0].Gbps <= 0 {
 		t.Fatal("node2 was not repaired")
 	}
 }

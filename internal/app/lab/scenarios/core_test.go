@@ -33,7 +33,8 @@ func TestCore(t *testing.T) {
 			t.Errorf("left running on %s: %s", n.Name, strays)
 		}
 	}
-	if saved := node1.sh("cat /var/lib/rdma-setup/answers.toml"); !strings.Contains(saved, `"rxe"`) || regexp.MustCompile(`node2|ens\d`).MatchString(saved) {
+	saved := node1.sh("cat /var/lib/rdma-setup/answers.toml")
+	if !strings.Contains(saved, `"rxe"`) || regexp.MustCompile(`node2|ens\d`).MatchString(saved) {
 		t.Errorf("the answers are not fit for another node:\n%s", saved)
 	}
 	if plan := node1.json("plan"); len(plan.Actions)+len(plan.Pending) != 0 {

@@ -80,7 +80,8 @@ func serveEndpoints(t testing.TB) []string {
 			t.Fatal(err)
 		}
 	}
-	if output, err := exec.Command("sh", "-ec", `mkdir -p /run/sshd; cd "$0"; mkdir tmp; for key in host login; do ssh-keygen -q -t ed25519 -N '' -f $key; done; echo "lab $(cat host.pub)" >known`, dir).CombinedOutput(); err != nil {
+	if output, err := exec.Command("sh", "-ec",
+		`mkdir -p /run/sshd; cd "$0"; mkdir tmp; for key in host login; do ssh-keygen -q -t ed25519 -N '' -f $key; done; echo "lab $(cat host.pub)" >known`, dir).CombinedOutput(); err != nil {
 		t.Fatal(err, string(output))
 	}
 	var client strings.Builder
@@ -102,12 +103,15 @@ func serveEndpoints(t testing.TB) []string {
 	for _, listener := range held {
 		_ = listener.Close()
 	}
-	write("/ssh_config", client.String()+"Host *\nHostName 127.0.0.1\nHostKeyAlias lab\nStrictHostKeyChecking yes\nUserKnownHostsFile "+dir+"/known\nIdentityFile "+dir+"/login\nKexAlgorithms curve25519-sha256\n")
+	write("/ssh_config", client.String()+"Host *\nHostName 127.0.0.1\nHostKeyAlias lab\nStrictHostKeyChecking "+
+		"yes\nUserKnownHostsFile "+dir+"/known\nIdentityFile "+dir+"/login\nKexAlgorithms curve25519-sha256\n")
 	write("/clustershell/clush.conf", "[Main]\nfanout: 16\nconnect_timeout: 60\nssh_options: -F "+dir+"/ssh_config\n")
 	for some := range slices.Chunk(ports, portsPerSSHD) {
 		// HOME keeps the shell away from this user's own start-up files.
-		args := []string{"-D", "-f", "/dev/null", "-h", dir + "/host", "-o", "ListenAddress=127.0.0.1", "-o", "PidFile=none", "-o", "StrictModes=no", "-o", "MaxStartups=100",
-			"-o", "AuthorizedKeysFile=" + dir + "/login.pub", "-o", "SetEnv=HOME=" + dir + " TMPDIR=" + dir + "/tmp", "-o", "Subsystem=sftp /usr/lib/openssh/sftp-server",
+		args := []string{"-D", "-f", "/dev/null", "-h", dir + "/host", "-o", "ListenAddress=127.0.0.1", "-o", "PidFile=none", "-o",
+			"StrictModes=no", "-o", "MaxStartups=100",
+			"-o", "AuthorizedKeysFile=" + dir + "/login.pub", "-o", "SetEnv=HOME=" + dir + " TMPDIR=" + dir + "/tmp", "-o",
+			"Subsystem=sftp /usr/lib/openssh/sftp-server",
 			"-o", "ForceCommand=cd " + dir + `/${SSH_CONNECTION##* } && eval "$SSH_ORIGINAL_COMMAND"`}
 		for _, port := range some {
 			args = append(args, "-p", fmt.Sprint(port))
@@ -144,7 +148,8 @@ func clusterDoctor(t testing.TB, env []string) {
 			found = append(found, finding.Nodes+" "+finding.Code)
 		}
 	}
-	if want := []string{"node017 network.no-link", "node042 hw.pcie-downgraded", "node088 cluster.odd-firmware"}; err != nil || !slices.Equal(found, want) {
+	want := []string{"node017 network.no-link", "node042 hw.pcie-downgraded", "node088 cluster.odd-firmware"}
+	if err != nil || !slices.Equal(found, want) {
 		t.Fatalf("%v: %s", err, output)
 	}
 }
@@ -159,7 +164,8 @@ func BenchmarkClusterDoctor(b *testing.B) {
 	for b.Loop() {
 		ours += timed(func() { clusterDoctor(b, env) })
 		bare += timed(func() {
-			if output := onEndpoints(env, "clush", "-n", "-w", "node[001-100]", program+" doctor --root . --json"); strings.Count(string(output), `"schema"`) != endpoints {
+			output := onEndpoints(env, "clush", "-n", "-w", "node[001-100]", program+" doctor --root . --json")
+			if strings.Count(string(output), `"schema"`) != endpoints {
 				b.Fatalf("%s", output)
 			}
 		})

@@ -41,7 +41,8 @@ func (s simulation) command(node string, args ...string) *exec.Cmd {
 	}
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir = s.dir
-	cmd.Env = append(os.Environ(), "SIM_HOST="+node, fmt.Sprint("IBSIM_SOCKNAME=", os.Getpid(), s.t.Name()), "OSM_CACHE_DIR="+s.dir, "OSM_TMP_DIR="+s.dir)
+	cmd.Env = append(os.Environ(), "SIM_HOST="+node, fmt.Sprint("IBSIM_SOCKNAME=", os.Getpid(), s.t.Name()), "OSM_CACHE_DIR="+s.dir,
+		"OSM_TMP_DIR="+s.dir)
 	return cmd
 }
 
@@ -91,7 +92,8 @@ func (s simulation) node(names ...string) *simulatedNode {
 		config := s.dir + "/" + names[0] + ".conf"
 		err := os.WriteFile(config, []byte(n.Text("/etc/opensm/opensm.conf")+"\nsminfo_polling_timeout 1000\n"), 0o600)
 		for guid := range strings.FieldsSeq(host.Assignments([]byte(n.Text("/etc/default/opensm")))["PORTS"]) {
-			n.managers = append(n.managers, s.start(s.command(byGUID[guid], "opensm", "--config", config, "--guid", guid, "--log_file", s.dir+"/"+guid+".log")))
+			n.managers = append(n.managers,
+				s.start(s.command(byGUID[guid], "opensm", "--config", config, "--guid", guid, "--log_file", s.dir+"/"+guid+".log")))
 		}
 		return "", err
 	})
@@ -101,7 +103,8 @@ func (s simulation) node(names ...string) *simulatedNode {
 func (n *simulatedNode) subnetStep(t *testing.T, role string) string {
 	t.Helper()
 	var shown strings.Builder
-	setup := steps.Setup{View: n.View, Machine: n.Machine.Machine, Front: ui.Unattended(&shown, io.Discard), Only: []string{"subnet"}, Accepted: steps.Risks()}
+	setup := steps.Setup{View: n.View, Machine: n.Machine.Machine, Front: ui.Unattended(&shown, io.Discard), Only: []string{"subnet"},
+		Accepted: steps.Risks()}
 	setup.Answers = steps.Answers{"subnet.manager": {role}}
 	outcome, err := steps.Walk(context.WithoutCancel(t.Context()), setup)
 	t.Log(shown.String())
@@ -114,7 +117,10 @@ func (n *simulatedNode) subnetStep(t *testing.T, role string) string {
 func TestSimulatedFabricOfEightNodes(t *testing.T) {
 	ports, nodes := "", ""
 	for i := 1; i <= 8; i++ {
-		width := map[bool]string{true: " w=1"}[i == 8]
+		width := ""
+		if i == 8 {
+			width = " w=1"
+		}
 		ports += fmt.Sprintf("[%d] \"node%[1]d\"[1]%s\n", i, width)
 		nodes += fmt.Sprintf("\nHca 1 \"node%d\"\n[1] \"leaf\"[%[1]d]%s\n", i, width)
 	}
@@ -132,7 +138,8 @@ func TestSimulatedFabricOfEightNodes(t *testing.T) {
 			t.Errorf("node%d: %s", i, state)
 		}
 	}
-	if shown := bystander.subnetStep(t, "here"); len(bystander.managers) > 0 || !strings.Contains(shown, "the master answers: node1") {
+	shown = bystander.subnetStep(t, "here")
+	if len(bystander.managers) > 0 || !strings.Contains(shown, "the master answers: node1") {
 		t.Error("a second master was started, or the first was not found")
 	}
 	if shown := standby.subnetStep(t, "standby"); !strings.Contains(shown, "sminfo says standby, priority 4") {
@@ -163,7 +170,8 @@ func TestSimulatedFabricOfTwoCables(t *testing.T) {
 	fabric := simulate(t, topology)
 	node1 := fabric.node("node1a", "node1b")
 	node1.subnetStep(t, "here")
-	if states := fabric.run("node2a", "ibstat") + fabric.run("node2b", "ibstat"); len(node1.managers) != 2 || strings.Count(states, "State: Active") != 2 {
+	states := fabric.run("node2a", "ibstat") + fabric.run("node2b", "ibstat")
+	if len(node1.managers) != 2 || strings.Count(states, "State: Active") != 2 {
 		t.Errorf("%d managers: %s", len(node1.managers), states)
 	}
 }

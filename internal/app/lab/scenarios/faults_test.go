@@ -47,7 +47,8 @@ func TestFaults(t *testing.T) {
 		{"address gone", "ip address flush dev ens5 scope global", "network.no-address", "", networkReady},
 		{"link down", "ip link set ens5 down", "network.no-link", "", networkReady},
 		{"MTU mismatch", "ip link set ens5 mtu 1400", "network.mtu-mismatch", " --peer node2", networkReady},
-		{"locked memory", "rm /etc/security/limits.d/*; echo '* - memlock 64' >/etc/security/limits.d/site.conf", "userspace.memlock-low", "", programsReady},
+		{"locked memory", "rm /etc/security/limits.d/*; echo '* - memlock 64' >/etc/security/limits.d/site.conf",
+			"userspace.memlock-low", "", programsReady},
 		{"firewall", "echo '" + dropByDefault + "' >/etc/nftables.conf; systemctl enable --now nftables", "network.firewall", "", networkReady},
 		{"device node missing", "rm /dev/infiniband/uverbs0", "userspace.device-node-missing", "", programsReady},
 	} {
@@ -58,7 +59,8 @@ func TestFaults(t *testing.T) {
 			t.Errorf("%s: want only %s", fault.name, fault.code)
 		}
 		if fault.code == "kernel.module-not-loaded" || fault.code == "network.no-address" {
-			if saved := node1.faults("rm -f /tmp/s; rdma-setup snapshot /tmp/s >/dev/null; rdma-setup doctor --root /tmp/s"); !slices.Equal(saved, []string{fault.code}) {
+			saved := node1.faults("rm -f /tmp/s; rdma-setup snapshot /tmp/s >/dev/null; rdma-setup doctor --root /tmp/s")
+			if !slices.Equal(saved, []string{fault.code}) {
 				t.Errorf("%s: the snapshot gives %v", fault.name, saved)
 			}
 		}
@@ -73,7 +75,8 @@ func TestFaults(t *testing.T) {
 	}
 
 	node1.reboot()
-	if left := node1.faults("systemctl is-system-running --wait >/dev/null; rdma-setup doctor --peer node2"); len(left) > 0 {
+	left := node1.faults("systemctl is-system-running --wait >/dev/null; rdma-setup doctor --peer node2")
+	if len(left) > 0 {
 		t.Errorf("after a reboot: %v", left)
 	}
 	node1.sh(`echo 'benchmark.peer = "node2"' >/tmp/peer.toml`)
@@ -105,7 +108,8 @@ func TestAddresses(t *testing.T) {
 
 	// The management interface carries this very connection.
 	node1.sh(`printf 'hardware.software = "rxe"\nnetwork.interface = "ens4"\nnetwork.mtu = 1400\n' >/root/answers.toml`)
-	if output, ok := node1.try(apply + " --accept change-network"); ok || !strings.Contains(output, "--accept unconfirmed-change") {
+	output, ok := node1.try(apply + " --accept change-network")
+	if ok || !strings.Contains(output, "--accept unconfirmed-change") {
 		t.Fatalf("changed with nobody to confirm it:\n%s", output)
 	}
 	wizard := node1.terminal("rdma-setup")

@@ -38,7 +38,8 @@ func kernelBuild(t testing.TB, args ...string) (b built) {
 }
 
 func smallKernel(t testing.TB) built {
-	return kernelBuild(t, "--config", "testdata/small.config", "--driver", "rdma_rxe", "--features", "srp,iser,rds,rds-rdma,nfs-client,nfs-server")
+	return kernelBuild(t, "--config", "testdata/small.config", "--driver", "rdma_rxe", "--features",
+		"srp,iser,rds,rds-rdma,nfs-client,nfs-server")
 }
 
 func oneDriver(t testing.TB, module string) built {

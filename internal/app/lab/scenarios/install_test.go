@@ -27,7 +27,8 @@ func TestInstalled(t *testing.T) {
 	nodes[0].sh(applySoftRoCE)
 	peerReady()
 	for _, n := range nodes {
-		if version := n.sh("rdma-setup --version"); !regexp.MustCompile(`version \d\S+ \(commit [0-9a-f]{12}\)`).MatchString(version) {
+		version := n.sh("rdma-setup --version")
+		if !regexp.MustCompile(`version \d\S+ \(commit [0-9a-f]{12}\)`).MatchString(version) {
 			t.Error(version)
 		}
 		wantTraffic(t, n.json("apply --yes"))

@@ -26,7 +26,8 @@ func TestInterruptions(t *testing.T) {
 	}
 
 	start()
-	if second, ok := node1.try("rdma-setup undo --yes"); ok || !strings.Contains(second, "another rdma-setup (process ") {
+	second, ok := node1.try("rdma-setup undo --yes")
+	if ok || !strings.Contains(second, "another rdma-setup (process ") {
 		t.Errorf("a second run says: %s", second)
 	}
 	node1.sh("pkill -KILL -x rdma-setup")
@@ -55,7 +56,8 @@ func TestInterruptions(t *testing.T) {
 
 func (n node) wantNoInstallInLastRun() {
 	n.t.Helper()
-	if lines, found := n.try(`grep -E '^(Unpacking|Get:)|apt-get install' $(ls -t /var/log/rdma-setup/2*.log | head -n 1)`); found {
+	lines, found := n.try(`grep -E '^(Unpacking|Get:)|apt-get install' $(ls -t /var/log/rdma-setup/2*.log | head -n 1)`)
+	if found {
 		n.t.Errorf("undo installed something:\n%s", lines)
 	}
 }

@@ -43,7 +43,8 @@ type node struct {
 
 func boot(t *testing.T, guests int, packages ...string) []node {
 	t.Helper()
-	machines, err := lab.Start(t.Context(), lab.Options{Guests: guests, Program: program, Packages: packages}, func(string, float64, string) {})
+	machines, err := lab.Start(t.Context(), lab.Options{Guests: guests, Program: program, Packages: packages},
+		func(string, float64, string) {})
 	if err != nil {
 		t.Fatal(err)
 	}

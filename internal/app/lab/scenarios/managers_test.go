@@ -25,8 +25,9 @@ func (root scratchRoot) Run(ctx context.Context, command host.Command, onLine fu
 		"dnf":    {"--installroot=" + dir, "--releasever=9"},
 		"rpm":    {"--root=" + dir},
 		"zypper": {"--root", dir},
-		"pacman": {"--root", dir, "--dbpath", dir + "/var/lib/pacman", "--cachedir", dir + "/var/cache", "--logfile", dir + "/log", "--config", dir + "/etc/pacman.conf"},
-		"rm":     {},
+		"pacman": {"--root", dir, "--dbpath", dir + "/var/lib/pacman", "--cachedir", dir + "/var/cache", "--logfile", dir + "/log",
+			"--config", dir + "/etc/pacman.conf"},
+		"rm": {},
 	}
 	args := slices.Clone(command.Args)
 	at := 0
@@ -122,16 +123,19 @@ func installAndUndo(t *testing.T, machine *host.Machine, supply change.Supply) e
 	if err != nil {
 		return err
 	}
-	if available := supply.Available(ctx, machine.View, []string{"tool", "unknown"}); len(available) == 0 || available["tool"] != "1-1" || available["unknown"] != "" {
+	available := supply.Available(ctx, machine.View, []string{"tool", "unknown"})
+	if len(available) == 0 || available["tool"] != "1-1" || available["unknown"] != "" {
 		t.Errorf("available: %v", available)
 	}
-	if details := strings.Join(actions[0].Details, " "); !strings.Contains(details, "Also adds: library. Removes and upgrades nothing.") {
+	details := strings.Join(actions[0].Details, " ")
+	if !strings.Contains(details, "Also adds: library. Removes and upgrades nothing.") {
 		t.Errorf("the preview says: %s", details)
 	}
 	if err := executor.Apply(ctx, actions, log); err != nil {
 		return err
 	}
-	if again, err := plan(); len(again) > 0 || !slices.Equal(machine.List("/usr/share"), []string{"base", "library", "tool"}) {
+	again, err := plan()
+	if len(again) > 0 || !slices.Equal(machine.List("/usr/share"), []string{"base", "library", "tool"}) {
 		t.Errorf("after the install: %v, %v, %v", again, err, machine.List("/usr/share"))
 	}
 	_, err = executor.Undo(ctx, change.UndoOptions{}, log)

@@ -15,7 +15,8 @@ const aptInstall = "DEBIAN_FRONTEND=noninteractive apt-get install -y --no-insta
 // kernelsWithHeaders looks up the oldest and the newest 6.1 kernel that can have drivers built for it.
 func kernelsWithHeaders(t *testing.T) (oldest, newest string) {
 	t.Helper()
-	output, err := exec.Command("sh", "-c", `apt-cache pkgnames linux-headers-6.1.0- | sed -nE 's/^linux-headers-(6.1.0-[0-9]+-amd64)$/\1/p' | sort -V`).Output()
+	output, err := exec.Command("sh", "-c",
+		`apt-cache pkgnames linux-headers-6.1.0- | sed -nE 's/^linux-headers-(6.1.0-[0-9]+-amd64)$/\1/p' | sort -V`).Output()
 	releases := strings.Fields(string(output))
 	if err != nil || len(releases) < 2 {
 		t.Fatalf("this needs a Debian 12 host whose mirror has two kernels with headers: %v %v", releases, err)
@@ -28,7 +29,8 @@ func bootOldKernel(t *testing.T, packages ...string) (n node, oldest, newest str
 	t.Helper()
 	oldest, newest = kernelsWithHeaders(t)
 	n = boot(t, 1, slices.Concat(packages, []string{"linux-image-" + oldest, "linux-headers-" + oldest, "linux-image-" + newest})...)[0]
-	n.sh("apt-get update; " + aptInstall + "linux-image-" + oldest + "; DEBIAN_FRONTEND=noninteractive dpkg --purge linux-image-amd64 linux-image-" + newest)
+	n.sh("apt-get update; " + aptInstall + "linux-image-" + oldest +
+		"; DEBIAN_FRONTEND=noninteractive dpkg --purge linux-image-amd64 linux-image-" + newest)
 	if err := n.UseBootLoader(t.Context()); err != nil {
 		t.Fatal(err)
 	}
@@ -55,7 +57,8 @@ func TestReinstallAfterUpgrades(t *testing.T) {
 		if output := node1.sh(aptInstall + upgrade[0]); !warning.MatchString(output) {
 			t.Errorf("the hook did not warn:\n%s", output)
 		}
-		if faults := node1.faults("rdma-setup reinstall --check"); !slices.Equal(faults, []string{"kernel.next-boot-lacks-driver"}) {
+		faults := node1.faults("rdma-setup reinstall --check")
+		if !slices.Equal(faults, []string{"kernel.next-boot-lacks-driver"}) {
 			t.Errorf("--check found %v", faults)
 		}
 		if login := node1.terminal("su - admin -c true").await("exit status"); !warning.MatchString(login) {
@@ -65,7 +68,8 @@ func TestReinstallAfterUpgrades(t *testing.T) {
 		node1.rebootInto(upgrade[1])
 		wizard := node1.terminal("rdma-setup")
 		wizard.await("(?s)RDMA did not come along.*missing: siw.*quit")
-		if summary := wizard.enterUntil("enter finish"); !regexp.MustCompile(`(?s)RDMA works.*Bandwidth +[\d.]+ Gb/s +[\d.]*[1-9][\d.]* Gb/s`).MatchString(summary) {
+		summary := wizard.enterUntil("enter finish")
+		if !regexp.MustCompile(`(?s)RDMA works.*Bandwidth +[\d.]+ Gb/s +[\d.]*[1-9][\d.]* Gb/s`).MatchString(summary) {
 			t.Fatal("the summary has no measurement")
 		}
 		wizard.enter()

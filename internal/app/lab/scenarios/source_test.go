@@ -78,7 +78,8 @@ func TestSourceBuilds(t *testing.T) {
 func TestSourceRPM(t *testing.T) {
 	built := userspaceBuild(t, "--format", "rpm", upstream(t, "perftest"))[0]
 	for file, want := range map[string]string{built.SourceRPM: "source.tar.gz", built.Path: "/opt/rdma-setup/bin/ib_write_bw"} {
-		if listing, err := exec.Command("rpm", "--query", "--list", "--package", file).Output(); err != nil || !strings.Contains(string(listing), want) {
+		listing, err := exec.Command("rpm", "--query", "--list", "--package", file).Output()
+		if err != nil || !strings.Contains(string(listing), want) {
 			t.Errorf("%s: %v: %s", file, err, listing)
 		}
 	}
@@ -101,7 +102,8 @@ func TestOpenMPIOffline(t *testing.T) {
 	wizard.enter("/root/debs")
 	wizard.enterUntil("enter finish")
 
-	if ranks := node1.sh(`su - admin -c 'mpirun --oversubscribe -n 2 printenv OMPI_COMM_WORLD_RANK' | sort | xargs`); ranks != "0 1" {
+	ranks := node1.sh(`su - admin -c 'mpirun --oversubscribe -n 2 printenv OMPI_COMM_WORLD_RANK' | sort | xargs`)
+	if ranks != "0 1" {
 		t.Errorf("the ranks said: %s", ranks)
 	}
 	node1.sh("systemctl start slurmd; grep 'locked memory *unlimited' /proc/$(systemctl show -P MainPID slurmd)/limits")

@@ -27,7 +27,8 @@ func TestSubnetManager(t *testing.T) {
 	node1.sh(simulatedFabric)
 	before := node1.inventory()
 
-	if output, ok := node1.try("rdma-setup apply --yes --only subnet"); ok || !strings.Contains(output, "--accept start-subnet-manager") {
+	output, ok := node1.try("rdma-setup apply --yes --only subnet")
+	if ok || !strings.Contains(output, "--accept start-subnet-manager") {
 		t.Fatalf("--yes alone went ahead:\n%s", output)
 	}
 	node1.wantInventory(before)

@@ -25,7 +25,8 @@ type terminal struct {
 func open(t *testing.T, args ...string) *terminal {
 	t.Helper()
 	term := &terminal{t: t, socket: filepath.Join(t.TempDir(), "tmux")}
-	term.tmux("-u", "-f", "/dev/null", "new-session", "-d", "-x", "80", "-y", "24", host.Quote(args)+`; echo "exit status $?"; exec sleep 3600`)
+	term.tmux("-u", "-f", "/dev/null", "new-session", "-d", "-x", "80", "-y", "24",
+		host.Quote(args)+`; echo "exit status $?"; exec sleep 3600`)
 	t.Cleanup(term.hangUp)
 	return term
 }

@@ -36,7 +36,8 @@ func (m *Machine) Apt(repository map[string][]string) map[string]bool {
 	save := func() (string, error) {
 		var status strings.Builder
 		for _, name := range slices.Sorted(maps.Keys(installed)) {
-			fmt.Fprintf(&status, "Package: %s\nStatus: install ok installed\nVersion: 1\nDepends: %s\n\n", name, strings.Join(repository[name], ", "))
+			fmt.Fprintf(&status, "Package: %s\nStatus: install ok installed\nVersion: 1\nDepends: %s\n\n", name,
+				strings.Join(repository[name], ", "))
 		}
 		return "", m.WriteFile("/var/lib/dpkg/status", []byte(status.String()), 0o644)
 	}

@@ -12,15 +12,16 @@ import (
 )
 
 // basicPackages are what the wizard may install on a guest.
-var basicPackages = []string{"rdma-core", "ibverbs-providers", "ibverbs-utils", "rdmacm-utils", "infiniband-diags", "perftest", "qperf", "opensm"}
+var basicPackages = []string{"rdma-core", "ibverbs-providers", "ibverbs-utils", "rdmacm-utils", "infiniband-diags", "perftest", "qperf",
+	"opensm"}
 
-// buildShelf makes a disk that holds an apt repository of the named packages and all that a bare guest
+// buildRepository makes a disk that holds an apt repository of the named packages and all that a bare guest
 // lacks to install them. The guests are offline, and their real apt installs from it. It needs no root.
-func buildShelf(ctx context.Context, image string, extra []string, progress Progress) (string, error) {
+func buildRepository(ctx context.Context, image string, extra []string, progress Progress) (string, error) {
 	packages := slices.Concat(basicPackages, extra)
-	shelf := filepath.Join(image, "shelf-"+fingerprint(strings.Join(packages, " "))+".raw")
-	if _, err := os.Stat(shelf); err == nil {
-		return shelf, nil
+	repository := filepath.Join(image, "repository-"+fingerprint(strings.Join(packages, " "))+".raw")
+	if _, err := os.Stat(repository); err == nil {
+		return repository, nil
 	}
 	draft, err := os.MkdirTemp(image, "draft-")
 	if err != nil {
@@ -47,7 +48,7 @@ func buildShelf(ctx context.Context, image string, extra []string, progress Prog
 			return "", fmt.Errorf("fetch packages for the machines: %w", err)
 		}
 	}
-	return shelf, os.Rename(disk, shelf)
+	return repository, os.Rename(disk, repository)
 }
 
 // privateApt writes a configuration under which apt sees a bare guest's state, and none of this computer's.

@@ -175,5 +175,5 @@ func killed(err error) bool {
 
 // lineBuffered keeps perftest from holding its output back until it exits, as it does on a pipe.
 func lineBuffered(args []string) host.Command {
-	return host.Leash(append([]string{"stdbuf", "-oL"}, args...))
+	return host.EndWithCaller(append([]string{"stdbuf", "-oL"}, args...))
 }

@@ -16,7 +16,7 @@ type script struct {
 }
 
 func (s *script) Run(ctx context.Context, command host.Command, onLine func(string)) error {
-	if !command.Leashed {
+	if !command.EndsWithCaller {
 		return nil // the question whether the node still answers
 	}
 	output := s.outputs[0]

@@ -54,6 +54,6 @@ func watchPulse(ctx context.Context, peer host.Programs, stop context.CancelCaus
 	missed := time.AfterFunc(silenceLimit, func() { stop(errNoPulse) })
 	defer missed.Stop()
 	// It ends only by being stopped, or with the connection, which the server's end reports.
-	_ = peer.Run(ctx, host.Leash([]string{"sh", "-c", "while echo; do sleep 1 >/dev/null 2>&1; done"}),
+	_ = peer.Run(ctx, host.EndWithCaller([]string{"sh", "-c", "while echo; do sleep 1 >/dev/null 2>&1; done"}),
 		func(string) { missed.Reset(pulseLimit) })
 }

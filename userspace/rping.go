@@ -29,7 +29,8 @@ func Ping(ctx context.Context, programs host.Programs, address netip.Addr) error
 func pingOnce(ctx context.Context, programs host.Programs, address netip.Addr) (answered bool) {
 	ctx, stop := context.WithTimeout(ctx, pingDeadline)
 	rping := func(role string, onLine func(string)) {
-		_ = programs.Run(ctx, host.Leash([]string{"stdbuf", "-oL", "rping", role, "-a", address.String(), "-C", "1", "-v", "-d"}), onLine)
+		rping := []string{"stdbuf", "-oL", "rping", role, "-a", address.String(), "-C", "1", "-v", "-d"}
+		_ = programs.Run(ctx, host.EndWithCaller(rping), onLine)
 	}
 	listening, served := make(chan struct{}, 1), make(chan struct{})
 	go func() {

@@ -96,7 +96,7 @@ func (n relayedNode) Run(ctx context.Context, command host.Command, onLine func(
 		defer n.mutex.Unlock()
 		delete(n.jobs, number)
 	}()
-	if _, err := io.WriteString(n.orders, encode(order{n.id, number, command.Args, command.Leashed})); err != nil {
+	if _, err := io.WriteString(n.orders, encode(order{n.id, number, command.Args, command.EndsWithCaller})); err != nil {
 		return cmp.Or[error](ctx.Err(), errLost)
 	}
 	// After a cancel it still waits for the end, so that the next test finds the port free.

@@ -71,10 +71,10 @@ type reply struct {
 
 // order has one node of a relay start a program or, with no arguments, stop it.
 type order struct {
-	To      string
-	Job     int
-	Args    []string `json:",omitempty"`
-	Leashed bool     `json:",omitempty"`
+	To             string
+	Job            int
+	Args           []string `json:",omitempty"`
+	EndsWithCaller bool     `json:",omitempty"`
 }
 
 // relayed is what came of an order: lines, and in the end a status.

@@ -51,7 +51,7 @@ func (a *agent) runOrder(ctx context.Context, o order) {
 		}
 	})
 	defer timer.Stop()
-	err := a.machine.Run(ctx, host.Command{Args: o.Args, Leashed: o.Leashed}, func(line string) {
+	err := a.machine.Run(ctx, host.Command{Args: o.Args, EndsWithCaller: o.EndsWithCaller}, func(line string) {
 		bundling.Lock()
 		defer bundling.Unlock()
 		bundle.Lines = append(bundle.Lines, line)

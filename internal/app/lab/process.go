@@ -62,16 +62,16 @@ const stopWithInput = `exec 3<&0; trap : TERM; { read -r _ <&3; kill -TERM 0; } 
 
 // RunAsRoot runs a command on this computer, through sudo unless we are root. sudo must already hold the user's password.
 func RunAsRoot(ctx context.Context, command host.Command, onLine func(string)) error {
-	input, leash, err := os.Pipe()
+	input, writeEnd, err := os.Pipe()
 	if err != nil {
 		return err
 	}
 	defer input.Close()
-	defer leash.Close()
+	defer writeEnd.Close()
 	program := command.Args[0]
 	if !command.Uninterruptible {
 		command.Args = append([]string{"sh", "-c", stopWithInput, "sh"}, command.Args...)
-		defer context.AfterFunc(ctx, func() { _ = leash.Close() })()
+		defer context.AfterFunc(ctx, func() { _ = writeEnd.Close() })()
 	}
 	if os.Geteuid() != 0 {
 		sudo := host.Sudo(slices.Concat([]string{"env"}, command.Env, command.Args)...)

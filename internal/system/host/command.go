@@ -18,9 +18,9 @@ type Command struct {
 	Dir  string   `json:"dir,omitempty"`
 	// Uninterruptible commands run to their end whatever happens to us: a half-run package manager breaks a machine.
 	Uninterruptible bool `json:"steadfast,omitempty"`
-	// Leashed commands get an input that closes when they are cancelled or when we die. See Leash.
-	Leashed bool `json:"-"`
-	// Input is what the program reads; nil is nothing. It cannot go with a leash.
+	// EndsWithCaller commands get an input that closes when they are cancelled or when we die. See EndWithCaller.
+	EndsWithCaller bool `json:"-"`
+	// Input is what the program reads; nil is nothing. It cannot be combined with EndsWithCaller.
 	Input io.Reader `json:"-"`
 	// As is the account to run under; nil is our own.
 	As *Account `json:"-"`
@@ -78,14 +78,14 @@ func Quote(args []string) string {
 	return strings.Join(words, " ")
 }
 
-// leashScript runs its arguments until they end or its input closes.
-const leashScript = `exec 3<&0; "$@" </dev/null 3<&- & job=$!
+// watchInputScript runs its arguments until they end or its input closes.
+const watchInputScript = `exec 3<&0; "$@" </dev/null 3<&- & job=$!
 { read -r _ <&3; kill "$job"; } >/dev/null 2>&1 & watcher=$!
 wait "$job"; status=$?; kill "$watcher" 2>/dev/null; exit "$status"`
 
-// Leash wraps a command so that it cannot outlive us, here or at the far end of ssh, even if we are killed.
-func Leash(args []string) Command {
-	return Command{Args: append([]string{"sh", "-c", leashScript, "sh"}, args...), Leashed: true}
+// EndWithCaller wraps a command so that it cannot outlive us, here or at the far end of ssh, even if we are killed.
+func EndWithCaller(args []string) Command {
+	return Command{Args: append([]string{"sh", "-c", watchInputScript, "sh"}, args...), EndsWithCaller: true}
 }
 
 // Prefix is where source builds are installed. We look for programs there first, so that later steps use what was built.

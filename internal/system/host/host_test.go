@@ -95,11 +95,11 @@ func TestAnUninterruptibleCommandOutlastsACancel(t *testing.T) {
 	}
 }
 
-func TestALeashedCommandEndsWithItsLeash(t *testing.T) {
+func TestACommandEndsWithItsCaller(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	pid := 0
-	err := Local().Run(ctx, Leash([]string{"sh", "-c", "echo $$; exec sleep 600"}), func(line string) {
+	err := Local().Run(ctx, EndWithCaller([]string{"sh", "-c", "echo $$; exec sleep 600"}), func(line string) {
 		if pid == 0 {
 			pid, _ = strconv.Atoi(line)
 		}

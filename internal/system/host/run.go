@@ -43,7 +43,7 @@ func (localPrograms) Run(ctx context.Context, command Command, onLine func(strin
 	if command.Uninterruptible {
 		err = runUninterruptible(cmd, output)
 	} else {
-		err = runCancellable(cmd, command.Leashed, output)
+		err = runCancellable(cmd, command.EndsWithCaller, output)
 	}
 	output.flush()
 	if ctx.Err() != nil {
@@ -89,15 +89,15 @@ type missingProgram string
 func (m missingProgram) Error() string { return "the program " + string(m) + " is not installed" }
 func (missingProgram) Unwrap() error   { return fs.ErrNotExist }
 
-func runCancellable(cmd *exec.Cmd, leashed bool, output io.Writer) error {
+func runCancellable(cmd *exec.Cmd, endsWithCaller bool, output io.Writer) error {
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = output, output, stopGrace
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
-	if leashed {
-		leash, err := cmd.StdinPipe()
+	if endsWithCaller {
+		writeEnd, err := cmd.StdinPipe()
 		if err != nil {
 			return err
 		}
-		cmd.Cancel = leash.Close
+		cmd.Cancel = writeEnd.Close
 	}
 	// A daemon that the program left behind may hold the output open; the program itself has succeeded.
 	if err := cmd.Run(); !errors.Is(err, exec.ErrWaitDelay) {

@@ -71,7 +71,7 @@ func Lost(err error) bool {
 func (p *Peer) Run(ctx context.Context, command Command, onLine func(string)) error {
 	withPath := "PATH=" + strings.Join(builtPath, ":") + `:$PATH:/usr/sbin:/sbin LC_ALL=C exec env "$@"`
 	ssh := p.ssh([]string{"-o", "BatchMode=yes"}, Quote(slices.Concat([]string{"sh", "-c", withPath, "sh"}, command.Env, command.Args)))
-	ssh.Leashed, ssh.Input = command.Leashed, command.Input
+	ssh.EndsWithCaller, ssh.Input = command.EndsWithCaller, command.Input
 	return p.local.Run(ctx, ssh, onLine)
 }
 

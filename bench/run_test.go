@@ -139,3 +139,10 @@ func (f frozen) Run(ctx context.Context, _ host.Command, onLine func(string)) er
 	<-ctx.Done()
 	return ctx.Err()
 }
+
+func TestARunThatPrintsNoRowIsNoSuccess(t *testing.T) {
+	result, err := runScripts(t, Test{Operation: Write, Latency: true}, []string{waiting}, []string{latencyHeading + "succeeds"})
+	if err == nil {
+		t.Errorf("%+v", result)
+	}
+}

@@ -102,3 +102,11 @@ func TestAnInstalledKernelIsNeverWrittenOver(t *testing.T) {
 		t.Error(script(actions), err)
 	}
 }
+
+func TestAKernelThatGRUBDoesNotListIsNeverChosenForABoot(t *testing.T) {
+	view := host.FromListing(running + onExt4 + grubMenu)
+	err := FindBootLoader(view).PlanOnce(view, "6.1.5-rdma1")[0].Check(view)
+	if err == nil || !strings.Contains(err.Error(), "no entry for 6.1.5-rdma1") {
+		t.Error(err)
+	}
+}

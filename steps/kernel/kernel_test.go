@@ -125,6 +125,16 @@ func TestUnderSecureBootTheKeyIsEnrolledBeforeTheModuleLoads(t *testing.T) {
 	}
 }
 
+func TestUnderSecureBootAnUnsignedModuleIsNeverLoaded(t *testing.T) {
+	m, setup := lackingSiw(t)
+	m.Add("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c: \x06\x00\x00\x00\x01")
+	m.On("modinfo -F signer siw", hosttest.Prints(""))
+	outcome := steptest.WalkOn(t, m, setup)
+	if outcome.Failure == nil || !strings.Contains(outcome.Failure.Error(), "without signing it") || steptest.Ran(m, "modprobe") {
+		t.Errorf("%+v, %v", outcome, m.Ran)
+	}
+}
+
 func TestUndoDoesNotCutStorageOffUnasked(t *testing.T) {
 	m := steptest.SampleNode(t)
 	steptest.WalkOn(t, m, steps.Setup{Only: []string{"kernel"}})

@@ -57,6 +57,20 @@ func TestAnAddressIsNeverInventedClashingOrForeignToTheCloud(t *testing.T) {
 	}
 }
 
+func TestAnAddressThatCannotBeThisNodesIsRefused(t *testing.T) {
+	for _, address := range []string{"192.0.2.0/24", "192.0.2.255/24", "127.0.0.2/8", "224.0.0.5/24", "192.0.2.5/32"} {
+		if _, err := steps.ParseAnswers([]byte("network.address = '" + address + "'")); err == nil {
+			t.Errorf("%s is taken", address)
+		}
+	}
+	m := steptest.Fault{Add: ipoib}.Machine(t)
+	m.On("arping -D", hosttest.Fails("Unicast reply from 192.0.2.5 [52:54:00:00:00:02]  0.7ms"))
+	outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"network"}, Answers: steps.Answers{"network.address": {"192.0.2.5/24"}}})
+	if outcome.Changed > 0 || outcome.Failure == nil || !strings.Contains(outcome.Failure.Error(), "already answers") {
+		t.Errorf("%+v", outcome)
+	}
+}
+
 func TestPortModes(t *testing.T) {
 	ethernet := steps.Answers{"network.port_mode": {"ethernet"}}
 	got, err := networkPlan(t, "CARD/device: 0x1003;DEV/ports/2/link_layer: InfiniBand", ethernet)

@@ -1,6 +1,7 @@
 package subnet_test
 
 import (
+	"strings"
 	"testing"
 
 	"rdma-setup/internal/app/steptest"
@@ -36,5 +37,14 @@ func TestAManagerIsPlannedOnlyWhenTheFabricSaysThatItHasNone(t *testing.T) {
 		if len(outcome.Actions) != 0 || outcome.Failure != nil {
 			t.Errorf("%s: %+v", name, outcome)
 		}
+	}
+}
+
+func TestTheDistributionsManagerIsNeverMixedWithAVendorStack(t *testing.T) {
+	m := steptest.SampleNode(t)
+	m.Add("/etc/infiniband/info:")
+	outcome := steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"subnet"}})
+	if len(outcome.Actions) > 0 || outcome.Failure == nil || !strings.Contains(outcome.Failure.Error(), "vendor's own installer") {
+		t.Errorf("%+v", outcome)
 	}
 }

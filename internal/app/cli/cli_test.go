@@ -44,6 +44,8 @@ func TestBadUsageExitsWithTwoAndNamesTheCause(t *testing.T) {
 		{"apply --root " + root + " --yes --answers -", "\n[kernel]\nfeature = []", "line 3"},
 		{"apply --root " + root + " --yes", "", "only reads"},
 		{"--plain --root " + root, "", "input ended"},
+		{"cluster apply --nodes n1 --yes --accept reboot", "", "in batches"},
+		{"cluster apply --nodes n1", "", "nobody can be asked"},
 	} {
 		status, _, stderr := run(c.stdin, strings.Fields(c.args)...)
 		if status != exitUsage || !strings.Contains(stderr, c.want) {

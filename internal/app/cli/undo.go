@@ -101,10 +101,16 @@ func (a *app) undo(ctx context.Context, flags undoFlags) error {
 	if err != nil {
 		return err
 	}
+	return a.reportUndo(outcome)
+}
+
+func (a *app) reportUndo(outcome undo.Outcome) error {
 	failed := []fields{}
 	for _, failure := range outcome.Failed {
 		failed = append(failed, fields{"step": failure.Action.Step, "summary": failure.Action.Summary, "error": failure.Cause.Error()})
 	}
 	result := fields{"changed": len(outcome.Ran), "failed": failed, "notes": list(outcome.Notes)}
-	return a.report(walk.Outcome{Actions: outcome.Ran, Failure: outcome.Failure, Reboot: outcome.Reboot}, result)
+	// A reboot would not mend an inverse that has failed, so the failure decides the exit status.
+	reboot := outcome.Reboot && outcome.Failure == nil
+	return a.report(walk.Outcome{Actions: outcome.Ran, Failure: outcome.Failure, Reboot: reboot}, result)
 }

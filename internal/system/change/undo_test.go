@@ -255,8 +255,11 @@ func TestAGarbledJournalIsRefusedAndKept(t *testing.T) {
 }
 
 func TestAnActionThatTheJournalWouldRefuseIsNeverRun(t *testing.T) {
+	fetching := Run("Install it again", "apt-get", "install", "tool")
+	fetching.Kind, fetching.Packages = InstallPackages, []string{"tool"}
 	m := hosttest.New(t, "")
-	for _, action := range []Action{{Kind: "paint"}, write("relative", "x"), Run("Do", "do").UndoneBy(Action{Kind: RunCommand})} {
+	for _, action := range []Action{{Kind: "paint"}, write("relative", "x"), Run("Do", "do").UndoneBy(Action{Kind: RunCommand}),
+		Run("Do", "do").UndoneBy(fetching)} {
 		if err := apply(t, m, action); err == nil || len(m.Ran) > 0 {
 			t.Errorf("%+v: %v", action, err)
 		}

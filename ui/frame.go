@@ -26,9 +26,9 @@ func (t theme) header(frame step.Frame, width int) []string {
 	return lines
 }
 
-// trail names every step where there is room, and otherwise only the current one.
+// trail names every step where there is room, then those that are not skipped, and at the least the current one.
 func (t theme) trail(frame step.Frame, width int) string {
-	var named, bare []string
+	var named, unskipped, bare []string
 	for i, stop := range frame.Trail {
 		symbol := t.symbol(stop.Mark)
 		full := symbol + " " + t.faint.Render(stop.Title)
@@ -37,9 +37,14 @@ func (t theme) trail(frame step.Frame, width int) string {
 			symbol = full
 		}
 		named, bare = append(named, full), append(bare, symbol)
+		if i == frame.Current || stop.Mark != step.Skipped {
+			unskipped = append(unskipped, full)
+		}
 	}
-	if line := strings.Join(named, "  "); ansi.StringWidth(line) <= width {
-		return line
+	for _, stops := range [][]string{named, unskipped} {
+		if line := strings.Join(stops, "  "); ansi.StringWidth(line) <= width {
+			return line
+		}
 	}
 	return strings.Join(bare, " ")
 }

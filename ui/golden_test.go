@@ -225,3 +225,13 @@ func TestPlainNamesAWaitOfUnknownLength(t *testing.T) {
 		t.Error(printed)
 	}
 }
+
+func TestALongTrailKeepsTheNamesThatMatter(t *testing.T) {
+	for mark, want := range map[step.Mark]string{step.Skipped: "● Storage", step.Good: strings.Repeat("✓ ", 9) + "● Storage"} {
+		frame := step.Frame{Trail: slices.Repeat([]step.Stop{{Title: "Hardware", Mark: mark}}, 9), Current: 9}
+		frame.Trail = append(frame.Trail, step.Stop{Title: "Storage"})
+		if got := newTheme(io.Discard, true).trail(frame, 78); got != want {
+			t.Errorf("want %q, got %q", want, got)
+		}
+	}
+}

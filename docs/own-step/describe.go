@@ -4,13 +4,18 @@ import (
 	"context"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 
 	"rdma-setup/hw"
 	"rdma-setup/steps/step"
 )
 
-const bootRule = "/etc/udev/rules.d/90-node-description.rules"
+// rdma-core's daemon writes each device's description at every boot, so the step tells it what to write.
+const (
+	daemon     = "rdma-ndd"
+	formatFile = "/etc/systemd/system/rdma-ndd.service.d/site.conf"
+)
 
 var (
 	rackKey = step.TextKey{
@@ -38,8 +43,8 @@ func describeStep() step.Step {
 		Name:        "describe",
 		Title:       "Description",
 		Purpose:     "name this node for the fabric's tools",
-		Explanation: "Tools such as ibnetdiscover show each node by its description. At first that is only the model of its card.",
-		Needs:       []string{"network"},
+		Explanation: "Tools such as ibnetdiscover show each node by its description. This step puts its host name and rack there.",
+		Needs:       []string{"userspace", "network"},
 		Optional:    true,
 		Keys:        []step.Key{rackKey},
 		Risks:       []step.Risk{renameRisk},
@@ -49,38 +54,35 @@ func describeStep() step.Step {
 	}
 }
 
-func shortHostname(view *step.View) string {
-	name, _, _ := strings.Cut(view.Hostname(), ".")
-	return name
-}
-
 func plan(_ context.Context, look *step.Look) (p step.Plan, err error) {
-	p.Lead = "The fabric's tools can show this node by its host name."
-	if !plainName.MatchString(shortHostname(look.View)) {
-		return p, errors.New("this machine has no host name that fits into a description")
-	}
-	if len(look.Survey().Devices) == 0 {
-		p.Pending = "There is no RDMA device to describe yet."
+	p.Lead = "The fabric's tools can show this node by its host name and rack."
+	if !look.HasSystemd() || !look.HasProgram(daemon) || len(look.Survey().Devices) == 0 {
+		p.Pending = "This needs an RDMA device, systemd, and rdma-core's " + daemon + "."
 		return p, nil
 	}
 	rack := look.Enter(rackKey, "Which rack is it in? Leave it empty for none:", "")
-	description := strings.TrimSpace(shortHostname(look.View) + " " + rack)
-	rule := `ACTION=="add|move", SUBSYSTEM=="infiniband", ATTR{node_desc}="` + description + "\"\n"
-	p.Actions = step.EnsureFile(look.View, "Set the description at every boot", bootRule, rule)
-	for _, device := range look.Survey().Devices {
-		if old := look.Text(device.File("node_desc")); old != description {
-			rename := setDescription(device, description).UndoneBy(setDescription(device, old))
-			rename.Risks = []step.Risk{renameRisk}
-			p.Actions = append(p.Actions, rename)
-		}
+	// The daemon reads %h as the host name, and systemd needs the % doubled.
+	setting := "[Service]\nEnvironment=\"RDMA_NDD_ND_FORMAT=" + strings.TrimSpace("%%h "+rack) + "\"\n"
+	write := step.EnsureFile(look.View, "Set the form of the description", formatFile, setting)
+	if len(write) == 0 && len(staleDevices(look.Survey())) == 0 {
+		return p, nil
 	}
+	stop := step.Run("Stop "+daemon, "systemctl", "stop", daemon)
+	start := step.Run("Start "+daemon+", which describes each device", "systemctl", "daemon-reload").
+		AndThen("systemctl", "start", daemon)
+	// Undo runs backwards: it too stops the daemon, then restores the file, and then starts it.
+	p.Actions = slices.Concat([]step.Action{stop.UndoneBy(start)}, write, []step.Action{start.UndoneBy(stop)})
+	p.Actions[0].Risks = []step.Risk{renameRisk}
 	return p, nil
 }
 
-// setDescription passes the text as an argument, so that the shell never reads it.
-func setDescription(device hw.Device, description string) step.Action {
-	summary := "Set the description of " + device.Name + " to \"" + description + "\""
-	return step.Run(summary, "sh", "-c", `printf %s "$1" >"$2"`, "sh", description, device.File("node_desc"))
+// staleDevices lists the devices whose description does not start with the host name.
+func staleDevices(survey *hw.Survey) []hw.Device {
+	hostname, _, _ := strings.Cut(survey.Hostname(), ".")
+	return slices.DeleteFunc(slices.Clone(survey.Devices), func(device hw.Device) bool {
+		name, _, _ := strings.Cut(survey.Text(device.File("node_desc")), " ")
+		return name == hostname
+	})
 }
 
 func checks(exam *step.Exam) []step.Check {
@@ -88,14 +90,12 @@ func checks(exam *step.Exam) []step.Check {
 		Code: "describe.stale", Severity: step.Warn, Step: "describe",
 		Why: "A node with a wrong description is hard to find in the fabric.",
 		Look: func(_ context.Context, found *step.Collector) {
-			if !exam.Exists(bootRule) {
+			if !exam.Exists(formatFile) {
 				return // the step has not been run here
 			}
-			for _, device := range exam.Devices {
+			for _, device := range staleDevices(exam.Survey) {
 				description := exam.Text(device.File("node_desc"))
-				if name, _, _ := strings.Cut(description, " "); name != shortHostname(exam.View) {
-					found.Add(device.Name, "Run rdma-setup --only describe.", "%s is described as %q.", device.Name, description)
-				}
+				found.Add(device.Name, "Run rdma-setup --only describe.", "%s is described as %q.", device.Name, description)
 			}
 		},
 	}}

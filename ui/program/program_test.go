@@ -19,7 +19,7 @@ func TestASitesOwnStepAppearsEverywhere(t *testing.T) {
 		t.Fatalf("%v; \"make docs\" brings its go.mod up to date\n%s", err, output)
 	}
 	m := hosttest.New(t, assets.Text("sample/node.txt"))
-	m.Add("/etc/udev/rules.d/90-node-description.rules:\n/sys/class/infiniband/mlx5_0/node_desc: MT4119 ConnectX5")
+	m.Add("/usr/sbin/rdma-ndd:\n/etc/systemd/system/rdma-ndd.service.d/site.conf:\n/sys/class/infiniband/mlx5_0/node_desc: MT4119 ConnectX5")
 	root := " --root " + m.Dir
 	const rack = "[describe]\nrack = \"r7\"\n"
 	for _, c := range []struct {
@@ -32,13 +32,13 @@ func TestASitesOwnStepAppearsEverywhere(t *testing.T) {
 		{args: "doctor --list", want: []string{"describe.stale"}},
 		{args: "doctor" + root, want: []string{`mlx5_0 is described as "MT4119 ConnectX5"`}},
 		{args: "plan --json" + root, want: []string{`"step": "kernel"`}, not: "describe"},
-		{args: "plan --json --answers -" + root, input: rack, want: []string{`"step": "describe"`, "node01 r7", `"rename-node"`}},
+		{args: "plan --json --answers -" + root, input: rack, want: []string{`"step": "describe"`, "%%h r7", `"rename-node"`}},
 		{args: "plan --only describe" + root, want: []string{"Risk rename-node"}, not: "modprobe"},
 		{args: "plan --answers -" + root, input: "[describe]\nrak = \"r7\"",
 			want: []string{`line 2: unknown key "describe.rak"; did you mean "describe.rack"`}},
 		{args: "plan --answers -" + root, input: "describe.rack = \"a;b\"", want: []string{"describe.rack: a rack's name"}},
 		{args: "--plain" + root, input: strings.Repeat("\n", 20), want: []string{"[ ] Description: name this node"}, not: "Which rack"},
-		{args: "--plain --only describe" + root, input: "r9\n\n", want: []string{"Which rack", "node01 r9"}, not: "What is this cluster for"},
+		{args: "--plain --only describe" + root, input: "r9\n\n", want: []string{"Which rack", "%%h r9"}, not: "What is this cluster for"},
 	} {
 		command := exec.Command(program, strings.Fields(c.args)...)
 		command.Stdin = strings.NewReader(c.input)

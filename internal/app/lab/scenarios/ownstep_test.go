@@ -38,10 +38,12 @@ func TestOwnStep(t *testing.T) {
 
 	node1.reboot()
 	node1.sh("timeout 60 sh -c 'until " + description + " | grep -x \"node1 r12\"; do sleep 1; done'")
-	t.Log(node1.sh("hostname renamed; site-rdma-setup doctor --json | grep describe.stale; site-rdma-setup plan --only describe"))
-	node1.sh("site-rdma-setup apply --yes --only describe --accept rename-node; " + description + " | grep -x 'renamed r12'")
+	node1.sh("echo other >/sys/class/infiniband/rxe0/node_desc; site-rdma-setup doctor --json | grep describe.stale")
+	t.Log(node1.sh("site-rdma-setup apply --yes --only describe --accept rename-node"))
+	node1.sh(description + " | grep -x 'node1 r12'")
 
 	// The journal holds the inverses, so a build without the step can undo it.
-	node1.sh("rdma-setup undo --yes --run last; " + description + " | grep -x 'node1 r12'; rdma-setup undo --yes")
+	node1.sh("rdma-setup undo --yes --run last; rdma-setup undo --yes --run last; " + description + " | grep -x 'node1 rxe0'")
+	node1.sh("rdma-setup undo --yes")
 	node1.wantInventory(bare)
 }

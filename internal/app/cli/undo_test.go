@@ -52,7 +52,7 @@ func runUndo(t *testing.T, m *hosttest.Machine, options undo.Options) (report un
 func TestAnUnfinishedUndoExitsWithOneUntilItSucceeds(t *testing.T) {
 	m := withOpensm(t)
 	report, front, status := runUndo(t, m, undo.Options{})
-	if status != exitWith(exitFailed) || report.Failure.Code != "setup.undo-incomplete" || len(report.Failed) != 1 ||
+	if !errors.Is(status, exitWith(exitFailed)) || report.Failure.Code != "setup.undo-incomplete" || len(report.Failed) != 1 ||
 		report.Failed[0].Step != "subnet" || !strings.Contains(report.Failed[0].Error, "connect to bus") {
 		t.Fatalf("%v, %+v", status, report)
 	}
@@ -87,7 +87,7 @@ func TestEnterAloneUndoesNothing(t *testing.T) {
 
 func TestAFailedInverseOutranksAReboot(t *testing.T) {
 	outcome := undo.Outcome{Reboot: true, Failure: errors.New("it failed")}
-	if status := (&app{}).reportUndo(outcome); status != exitWith(exitFailed) {
+	if status := (&app{}).reportUndo(outcome); !errors.Is(status, exitWith(exitFailed)) {
 		t.Error(status)
 	}
 }

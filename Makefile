@@ -65,6 +65,7 @@ lab-source:        NEEDS = $(SOURCE_TOOLS)
 lab-fabric:        RUN = TestSimulatedFabric|TestSubnetManager
 lab-fabric:        NEEDS = $(SIMULATOR)
 lab-faults:        RUN = TestFaults|TestAddresses
+lab-rails:         RUN = TestRails|TestBonds
 lab-bench:         RUN = TestBench
 lab-bench:         NEEDS = $(KERNEL_TOOLS) $(SOURCE_TOOLS)
 lab-reinstall:     RUN = TestReinstall
@@ -74,7 +75,7 @@ lab-cluster:       NEEDS = $(CLUSTER) $(KERNEL_TOOLS)
 lab-install:       RUN = TestInstalled
 lab-install:       NEEDS = git
 
-LABS = lab $(addprefix lab-,core everyday drivers kernel managers source fabric faults bench reinstall interruptions cluster install)
+LABS = lab $(addprefix lab-,core everyday drivers kernel managers source fabric faults rails bench reinstall interruptions cluster install)
 .PHONY: $(LABS) bench-look bench-apply bench-cluster bench-build
 
 $(LABS):

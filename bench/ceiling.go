@@ -7,11 +7,9 @@ import (
 	"slices"
 	"strconv"
 
+	"rdma-setup/hw"
 	"rdma-setup/internal/system/text"
 )
-
-// slotEfficiency is the share of a PCIe link that is left after its packets' headers and acknowledgements.
-const slotEfficiency = 0.82
 
 // laneGbps is the data rate of one InfiniBand lane, after encoding. Later generations are named by their data rate.
 var laneGbps = map[string]float64{"": 2, "SDR": 2, "DDR": 4, "QDR": 8, "FDR10": 10, "FDR": 13.64}
@@ -29,9 +27,8 @@ type limit struct {
 
 func (e End) linkLimit() limit {
 	l := limit{kind: "link"}
-	if megabits := e.View.Int("/sys/class/net/" + e.link + "/speed"); !e.Port.InfiniBand {
-		// On Ethernet the port's own rate is only the nearest InfiniBand one.
-		l.gbps = float64(max(megabits, 0)) / 1000
+	if !e.Port.InfiniBand {
+		l.gbps = e.ethernetGbps
 		l.what = fmt.Sprintf("the %g Gb/s link of %s", l.gbps, e.Name)
 	} else if match := rateText.FindStringSubmatch(e.Port.Rate); match != nil {
 		lanes, _ := strconv.ParseFloat(match[2], 64)
@@ -39,14 +36,14 @@ func (e End) linkLimit() limit {
 		if l.gbps == 0 {
 			l.gbps, _ = strconv.ParseFloat(match[1], 64)
 		}
-		l.what, l.mendable = fmt.Sprintf("the %sX %s link of %s", match[2], cmp.Or(match[3], "SDR"), e.Name), lanes == 1
+		l.what, l.mendable = fmt.Sprintf("the %sX %s link of %s", match[2], cmp.Or(match[3], "SDR"), e.Name), lanes == 1 && match[3] != "XDR"
 	}
 	return l
 }
 
 func (e End) slotLimit() limit {
 	slot := e.device.Slot(e.View)
-	return limit{gbps: slot.Gbps() * slotEfficiency, kind: "slot", mendable: slot.Downgraded(),
+	return limit{gbps: slot.Gbps() * hw.SlotEfficiency, kind: "slot", mendable: slot.Downgraded(),
 		what: fmt.Sprintf("the PCIe slot of %s (%g GT/s x%d)", e.Name, slot.Speed, slot.Width)}
 }
 

@@ -45,13 +45,20 @@ func (t Test) command(path Path, end End) []string {
 	args.when(end.Port.Number > 1, "-i", strconv.Itoa(end.Port.Number))
 	if t.Operation != Raw {
 		args.when(end.gid >= 0 && !t.passes("-x", "--gid-index"), "-x", strconv.Itoa(end.gid))
+		args.when(end.pkeyIndex > 0 && !t.passes("--pkey_index"), "--pkey_index="+strconv.Itoa(end.pkeyIndex))
 		args.when(path.Client.device.IWARP && !t.passes("-R", "--rdma_cm"), "-R")
 		args.when(path.Client.transport == srd && !t.passes("-c", "--connection"), "-c", "SRD")
 		args.when(path.tcpPort != defaultTCPPort, "-p", strconv.Itoa(path.tcpPort))
 		args.when(path.address(t.connectsByCM(path)).Is6(), "--ipv6-addr")
 	}
 	args.when(!t.Latency, "--report_gbits")
+	args.when(t.choosesQueuePairs() && path.queuePairs() > 1, "-q", strconv.Itoa(path.queuePairs()))
 	return slices.Concat(args, t.length(path), t.chosen(), t.Extra)
+}
+
+// choosesQueuePairs reports whether the number of connections is left to us, in a test that can use several.
+func (t Test) choosesQueuePairs() bool {
+	return t.QueuePairs == 0 && !t.Latency && !t.Multicast && t.Operation != Raw && t.Operation != Atomic && !t.passes("-q", "--qp")
 }
 
 // length says how long the test runs. The defaults end in seconds on the slowest device too.

@@ -10,12 +10,12 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
+	"rdma-setup/internal/fabric"
 	"rdma-setup/internal/system/check"
 	"rdma-setup/internal/system/host"
 )
 
-// srd is what Amazon's EFA speaks.
-const srd hw.Transport = "SRD"
+const srd = hw.SRD
 
 // Node is a machine that can take part in a test.
 type Node struct {
@@ -25,6 +25,8 @@ type Node struct {
 	Reached  netip.Addr // where it was found; unset for this machine
 	// MayVanish means that its programs would not fail soon if it went down, so a test must listen for its pulse.
 	MayVanish bool
+	// Survey, which may be nil, has the roles that the admin has given the node's ports.
+	Survey *hw.Survey
 	// Device and Port narrow the choice, where they are set.
 	Device string
 	Port   int
@@ -33,10 +35,12 @@ type Node struct {
 	Typist func(ctx context.Context, command []string) error
 }
 
+func (n Node) namesPort() bool { return n.Device != "" || n.Port != 0 }
+
 // Patterns names the files that a test reads on a peer.
 func Patterns() []string {
 	return slices.Concat(hw.DevicePatterns(), CounterPatterns(),
-		[]string{"/proc/net/tcp", "/proc/net/tcp6", "/proc/net/route", "/proc/self/status",
+		[]string{"/proc/net/tcp", "/proc/net/tcp6", "/proc/self/status", "/sys/class/infiniband/*/ports/*/pkeys/?", "/sys/class/net/*/bonding/mode",
 			"/sys/devices/system/node/online", "/sys/class/infiniband/*/device/numa_node", "/sys/class/infiniband/*/device/local_cpulist"})
 }
 
@@ -52,52 +56,75 @@ type End struct {
 	network   netip.Prefix // unset on InfiniBand without IPoIB
 	cores     string       // to run on; empty for any
 	farCores  bool         // it may run only on cores that are far from the adapter
+
+	role         hw.Role
+	order        int  // among the node's ports of that role
+	preferred    bool // it has the best of its port's addresses and GIDs
+	pkeyIndex    int
+	ethernetGbps float64
+	bondMembers  int            // those that carry traffic at once; 0 without a bond
+	fault        *check.Finding // why it cannot take part
 }
 
-// ends lists the ways in which a node could take part.
-func ends(node Node) ([]End, error) {
-	var found []End
-	finding := fault(codeNoDevice, node.Name, node.Name+" has no RDMA device.", "A test needs working RDMA at both ends.",
-		"Run rdma-setup on "+node.Name+" first.")
-	survey := hw.NewSurvey(node.View)
-	for _, device := range survey.Devices {
-		for _, port := range device.Ports {
-			if node.Device != "" && node.Device != device.Name || node.Port != 0 && node.Port != port.Number {
-				finding = cmp.Or(notThatPort(finding, node, survey.Ports()), finding)
-				continue
-			}
-			end := newEnd(node, survey, device, port)
-			switch {
-			case !port.Active():
-				if finding.Code != "network.no-address" {
-					finding = inactive(node, port)
-				}
-			case port.InfiniBand || end.transport == srd:
-				found = append(found, end)
-			default:
-				found = append(found, end.addressed()...)
-				finding = fault("network.no-address", node.Name, fmt.Sprintf("%s on %s has no IPv4 address.", port, node.Name),
-					"RoCE and iWARP find the other end by its IP address.", "Give the port's network interface an address.")
-			}
-		}
+// Address is the end's IP address, or "".
+func (e End) Address() string {
+	if !e.network.IsValid() {
+		return ""
 	}
-	if len(found) == 0 {
-		return nil, finding
+	return e.network.Addr().String()
+}
+
+// ends lists the ways in which a node could take part. A port that cannot is there too, with its fault.
+// Unless a port is named on either node, the management port is not among them.
+func ends(node Node, anyRole bool) ([]End, error) {
+	survey := node.Survey
+	if survey == nil {
+		survey = hw.NewSurvey(node.View)
+	}
+	ports := survey.PortsOf(hw.Fabric, hw.Secondary)
+	switch {
+	case node.namesPort():
+		ports = slices.DeleteFunc(survey.Ports(), func(port hw.Port) bool {
+			return node.Device != "" && node.Device != port.Device || node.Port != 0 && node.Port != port.Number
+		})
+	case anyRole:
+		ports = survey.PortsOf(hw.Fabric, hw.Secondary, hw.Management)
+	case len(survey.Rails()) == 0:
+		ports = nil
+	}
+	if len(ports) == 0 {
+		return nil, noPort(node, survey)
+	}
+	// The fabric comes first, also for the fault that is reported when nothing can be measured.
+	slices.SortStableFunc(ports, func(a, b hw.Port) int {
+		return slices.Index(hw.Roles(), survey.Role(a)) - slices.Index(hw.Roles(), survey.Role(b))
+	})
+	var found []End
+	counts := map[hw.Role]int{}
+	for _, port := range ports {
+		end := newEnd(node, survey, port)
+		end.order = counts[end.role]
+		counts[end.role]++
+		found = append(found, end.ways(survey)...)
 	}
 	return found, nil
 }
 
-// notThatPort returns nil once a port that was asked for has been found.
-func notThatPort(sofar *check.Finding, node Node, ports []hw.Port) *check.Finding {
-	if sofar.Code != codeNoDevice {
-		return nil
-	}
+func noPort(node Node, survey *hw.Survey) *check.Finding {
 	var names []string
-	for _, port := range ports {
-		names = append(names, port.String())
+	for _, group := range fabric.Fold(fabric.Overview(survey)) {
+		names = append(names, hw.Port{Device: group.Device, Number: group.Port}.String())
 	}
-	return fault("bench.no-such-port", node.Name, node.Name+" does not have the device or port that was asked for.",
-		"It has "+strings.Join(names, ", ")+".", "Name one of those, or leave the choice to rdma-setup.")
+	switch {
+	case len(names) == 0:
+		return fault(codeNoDevice, node.Name, node.Name+" has no RDMA device.", "A test needs working RDMA at both ends.",
+			"Run rdma-setup on "+node.Name+" first.")
+	case node.namesPort():
+		return fault("bench.no-such-port", node.Name, node.Name+" does not have the device or port that was asked for.",
+			"It has "+strings.Join(names, ", ")+".", "Name one of those, or leave the choice to rdma-setup.")
+	}
+	return fault(codeNoDevice, node.Name, "The fabric of "+node.Name+" has no RDMA device.",
+		"Its other ports are measured only when they are named: "+strings.Join(names, ", ")+".", "Run rdma-setup on "+node.Name+" first.")
 }
 
 func inactive(node Node, port hw.Port) *check.Finding {
@@ -115,52 +142,69 @@ func inactive(node Node, port hw.Port) *check.Finding {
 	return finding
 }
 
-func newEnd(node Node, survey *hw.Survey, device hw.Device, port hw.Port) End {
-	end := End{Node: node, Port: port, device: device, transport: device.Transport(port), gid: -1}
+func newEnd(node Node, survey *hw.Survey, port hw.Port) End {
+	device := survey.DeviceNamed(port.Device)
+	end := End{Node: node, Port: port, device: device, transport: device.Transport(port), role: survey.Role(port), gid: -1, preferred: true}
 	if family := device.Family(node.View); family != nil {
 		end.family = *family
 	}
-	if slices.Contains(end.family.Transports, srd) {
-		end.transport, end.gid = srd, 0
+	if end.transport == srd {
+		end.gid = 0
 	}
-	for _, link := range survey.Links {
-		if link.Port.String() == port.String() {
-			end.link = link.Name
-		}
-	}
-	for _, address := range node.View.Addresses() {
-		if address.Interface == end.link && address.Prefix.Addr().Is4() && !end.network.IsValid() {
-			end.network = address.Prefix
-		}
+	if link, ok := survey.LinkOf(port); ok {
+		end.link, end.network = link.Holder().Name, link.Holder().Address()
+		end.ethernetGbps, end.bondMembers = survey.Gbps(port), survey.BondedInHardware(link)
 	}
 	end.cores, end.farCores = nearCores(node.View, device)
 	return end
 }
 
-// addressed gives one end for each IPv4 address of an Ethernet port, RoCE v2 first since it crosses routers.
-func (e End) addressed() []End {
-	var v2, others []End
-	for _, address := range e.View.Addresses() {
-		end := e
-		end.network = address.Prefix
-		if !address.Prefix.Addr().Is4() {
-			continue
-		}
-		if e.device.IWARP && address.Interface == e.link {
-			others = append(others, end)
-		}
-		for _, gid := range e.Port.GIDs {
-			end.gid, end.link = gid.Index, address.Interface
-			switch {
-			case e.device.IWARP || gid.Address != address.Prefix.Addr():
-			case gid.RoCEv2:
-				v2 = append(v2, end)
-			default:
-				others = append(others, end)
-			}
+// ways gives one end for each IPv4 address of a RoCE port, and one for any other port.
+// The holder's address comes first, and RoCE v2 before v1, since it crosses routers.
+func (e End) ways(survey *hw.Survey) []End {
+	if !e.Port.Active() {
+		e.fault = inactive(e.Node, e.Port)
+		return []End{e}
+	}
+	if !survey.NeedsAddress(e.Port) || e.device.IWARP && e.network.IsValid() {
+		return []End{e}
+	}
+	link, _ := survey.LinkOf(e.Port)
+	addresses := e.View.Addresses()
+	for _, stacked := range link.Stack() {
+		for _, network := range stacked.Networks {
+			addresses = append(addresses, host.Address{Interface: stacked.Name, Prefix: network})
 		}
 	}
-	return slices.Concat(v2, others)
+	var ways []End
+	for _, gid := range e.Port.GIDs {
+		// A tunnel can repeat the address of the interface under it, and gets GIDs of its own.
+		i := slices.IndexFunc(addresses, func(a host.Address) bool {
+			return a.Prefix.Addr() == gid.Address && cmp.Or(gid.Interface, a.Interface) == a.Interface
+		})
+		if way := e; i >= 0 && gid.Address.Is4() && !e.device.IWARP {
+			way.gid, way.network, way.link = gid.Index, addresses[i].Prefix, addresses[i].Interface
+			way.preferred = gid.RoCEv2 && way.link == e.link
+			ways = append(ways, way)
+		}
+	}
+	slices.SortStableFunc(ways, func(a, b End) int { return cmp.Compare(b.gidRank(), a.gidRank()) })
+	if len(ways) == 0 {
+		e.fault = fault("network.no-address", e.Name, fmt.Sprintf("%s on %s has no IPv4 address.", e.Port, e.Name),
+			"RoCE and iWARP find the other end by its IP address.", "Give the port's network interface an address.")
+		return []End{e}
+	}
+	return ways
+}
+
+func (e End) gidRank() int {
+	switch {
+	case e.preferred:
+		return 2
+	case slices.ContainsFunc(e.Port.GIDs, func(gid hw.GID) bool { return gid.Index == e.gid && gid.RoCEv2 }):
+		return 1
+	}
+	return 0
 }
 
 func (e End) hardwareAddress() string { return e.View.Text("/sys/class/net/" + e.link + "/address") }

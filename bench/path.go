@@ -5,11 +5,17 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
+	"slices"
+	"strconv"
 
 	"rdma-setup/internal/system/host"
 )
 
-const defaultTCPPort = 18515
+const (
+	defaultTCPPort = 18515
+	// oneQueuePairFills is the fastest link that one connection fills. UCX puts one at about 300 Gb/s on NDR and XDR.
+	oneQueuePairFills = 200
+)
 
 // Path is two ends that should be able to talk.
 type Path struct {
@@ -17,74 +23,24 @@ type Path struct {
 	tcpPort        int
 }
 
-// FindPath chooses a port and a GID on each node. It looks afresh every time, because GID indexes move.
-// For a test of one machine against itself, pass it twice.
-func FindPath(client, server Node) (Path, error) {
-	near, err := ends(client)
-	if err != nil {
-		return Path{}, err
-	}
-	far, err := farEnds(server, near)
-	if err != nil {
-		return Path{}, err
-	}
-	var best Path
-	bestScore := 0
-	for _, a := range near {
-		for _, b := range far {
-			if score := affinity(a, b); score > bestScore {
-				best, bestScore = Path{Client: a, Server: b, tcpPort: freePort(b.View)}, score
+func newPath(client, server End) Path {
+	client.pkeyIndex, server.pkeyIndex = sharedPartition(client, server)
+	return Path{Client: client, Server: server, tcpPort: freePort(server.View)}
+}
+
+// sharedPartition finds a partition in which two InfiniBand ports can talk: at least one must be a full member.
+// perftest would take each port's first, which is often one in which all nodes are limited members.
+func sharedPartition(a, b End) (aIndex, bIndex int) {
+	const fullMember, slotsRead = 0x8000, 10
+	key := func(end End, index int) int { return end.View.Int(end.Port.File("pkeys/" + strconv.Itoa(index))) }
+	for i := 0; i < slotsRead && a.Port.InfiniBand; i++ {
+		for j := range slotsRead {
+			if near, far := key(a, i), key(b, j); near&^fullMember != 0 && near&^fullMember == far&^fullMember && (near|far)&fullMember != 0 {
+				return i, j
 			}
 		}
 	}
-	switch {
-	case bestScore == 0:
-		return Path{}, fault("bench.no-common-transport", server.Name,
-			fmt.Sprintf("%s speaks %s, and %s speaks %s.", client.Name, near[0].transport, server.Name, far[0].transport),
-			"Both ends must use the same kind of RDMA.", "Choose a peer with the same kind of adapter, in the same mode.")
-	case best.Loopback() && best.Client.family.NoLoopback:
-		return Path{}, fault("bench.no-loopback", client.Name, best.Client.device.Name+" cannot connect to its own node.",
-			"This iWARP adapter has no path from its sender to its receiver. MPI must therefore use shared memory within the node.",
-			"Name a peer to test against.")
-	}
-	return best, nil
-}
-
-// farEnds takes a peer that cannot be looked at to be of our own kind, and leaves its device and GID to its perftest.
-func farEnds(server Node, near []End) ([]End, error) {
-	if server.Typist == nil {
-		return ends(server)
-	}
-	var far []End
-	server.View = host.FromListing("")
-	for _, end := range near {
-		far = append(far, End{Node: server, transport: end.transport, gid: -1, network: netip.PrefixFrom(server.Reached, 32)})
-		far[len(far)-1].Port.Device = server.Device
-	}
-	return far, nil
-}
-
-// affinity scores two ends by how likely they are to reach each other. Each sign outweighs all that follow it.
-func affinity(a, b End) (score int) {
-	if a.transport != b.transport {
-		return 0
-	}
-	routed := func(from, to End) bool { return from.link != "" && from.View.RouteTo(to.network.Addr()) == from.link }
-	score = 1
-	for _, sign := range []bool{
-		a.View == b.View && a.Port.String() == b.Port.String() && a.network == b.network,
-		a.network.Contains(b.network.Addr()),
-		routed(a, b),
-		routed(b, a),
-		b.Reached.IsValid() && b.Reached == b.network.Addr(),
-		a.Port.String() == b.Port.String(), // like nodes are usually cabled alike
-	} {
-		score *= 2
-		if sign {
-			score++
-		}
-	}
-	return score
+	return 0, 0
 }
 
 // Loopback reports whether the path stays within one machine.
@@ -110,7 +66,33 @@ func (p Path) address(byCM bool) netip.Addr {
 	if p.Server.Port.InfiniBand && !byCM {
 		own = netip.Addr{}
 	}
-	return cmp.Or(own, p.Server.Reached, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
+	return cmp.Or(own, p.Server.reachedByIPv4(), netip.AddrFrom4([4]byte{127, 0, 0, 1}))
+}
+
+// reachedByIPv4 prefers an IPv4 address on the interface that ssh arrived at, since older perftests cannot use IPv6.
+func (n Node) reachedByIPv4() netip.Addr {
+	addresses := n.View.Addresses()
+	i := slices.IndexFunc(addresses, func(a host.Address) bool { return a.Prefix.Addr() == n.Reached })
+	for _, address := range addresses {
+		if i >= 0 && n.Reached.Is6() && address.Interface == addresses[i].Interface && address.Prefix.Addr().Is4() {
+			return address.Prefix.Addr()
+		}
+	}
+	return n.Reached
+}
+
+// queuePairs is how many connections it takes to fill the path.
+func (p Path) queuePairs() int {
+	switch {
+	case p.Software() || p.Client.transport == srd:
+		return 1
+	case p.Client.bondMembers > 1 || p.Server.bondMembers > 1:
+		// Each stays on one member, and a hash picks that.
+		return 4 * max(p.Client.bondMembers, p.Server.bondMembers)
+	case p.Client.linkLimit().gbps > oneQueuePairFills || p.Client.family.ByProcessor:
+		return 4
+	}
+	return 1
 }
 
 func freePort(view *host.View) int {

@@ -14,6 +14,7 @@ import (
 func roce(name, address string, slot int, more string) Node {
 	const port = "\n/sys/class/infiniband/mlx5_0/ports/1/"
 	return Node{Name: name, View: host.FromListing(fmt.Sprintf(port+"state: 4: ACTIVE"+port+"link_layer: Ethernet"+
+		port+"gid_attrs/ndevs/0: eth0"+
 		port+"gids/0: fe80::1"+port+"gids/%[1]d: ::ffff:%[3]s"+port+"gid_attrs/types/%[1]d: IB/RoCE v1"+
 		port+"gids/%[2]d: ::ffff:%[3]s"+port+"gid_attrs/types/%[2]d: RoCE v2\n@ eth0 %[3]s/24\n", slot-1, slot, address) + more)}
 }

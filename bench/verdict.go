@@ -24,7 +24,7 @@ const (
 	passMark = 0.85
 	// bothWaysPassMark is lower, since each direction then also carries the other's acknowledgements.
 	bothWaysPassMark = 0.75
-	// smallestJudged is the message size from which one queue pair fills a link.
+	// smallestJudged is the message size from which a test can fill a link.
 	smallestJudged = 64 << 10
 )
 
@@ -32,7 +32,7 @@ const (
 type Verdict struct {
 	Grade       Grade   `json:"grade"`
 	CeilingGbps float64 `json:"ceiling_gbps,omitempty"`
-	// Bottleneck is link, slot, errors, numa, mtu or unknown.
+	// Bottleneck is link, slot, errors, numa, mtu, ordering, together or unknown.
 	Bottleneck string `json:"bottleneck,omitempty"`
 	Summary    string `json:"summary"`
 	Fix        string `json:"fix,omitempty"`
@@ -88,8 +88,13 @@ func Judge(result Result, path Path, risen []string) Verdict {
 		mark = bothWaysPassMark
 	}
 	v := Verdict{Grade: Slow, CeilingGbps: ceiling}
+	members := float64(max(path.Client.bondMembers, path.Server.bondMembers))
 	share := fmt.Sprintf("%.0f%% of the ceiling", 100**row.Gbps/ceiling)
 	switch {
+	case *row.Gbps < mark*ceiling && path.Client.family.ByProcessor:
+		v.Grade, v.Summary = Unjudged, share+"; on this card the processor does the work, so that need not be a fault"
+	case *row.Gbps < mark*ceiling && members > 1 && len(risen) == 0 && *row.Gbps >= mark*ceiling/members:
+		v.Grade, v.Summary = Unjudged, share+"; a bond's hash may spread the connections unevenly, so that need not be a fault"
 	case *row.Gbps < mark*ceiling:
 		var cause string
 		v.Bottleneck, cause, v.Fix = shortfall(result, path, risen, *row.Gbps/ceiling)
@@ -116,7 +121,8 @@ func whyUnjudged(result Result, path Path, ceiling float64) string {
 	case result.Latency || result.Operation == Atomic || result.Operation == Raw || result.Multicast ||
 		result.Headline().Bytes < smallestJudged:
 		return "small messages cannot fill a link, so there is no pass mark"
-	case result.RateLimit != "" || result.TxDepth > 0 || len(result.Extra) > 0:
+	case result.RateLimit != "" || result.TxDepth > 0 || len(result.Extra) > 0 ||
+		result.QueuePairs > 0 && result.QueuePairs < path.queuePairs():
 		return "your options may hold the speed down, so there is no pass mark"
 	case ceiling == 0:
 		return "the speed of a link is unknown, so there is no pass mark"
@@ -136,10 +142,13 @@ func shortfall(result Result, path Path, risen []string, share float64) (bottlen
 	case mtu > 0 && mtu < largestMTU && share >= passMark*mtu/(mtu+packetCost):
 		return "mtu", fmt.Sprintf("packets of %d bytes spend much of the link on headers", result.MTU),
 			"Raise the MTU on both ends and the switch; RoCE needs 4200 or more for its largest packets."
+	case strings.Contains(result.Output, "not PCIe relaxed ordering compliant"):
+		return "ordering", "perftest says that this processor is slow with PCIe relaxed ordering",
+			"Measure again with \"-- --disable_pcie_relaxed\" at the end of the command."
 	case path.Client.farCores || path.Server.farCores:
 		return "numa", "the test may run only on cores that are far from the adapter",
 			"Run it outside the job or container that limits its cores."
 	}
 	return "unknown", "neither end's link or slot explains it",
-		"Try --qps 4, and another peer. \"rdma-setup doctor --peer PEER\" also looks at the links between them."
+		"Try --qps 8, and another peer. \"rdma-setup doctor --peer PEER\" also looks at the links between them."
 }

@@ -23,10 +23,12 @@ type Adapter struct {
 }
 
 // Adapters scans the PCI bus, and checks the catalogue against the running kernel's own table of drivers.
-func Adapters(view *host.View) []Adapter {
+func Adapters(view *host.View) []Adapter { return adaptersAmong(view, view.PCI()) }
+
+func adaptersAmong(view *host.View, functions []host.PCIFunction) []Adapter {
 	var adapters []Adapter
 	drivers := newKernelDrivers(view)
-	for _, function := range view.PCI() {
+	for _, function := range functions {
 		e := entryFor(function.Vendor, function.Device)
 		adapter := Adapter{PCIFunction: function, Unlisted: e == nil}
 		if e == nil {
@@ -38,7 +40,10 @@ func Adapters(view *host.View) []Adapter {
 		dir := view.Resolve(host.PCIDevices + "/" + function.Address)
 		adapter.Name, adapter.Family = e.nameOf(function.Vendor, function.Device), drivers.familyIn(&e.Family)
 		adapter.Unclaimed = drivers.refuse(function, adapter.Family)
-		adapter.Virtual, adapter.Link = view.LinkName(dir+"/physfn") != "", readLink(view, dir)
+		adapter.Virtual = adapter.model().virtual() || view.LinkName(dir+"/physfn") != ""
+		if adapter.model().hasSlot() {
+			adapter.Link = readLink(view, dir)
+		}
 		adapters = append(adapters, adapter)
 	}
 	return adapters

@@ -20,6 +20,9 @@ const (
 	OmniPath   Transport = "Omni-Path"
 )
 
+// SRD is what Amazon's EFA speaks. It is neither InfiniBand nor Ethernet, and needs no address.
+const SRD Transport = "SRD"
+
 // Family is a line of adapters that share their drivers. assets/drivers.toml explains the fields.
 type Family struct {
 	Name       string      `toml:"name"`
@@ -34,6 +37,7 @@ type Family struct {
 	Cloud       bool `toml:"cloud"`
 	RawEthernet bool `toml:"raw_ethernet"`
 	NoLoopback  bool `toml:"no_loopback"`
+	ByProcessor bool `toml:"by_processor"`
 
 	Options  []string `toml:"options"`
 	Features []string `toml:"features"`

@@ -70,7 +70,7 @@ func DriverChecks(s *Survey) []check.Check {
 		Code: "hw.driver-unbound", Severity: check.Fail,
 		Why: "The driver tried the card and gave up, often over its firmware or a lack of PCI resources.",
 		Look: s.onAdapters(func(found *check.Collector, a Adapter, _ string) {
-			if _, has := s.DeviceOf(a); !has && a.Driver == "" && s.Whole() {
+			if _, has := s.DeviceOf(a); !has && a.Driver == "" && s.Whole() && s.AdapterPlacement(a).Role != Internal {
 				found.Add(a.Address, "Read the reason: dmesg | grep "+a.Address, "%s has not taken the adapter at %s.",
 					a.Family.PCIModule, a.Address).When(s.spare(a), check.Info)
 			}
@@ -79,7 +79,7 @@ func DriverChecks(s *Survey) []check.Check {
 		Code: "hw.no-device", Severity: check.Fail,
 		Why: "The card runs as a plain network card. Many have RDMA switched off in their firmware.",
 		Look: s.onAdapters(func(found *check.Collector, a Adapter, _ string) {
-			if _, has := s.DeviceOf(a); !has && a.Driver != "" && s.Whole() {
+			if _, has := s.DeviceOf(a); !has && a.Driver != "" && s.Whole() && s.AdapterPlacement(a).Role != Internal {
 				found.Add(a.Address, "Switch RDMA on in the card's firmware settings, and read: dmesg | grep "+a.Family.RDMAModule,
 					"The adapter at %s has a driver, but no RDMA device.", a.Address).When(s.spare(a), check.Info)
 			}

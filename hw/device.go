@@ -21,6 +21,10 @@ type Device struct {
 	Parent     string // the interface under a software device
 	IWARP      bool
 	Ports      []Port
+
+	model model
+	// physical is the PCI address of the function that a virtual one belongs to. Only the host can see it.
+	physical string
 }
 
 // Port is one socket of a device. A field that could not be read is empty.
@@ -42,14 +46,18 @@ type GID struct {
 	Interface string
 }
 
-// DevicePatterns names every file that Devices reads, for a copy made over ssh.
+// DevicePatterns names every file that a survey reads of devices and their interfaces, for a copy made over ssh.
 func DevicePatterns() []string {
-	patterns := []string{"/proc/sys/kernel/hostname", "/sys/class/net/*/address", "/sys/class/net/*/mtu", "/sys/class/net/*/speed",
-		"/sys/module/siw/refcnt"}
-	for _, file := range []string{"node_type", "node_desc", "parent", "device/uevent", "device/vendor", "device/device",
-		"device/*_link_*", "device/net/*/dev_port", "ports/*/state", "ports/*/phys_state", "ports/*/link_layer",
-		"ports/*/rate", "ports/*/gids/*", "ports/*/gid_attrs/*/*"} {
+	patterns := []string{"/proc/sys/kernel/hostname", "/proc/net/route", "/sys/module/siw/refcnt"}
+	for _, file := range []string{"node_type", "node_desc", "parent", "board_id", "hca_type", "device/uevent", "device/vendor",
+		"device/device", "device/vpd", "device/physfn/uevent", "device/*_link_*", "device/net/*/dev_port", "ports/*/state",
+		"ports/*/phys_state", "ports/*/link_layer", "ports/*/rate", "ports/*/counters/link_downed", "ports/*/gids/*",
+		"ports/*/gid_attrs/*/*"} {
 		patterns = append(patterns, deviceClass+"/*/"+file)
+	}
+	for _, file := range []string{"address", "mtu", "speed", "type", "flags", "uevent", "ifindex", "iflink", "parent", "phys_port_name",
+		"master/uevent", "upper_*/ifindex", "lower_*/ifindex", "bonding/active_slave", "device/net/*/dev_port"} {
+		patterns = append(patterns, netClass+"*/"+file)
 	}
 	return patterns
 }
@@ -61,11 +69,8 @@ func Devices(view *host.View) []Device {
 		dir := view.Resolve(deviceClass + "/" + name)
 		device := Device{Name: name, Parent: view.Text(dir + "/parent"), IWARP: label(view.Text(dir+"/node_type")) == "RNIC"}
 		if device.Parent == "" {
-			// A copy made over ssh has no links.
-			device.PCIAddress = view.LinkName(dir + "/device")
-			if device.PCIAddress == "" {
-				device.PCIAddress = host.Assignments([]byte(view.Text(dir + "/device/uevent")))["PCI_SLOT_NAME"]
-			}
+			device.PCIAddress, device.physical = pciAddress(view, dir+"/device"), pciAddress(view, dir+"/device/physfn")
+			device.model = readModel(view, device)
 		}
 		for _, number := range numbered(view, dir+"/ports") {
 			device.Ports = append(device.Ports, readPort(view, name, path.Join(dir, "ports", strconv.Itoa(number)), number))
@@ -73,11 +78,19 @@ func Devices(view *host.View) []Device {
 		// Unlike rxe, siw does not name its interface. It is on no bus or, before Linux 5.10, says what it is.
 		if device.IWARP && (device.PCIAddress == "" && view.Exists("/sys/module/siw") ||
 			strings.HasPrefix(view.Text(dir+"/node_desc"), "Software iWARP")) {
-			device.Parent, device.PCIAddress = device.Interface(view), ""
+			device.Parent, device.PCIAddress, device.model = device.Interface(view), "", ""
 		}
 		devices = append(devices, device)
 	}
 	return devices
+}
+
+// pciAddress names the function that a link leads to, or returns "". A copy made over ssh has only the function's files.
+func pciAddress(view *host.View, link string) string {
+	if address := view.LinkName(link); address != "" {
+		return address
+	}
+	return host.Assignments([]byte(view.Text(link + "/uevent")))["PCI_SLOT_NAME"]
 }
 
 // SoftwareFamily is the family of a software device, and nil for an adapter.
@@ -103,6 +116,8 @@ func (d Device) Family(view *host.View) *Family {
 // Transport is what a port of the device speaks.
 func (d Device) Transport(port Port) Transport {
 	switch {
+	case d.model.speaks(SRD):
+		return SRD
 	case port.InfiniBand:
 		return InfiniBand
 	case d.IWARP:
@@ -110,6 +125,9 @@ func (d Device) Transport(port Port) Transport {
 	}
 	return "RoCE"
 }
+
+// OmniPath reports whether the device is Omni-Path, whose ports call themselves InfiniBand.
+func (d Device) OmniPath() bool { return d.model.speaks(OmniPath) }
 
 // Interface is the network interface that carries an Ethernet device's traffic, or "".
 func (d Device) Interface(view *host.View) string {

@@ -9,8 +9,6 @@ import (
 	"rdma-setup/internal/system/host"
 )
 
-const arpEthernet = 1
-
 // Ethernet is a network interface that could carry a software RDMA device.
 type Ethernet struct {
 	Name         string
@@ -65,20 +63,17 @@ func EthernetInterfaces(view *host.View) []Ethernet {
 // ConnectableAddress surveys a machine for [Survey.ConnectableAddress].
 func ConnectableAddress(view *host.View) netip.Addr { return NewSurvey(view).ConnectableAddress() }
 
-// ConnectableAddress is an IPv4 address of this machine that leads to an active RDMA port. There may be none.
+// ConnectableAddress is an IPv4 address of this machine that leads to an active RDMA port, if possible one of the fabric.
+// There may be none.
 func (s *Survey) ConnectableAddress() netip.Addr {
-	const arpInfiniBand = 32
-	view, addresses := s.View, s.Addresses()
-	for _, device := range s.Devices {
-		for _, port := range device.Ports {
-			for _, address := range addresses {
-				ip := address.Prefix.Addr()
-				onPort := slices.ContainsFunc(port.GIDs, func(gid GID) bool { return gid.Address == ip }) ||
-					device.IWARP && device.Interface(view) == address.Interface ||
-					port.InfiniBand && view.Int("/sys/class/net/"+address.Interface+"/type") == arpInfiniBand
-				if port.Active() && ip.Is4() && onPort {
-					return ip
-				}
+	for _, port := range slices.Concat(s.Rails(), s.Ports()) {
+		link, _ := s.LinkOf(port)
+		for _, address := range s.Addresses() {
+			ip := address.Prefix.Addr()
+			onPort := slices.ContainsFunc(port.GIDs, func(gid GID) bool { return gid.Address == ip }) ||
+				!link.IsRoCE() && link.Carries(address.Interface)
+			if port.Active() && ip.Is4() && onPort {
+				return ip
 			}
 		}
 	}

@@ -11,6 +11,9 @@ import (
 	"rdma-setup/internal/system/host"
 )
 
+// SlotEfficiency is the share of a PCIe link that is left after its packets' headers and acknowledgements.
+const SlotEfficiency = 0.82
+
 // PCIeLink is how a card is connected to its slot. It is zero where the kernel does not say, as in a virtual machine.
 type PCIeLink struct {
 	Speed, MaxSpeed float64 // GT/s
@@ -53,6 +56,9 @@ func (l PCIeLink) Gbps() float64 {
 
 // Slot is the narrowest PCIe link between a device and the processor.
 func (d Device) Slot(view *host.View) PCIeLink {
+	if !d.model.hasSlot() {
+		return PCIeLink{}
+	}
 	dir := view.Resolve(d.File("device"))
 	slot := readLink(view, dir)
 	for _, bridge := range bridgesAbove(dir) {

@@ -1,6 +1,7 @@
 package hw
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"regexp"
@@ -17,7 +18,13 @@ func SlotChecks(s *Survey) []check.Check {
 		Code: "hw.pcie-downgraded", Severity: check.Warn,
 		Why: "The slot limits the card, however fast the network is.",
 		Look: s.onAdapters(func(found *check.Collector, a Adapter, _ string) {
-			if a.Link.Downgraded() {
+			if !a.Link.Downgraded() {
+				return
+			}
+			if s.feeds(a.Link, a) {
+				found.Add(a.Address, "Nothing: the slot still carries all that the card's links can send.",
+					"The adapter at %s runs at %s.", a.Address, a.Link).When(true, check.Info)
+			} else {
 				found.Add(a.Address, "Move the card to a faster or wider slot, or seat it again.", "The adapter at %s runs at %s.",
 					a.Address, a.Link).When(s.spare(a), check.Info)
 			}
@@ -32,7 +39,7 @@ func SlotChecks(s *Survey) []check.Check {
 				if hop.Known() && a.Link.Known() && hop.Speed*float64(hop.Width) < a.Link.Speed*float64(a.Link.Width) {
 					found.Add(a.Address, "Use a slot that leads straight to the processor, or seat the riser again.",
 						"Above the adapter at %s, the bridge %s runs at only %s.",
-						a.Address, path.Base(bridge), hop).When(s.spare(a) || !hop.Downgraded(), check.Info)
+						a.Address, path.Base(bridge), hop).When(s.spare(a) || !hop.Downgraded() || s.feeds(hop, a), check.Info)
 					return
 				}
 			}
@@ -113,6 +120,18 @@ func SlotChecks(s *Survey) []check.Check {
 			}
 		},
 	}}
+}
+
+// feeds reports whether a PCIe link carries all that the ports of an adapter's card can send.
+func (s *Survey) feeds(link PCIeLink, adapter Adapter) bool {
+	needed := 0.0
+	for _, port := range s.Ports() {
+		if device := s.DeviceNamed(port.Device); device.physical == "" && slotOf(device.PCIAddress) == slotOf(adapter.Address) {
+			needed += s.Gbps(port)
+		}
+	}
+	needed = cmp.Or(needed, adapter.topGbps())
+	return needed > 0 && link.Gbps()*SlotEfficiency >= needed
 }
 
 // HasGPU reports whether NVIDIA's driver is loaded.

@@ -21,9 +21,13 @@ type Survey struct {
 	WantedSoftware *Family
 
 	// A card can have hundreds of virtual functions, so nothing searches these lists.
-	deviceAt  map[string]Device  // by PCI address
-	adapterOf map[string]Adapter // by device
-	works     bool
+	deviceAt    map[string]Device  // by PCI address
+	deviceNamed map[string]Device  // by name
+	adapterOf   map[string]Adapter // by device
+	linkOf      map[string]Link    // by the port's name
+	gpus        []string
+	interfaces  *interfaces
+	roles       *roleBook
 }
 
 var softwareUnit = regexp.MustCompile(`rdma-setup-(rxe|siw)-(.+)\.service$`)
@@ -31,45 +35,59 @@ var softwareUnit = regexp.MustCompile(`rdma-setup-(rxe|siw)-(.+)\.service$`)
 // NewSurvey reads a machine.
 func NewSurvey(view *host.View) *Survey {
 	s := &Survey{
-		View: view, Devices: Devices(view),
-		Software: map[string]*Family{}, deviceAt: map[string]Device{}, adapterOf: map[string]Adapter{},
+		View: view, Devices: Devices(view), Software: map[string]*Family{},
+		deviceAt: map[string]Device{}, deviceNamed: map[string]Device{}, adapterOf: map[string]Adapter{}, linkOf: map[string]Link{},
+		interfaces: newInterfaces(view), roles: &roleBook{corrected: map[string]Role{}},
 	}
-	for _, device := range slices.Backward(s.Devices) {
-		s.deviceAt[device.PCIAddress] = device
-		s.works = s.works || slices.ContainsFunc(device.Ports, Port.Active)
-	}
-	for _, adapter := range Adapters(view) {
-		if adapter.passedThrough() {
-			s.PassedThrough = append(s.PassedThrough, adapter)
-			continue
-		}
-		s.Adapters = append(s.Adapters, adapter)
-		if device, ok := s.DeviceOf(adapter); ok {
-			s.adapterOf[device.Name] = adapter
-		}
-	}
+	slices.SortStableFunc(s.Devices, byCard)
 	for _, unit := range view.List("/etc/systemd/system") {
 		if match := softwareUnit.FindStringSubmatch(unit); match != nil {
 			s.Software[match[2]] = FamilyNamed(match[1])
 		}
 	}
-	addresses, routes := view.Addresses(), view.Routes()
 	for _, device := range s.Devices {
-		if family := device.SoftwareFamily(); family != nil {
-			s.Software[device.Parent] = family
-		}
-		for _, port := range device.Ports {
-			if link := readInterface(view, device.interfaceOf(view, port), addresses, routes); link.Name != "" {
-				link.Device, link.Port = device, port
-				link.addFromGIDs()
-				s.Links = append(s.Links, link)
-			}
+		s.addDevice(device)
+	}
+	functions := view.PCI()
+	for _, adapter := range adaptersAmong(view, functions) {
+		s.addAdapter(adapter)
+	}
+	for _, function := range functions {
+		if isGPU(function) {
+			s.gpus = append(s.gpus, function.Address)
 		}
 	}
 	return s
 }
 
-// Ports lists every port.
+func (s *Survey) addDevice(device Device) {
+	s.deviceNamed[device.Name] = device
+	// A function's further devices manage its planes, and have a port for each.
+	if first, taken := s.deviceAt[device.PCIAddress]; !taken || len(device.Ports) < len(first.Ports) {
+		s.deviceAt[device.PCIAddress] = device
+	}
+	if family := device.SoftwareFamily(); family != nil {
+		s.Software[device.Parent] = family
+	}
+	for _, port := range device.Ports {
+		if link, ok := s.interfaces.linkOf(device, port); ok {
+			s.Links, s.linkOf[port.Name()] = append(s.Links, link), link
+		}
+	}
+}
+
+func (s *Survey) addAdapter(adapter Adapter) {
+	if adapter.passedThrough() {
+		s.PassedThrough = append(s.PassedThrough, adapter)
+		return
+	}
+	s.Adapters = append(s.Adapters, adapter)
+	if device, ok := s.DeviceOf(adapter); ok {
+		s.adapterOf[device.Name] = adapter
+	}
+}
+
+// Ports lists every port, in the order of their cards.
 func (s *Survey) Ports() []Port {
 	var ports []Port
 	for _, device := range s.Devices {
@@ -78,8 +96,22 @@ func (s *Survey) Ports() []Port {
 	return ports
 }
 
-// Works reports whether any port is active. Beside one that is, an idle port or adapter is only a spare.
-func (s *Survey) Works() bool { return s.works }
+// Works reports whether any port is active, even one that only serves management. See also [Survey.FabricWorks].
+func (s *Survey) Works() bool { return slices.ContainsFunc(s.Ports(), Port.Active) }
+
+// NeedsAddress reports whether a port finds the other end by its IP address, as RoCE and iWARP do.
+func (s *Survey) NeedsAddress(port Port) bool {
+	return !port.InfiniBand && s.DeviceNamed(port.Device).Transport(port) != SRD
+}
+
+// DeviceNamed finds a device by its name, or returns the zero Device.
+func (s *Survey) DeviceNamed(name string) Device { return s.deviceNamed[name] }
+
+// LinkOf finds a port's network interface.
+func (s *Survey) LinkOf(port Port) (Link, bool) {
+	link, ok := s.linkOf[port.Name()]
+	return link, ok
+}
 
 // DeviceOf finds an adapter's device.
 func (s *Survey) DeviceOf(adapter Adapter) (Device, bool) {
@@ -92,10 +124,13 @@ func (s *Survey) AdapterOf(device string) Adapter {
 	return s.adapterOf[device]
 }
 
-// spare reports whether an adapter is idle beside one that works.
+// spare reports whether the fabric can do without an adapter.
 func (s *Survey) spare(adapter Adapter) bool {
-	device, _ := s.DeviceOf(adapter)
-	return s.Works() && !slices.ContainsFunc(device.Ports, Port.Active)
+	device, has := s.DeviceOf(adapter)
+	if !has {
+		return s.AdapterPlacement(adapter).Role != Fabric
+	}
+	return !slices.ContainsFunc(device.Ports, func(port Port) bool { return s.Role(port) == Fabric || s.Role(port) == Secondary })
 }
 
 // Families lists the drivers that the machine needs, each with whether only spare adapters need it.

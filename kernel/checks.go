@@ -177,7 +177,7 @@ func (e examination) staleStack(_ context.Context, found *check.Collector) {
 	release := e.KernelRelease()
 	if stack := FindVendorStack(e.View); stack != nil && e.Whole() && !stack.Covers(e.View, e.running()) {
 		found.Add(stack.Name, "Run \"rdma-setup reinstall\", which uses the stack's own rebuild.", "%s has no modules for kernel %s.",
-			stack.Name, release).When(e.Works(), check.Warn)
+			stack.Name, release).When(e.FabricWorks(), check.Warn)
 		return
 	}
 	modules, _, spare := e.inState(NotBuilt)
@@ -185,7 +185,7 @@ func (e examination) staleStack(_ context.Context, found *check.Collector) {
 		return len(e.Glob("/var/lib/dkms/*"+module))+len(e.Glob("/usr/src/*"+module+"-*/dkms.conf")) == 0
 	})
 	if len(modules) == 0 {
-		spare = e.Works()
+		spare = e.FabricWorks()
 		for _, p := range e.running().staleDKMS(e.View) {
 			modules = append(modules, p.name)
 		}

@@ -24,6 +24,7 @@ const (
 	secondRoCE = `OTHER/ports/1/state: 4: ACTIVE;OTHER/ports/1/link_layer: Ethernet;OTHER/ports/1/gids/0: ::ffff:192.0.2.2;OTHER/ports/1/gid_attrs/ndevs/0: eth2
 		/proc/net/route: eth2 000200C0 00000000 0001 0 0 0 00FFFFFF;`
 	noDriver   = "/proc/modules: ib_core 0;/proc/modules: ib_uverbs 0;/proc/modules: rdma_ucm 0;/proc/modules: mlx5_core 0;"
+	bond       = "ETH1/bonding/mode: 802.3ad 4;ETH1/lower_eth8/mtu: 9000;ETH1/lower_eth9/mtu: 9000;"
 	gpu        = "/sys/module/nvidia/version: 1;"
 	twoSockets = "/sys/devices/system/node/node1/cpulist: 1;"
 	dropAll    = `{"nftables": [{"chain": {"family": "inet", "table": "filter", "name": "input", "hook": "input", "policy": "drop"}}]}`
@@ -79,7 +80,15 @@ var faults = map[string]steptest.Fault{
 	"network.port-mode": {Add: "CARD/device: 0x1003;MODULES/modules.builtin: mlx4_core.ko " +
 		"mlx4_ib.ko;/etc/libibverbs.d/mlx4.driver:;/usr/lib64/libibverbs/libmlx4-rdmav34.so:;" +
 		"/etc/rdma/mlx4.conf: 0000:04:00.0 eth eth;PORT/state: 1: DOWN;PORT/phys_state: 2: Polling"},
-	"network.no-link":       {Add: "PORT/state: 1: DOWN;PORT/phys_state: 2: Polling"},
+	"network.no-link": {Add: "PORT/state: 1: DOWN;PORT/phys_state: 2: Polling"},
+	"network.rail-missing": {Add: state.Path + `: {"version": 1, "baseline": {"the rate of mlx5_0 port 1": "100 Gb/sec (4X EDR)", ` +
+		`"the rate of mlx5_1 port 1": "100 Gb/sec (4X EDR)"}}`},
+	"network.bond-across-devices": {Add: steptest.RoCE + bond + "OTHER/ports/1/state: 4: ACTIVE;OTHER/ports/1/link_layer: Ethernet;" +
+		"OTHER/ports/1/gids/0: fe80::9;OTHER/ports/1/gid_attrs/ndevs/0: eth1"},
+	"network.bond-degraded": {Add: steptest.RoCE + bond + "/sys/class/net/eth8/operstate: down"},
+	"network.mixed-fabrics": {Add: secondRoCE + "/usr/bin/ucx_info:"},
+	"subnet.nvswitch-unmanaged": {Add: "OTHER/device/uevent: PCI_SLOT_NAME=0000:05:00.0;OTHER/device/vpd: SMDL=SW_MNG;" +
+		"OTHER/ports/1/state: 2: INIT;OTHER/ports/1/phys_state: 5: LinkUp;OTHER/ports/1/link_layer: InfiniBand"},
 	"network.rate-low":      {Add: "PORT/rate: 25 Gb/sec (1X EDR)"},
 	"network.link-flaps":    {Add: "PORT/counters/link_downed: 200"},
 	"network.errors":        {Add: "PORT/counters/symbol_error: 7"},

@@ -105,6 +105,11 @@ func (p *plain) explain(screen step.Screen) {
 			details = append(details, hang(fmt.Sprintf("  %d) ", i+1), option.Label+". "+option.Detail, p.width, p.theme.faint)...)
 		}
 	}
+	for i, row := range screen.Table.Rows {
+		if row.Detail != "" {
+			details = append(details, hang(fmt.Sprintf("  %d) ", i+1), row.Detail, p.width, p.theme.faint)...)
+		}
+	}
 	p.lines(append(stack(wrap(screen.Explain, p.width), details), "")...)
 }
 

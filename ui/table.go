@@ -2,6 +2,7 @@ package ui
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
 
+	"rdma-setup/internal/system/text"
 	"rdma-setup/steps/step"
 )
 
@@ -78,7 +80,11 @@ func (l *liveTable) press(pressed tea.KeyMsg) reaction {
 }
 
 func (l *liveTable) view(t theme, width, height int) []string {
-	var prompt, position []string
+	var prompt, position, detail []string
+	if len(l.Rows) > 0 && l.Rows[l.cursor].Detail != "" {
+		detail = []string{t.faint.Render(clip(l.Rows[l.cursor].Detail, width))}
+		height -= len(detail) + 1
+	}
 	if l.prompt != "" {
 		prompt = wrap(l.prompt, width)
 		height -= len(prompt) + 1
@@ -95,11 +101,15 @@ func (l *liveTable) view(t theme, width, height int) []string {
 	}
 	grid := t.table(l.Table, labels, width, l.height)
 	grid.MoveDown(l.cursor)
-	return stack(prompt, append(strings.Split(grid.View(), "\n"), position...))
+	return stack(prompt, append(strings.Split(grid.View(), "\n"), position...), detail)
 }
 
 func (l *liveTable) hints() []key.Binding {
 	hints := []key.Binding{hintChoose, hintUpDown}
+	// The keys of a table whose rows can be changed take the room of the arrows, which need no telling.
+	if len(l.Shortcuts) > 2 {
+		hints = []key.Binding{hint("enter", "go on")}
+	}
 	for _, shortcut := range l.Shortcuts {
 		hints = append(hints, hint(shortcut.Key, shortcut.Help))
 	}
@@ -141,4 +151,32 @@ func (t theme) numberedTable(content step.Table, width int) []string {
 		labels = append(labels, fmt.Sprintf("%3d)", i+1))
 	}
 	return strings.Split(ansi.Strip(t.table(content, labels, width, max(len(labels), 1)).View()), "\n")
+}
+
+// PrintTable writes a whole table, however wide. A column that is empty in every row is left out,
+// and the last cell of a short row runs on over the rest.
+func PrintTable(out io.Writer, content step.Table) {
+	p := newPrinter(out)
+	widths := make([]int, len(content.Columns))
+	for _, row := range content.Rows {
+		for i, cell := range row.Cells {
+			if cell != "" && (i < len(row.Cells)-1 || len(row.Cells) == len(widths)) {
+				widths[i] = max(widths[i], ansi.StringWidth(text.Safe(cell)), ansi.StringWidth(content.Columns[i]))
+			}
+		}
+	}
+	line := func(cells []string) string {
+		var padded []string
+		for i, cell := range cells {
+			if widths[i] > 0 || i == len(cells)-1 && len(cells) < len(widths) {
+				padded = append(padded, pad(text.Safe(cell), widths[i]))
+			}
+		}
+		return strings.TrimRight(strings.Join(padded, "  "), " ")
+	}
+	p.lines("  " + p.theme.faint.Render(line(content.Columns)))
+	for _, row := range content.Rows {
+		p.lines(pad(p.theme.symbol(row.Mark), 1) + " " + line(row.Cells))
+	}
+	p.lines("")
 }

@@ -1,12 +1,14 @@
 # Written by rdma-setup.
 network:
   version: 2
-  ethernets:
+  {{.Section}}:
     {{.Link.Name}}:
-      optional: true
-{{if .Address.IsValid}}      addresses: [{{.Address}}]
+{{if not .Link.Stacked}}      optional: true
+{{end}}{{if .Address.IsValid}}      addresses: [{{.Address}}]
 {{end}}{{if .UsesDHCP}}      dhcp4: true
       dhcp4-overrides: {use-routes: false, use-dns: false}
 {{end}}{{if .MTU}}      mtu: {{.MTU}}
 {{end}}{{if .Mode}}      infiniband-mode: {{.Mode}}
+{{end}}{{if .Table}}      routes: [{to: {{.Source.Masked}}, scope: link, from: {{.Source.Addr}}, table: {{.Table}}}]
+      routing-policy: [{from: {{.Source.Addr}}, table: {{.Table}}, priority: {{.Table}}}]
 {{end -}}

@@ -2,10 +2,8 @@ package fabric
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"net/netip"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,22 +36,53 @@ func ParseMTU(value string) (int, error) {
 }
 
 // Neighbourhood is the networks that a machine's other interfaces are in.
-type Neighbourhood []host.Address
+type Neighbourhood struct {
+	networks []host.Address
+	own      netip.Addr // the address that tells this node from the others
+	rails    []string   // the interfaces that may share a network with another rail
+}
 
 // NetworksBeside reads them, leaving one interface out.
-func NetworksBeside(view *host.View, link string) Neighbourhood {
-	networks := view.Addresses()
-	for _, route := range view.Routes() {
+func NetworksBeside(s *hw.Survey, link string) Neighbourhood {
+	networks := s.Addresses()
+	for _, route := range s.Routes() {
 		networks = append(networks, host.Address{Interface: route.Interface, Prefix: route.To})
 	}
-	return slices.DeleteFunc(networks, func(a host.Address) bool {
+	n := Neighbourhood{networks: slices.DeleteFunc(networks, func(a host.Address) bool {
 		return a.Interface == link || !a.Prefix.Addr().Is4() || !a.Prefix.Addr().IsGlobalUnicast()
-	})
+	})}
+	n.own = ownAddress(s, n.networks)
+	rails := s.RailLinks()
+	if slices.ContainsFunc(rails, func(rail hw.Link) bool { return rail.Carries(link) }) {
+		for _, rail := range slices.DeleteFunc(rails, func(rail hw.Link) bool { return rail.Carries(link) }) {
+			n.rails = append(n.rails, rail.Holder().Name)
+		}
+	}
+	return n
+}
+
+// ownAddress is the one that /etc/hosts gives the machine's name, or else the one that leads outside, or else the first.
+func ownAddress(s *hw.Survey, addresses []host.Address) netip.Addr {
+	for line := range strings.Lines(s.Text("/etc/hosts")) {
+		if fields := strings.Fields(line); slices.Contains(fields, s.Hostname()) {
+			if address, _ := netip.ParseAddr(fields[0]); address.Is4() && address.IsGlobalUnicast() {
+				return address
+			}
+		}
+	}
+	if len(addresses) == 0 {
+		return netip.Addr{}
+	}
+	outward := s.RouteTo(netip.IPv4Unspecified())
+	return addresses[max(slices.IndexFunc(addresses, func(a host.Address) bool { return a.Interface == outward }), 0)].Prefix.Addr()
 }
 
 // Clash says why an address cannot be used beside those networks, or returns nil.
 func (n Neighbourhood) Clash(address netip.Prefix) error {
-	for _, other := range n {
+	for _, other := range n.networks {
+		if slices.Contains(n.rails, other.Interface) && other.Prefix.Bits() == address.Bits() && other.Prefix != address {
+			continue
+		}
 		// A wider route, such as a site's 10.0.0.0/8, may well hold the cluster's network.
 		if other.Prefix.Overlaps(address) && (other.Prefix.Bits() >= address.Bits() || other.Prefix != other.Prefix.Masked()) {
 			return fmt.Errorf("%s clashes with %s on %s", address, other.Prefix, other.Interface)
@@ -62,19 +91,32 @@ func (n Neighbourhood) Clash(address netip.Prefix) error {
 	return nil
 }
 
-// Suggest proposes an address in a private network that is free here. It ends like the machine's first address,
-// so that the nodes of one cluster each get their own.
-func (n Neighbourhood) Suggest() string {
-	last := byte(1)
-	if len(n) > 0 {
-		last = min(max(n[0].Prefix.Addr().As4()[3], 1), 254)
+// Suggest proposes the first rail's address, in private networks that are free here. It ends like the machine's own
+// address, so that the nodes of one cluster each get their own.
+func (n Neighbourhood) Suggest(layout Layout, rails int) string {
+	last, size := byte(1), 24
+	if n.own.Is4() {
+		last = min(max(n.own.As4()[3], 1), 254)
 	}
+	if layout == Shared {
+		size -= railBits(rails)
+	}
+	n.rails = nil // a suggestion shares no network
 	for third := byte(100); third > 0; third++ {
-		if address := netip.PrefixFrom(netip.AddrFrom4([4]byte{192, 168, third, last}), 24); n.Clash(address) == nil {
-			return address.String()
+		first := netip.PrefixFrom(netip.AddrFrom4([4]byte{192, 168, third, last}), size)
+		addresses, err := layout.Spread(first, rails)
+		if err == nil && !slices.ContainsFunc(addresses, func(address netip.Prefix) bool { return n.Clash(address) != nil }) {
+			return first.String()
 		}
 	}
 	return ""
+}
+
+// HasOwnAddress reports whether rdma-setup has given an interface the address that it has.
+func HasOwnAddress(view *host.View, link hw.Interface) bool {
+	profile := view.Text("/etc/NetworkManager/system-connections/rdma-setup-" + link.Name + ".nmconnection")
+	address := link.Address().String()
+	return slices.Contains(ownWords(view, link.Name), address) || strings.Contains(profile, "="+address)
 }
 
 // CheckUnused asks the network whether another machine has the address. Without arping, or root, that stays unknown.
@@ -84,32 +126,4 @@ func CheckUnused(ctx context.Context, view *host.View, link string, address neti
 		return fmt.Errorf("another machine on %s already answers to %s", link, address.Addr())
 	}
 	return nil
-}
-
-// carriesAdmin reports whether changing an interface could cut the admin off: it is the way out, or an ssh session arrives on it.
-func carriesAdmin(view *host.View, link hw.Link) bool {
-	if slices.ContainsFunc(view.Routes(), func(r host.Route) bool { return r.Interface == link.Name && r.To.Bits() == 0 }) {
-		return true
-	}
-	const established = "01"
-	ports := []string{":0016"}
-	if session := strings.Fields(os.Getenv("SSH_CONNECTION")); len(session) == 4 {
-		port, _ := strconv.Atoi(session[3])
-		ports = append(ports, fmt.Sprintf(":%04X", port))
-	}
-	for line := range strings.Lines(view.Text("/proc/net/tcp") + "\n" + view.Text("/proc/net/tcp6")) {
-		fields := strings.Fields(line)
-		for _, network := range link.Networks {
-			// The kernel prints an address as words in the processor's byte order; a mapped IPv4 one is the last.
-			local := ""
-			for word := range slices.Chunk(network.Addr().AsSlice(), 4) {
-				local += fmt.Sprintf("%08X", binary.NativeEndian.Uint32(word))
-			}
-			if len(fields) > 3 && fields[3] == established &&
-				slices.ContainsFunc(ports, func(port string) bool { return strings.HasSuffix(fields[1], local+port) }) {
-				return true
-			}
-		}
-	}
-	return false
 }

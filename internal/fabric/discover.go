@@ -26,8 +26,30 @@ var (
 	speeds = []string{"SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR", "XDR"}
 )
 
-// Discover walks the subnet with ibnetdiscover, which needs root but no manager.
-func Discover(ctx context.Context, view *host.View, port hw.Port) Topology {
+// Subnet is a swept subnet, with this node's ports on it.
+type Subnet struct {
+	Topology
+	Ports []hw.Port
+}
+
+// Subnets groups ports by their subnet, and sweeps each subnet once: a port that a sweep has seen needs none of its own.
+func Subnets(ctx context.Context, view *host.View, ports []hw.Port) []Subnet {
+	var subnets []Subnet
+	for _, port := range ports {
+		i := slices.IndexFunc(subnets, func(subnet Subnet) bool {
+			_, seen := subnet.Nodes[ParseGUID(port.GUID())]
+			return seen
+		})
+		if i < 0 {
+			i, subnets = len(subnets), append(subnets, Subnet{Topology: discover(ctx, view, port)})
+		}
+		subnets[i].Ports = append(subnets[i].Ports, port)
+	}
+	return subnets
+}
+
+// discover walks the subnet with ibnetdiscover, which needs root but no manager.
+func discover(ctx context.Context, view *host.View, port hw.Port) Topology {
 	output, _ := view.Query(ctx, "ibnetdiscover", "--ports", "--Ca", port.Device, "--Port", strconv.Itoa(port.Number))
 	t := Topology{Switches: map[uint64]string{}, Nodes: map[uint64]string{}}
 	ends := cabledPort.FindAllStringSubmatch(output, -1)

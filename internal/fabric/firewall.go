@@ -35,14 +35,17 @@ type Hole struct {
 // An adapter's own RDMA traffic never passes the firewall.
 func Blocked(ctx context.Context, s *hw.Survey) []Hole {
 	var needed []Hole
-	for _, link := range s.Links {
-		i := slices.IndexFunc(link.Networks, func(n netip.Prefix) bool { return n.Addr().Is4() })
-		if i >= 0 && CheckInterfaceName(link.Name) == nil {
-			if link.Device.Parent != "" && link.IsRoCE() {
-				needed = append(needed, Hole{Link: link.Name, Network: link.Networks[i].Masked(), Protocol: "udp", Port: rocePort})
-			}
-			needed = append(needed, Hole{Link: link.Name, Network: link.Networks[i].Masked(), Protocol: "tcp", Port: perftestPort})
+	for _, link := range s.RailLinks() {
+		holder := link.Holder()
+		if !holder.Address().IsValid() || CheckInterfaceName(holder.Name) != nil {
+			continue
 		}
+		hole := Hole{Link: holder.Name, Network: holder.Address().Masked(), Protocol: "udp", Port: rocePort}
+		if link.Device.Parent != "" && link.IsRoCE() {
+			needed = append(needed, hole)
+		}
+		hole.Protocol, hole.Port = "tcp", perftestPort
+		needed = append(needed, hole)
 	}
 	if len(needed) == 0 {
 		return nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -27,6 +26,8 @@ const (
 type Manager struct {
 	Presence Presence
 	Detail   string // why not, when it is not present
+	// Discreet means that it is there, but does not say who it is. The fields below are then unknown.
+	Discreet bool
 	GUID     uint64
 	Priority int
 	State    string // MASTER or STANDBY, once it has settled
@@ -47,6 +48,8 @@ func AskManager(ctx context.Context, view *host.View, port hw.Port, lid ...strin
 		return Manager{Presence: Unknown, Detail: "unknown: only sminfo on the live machine can tell"}
 	case errors.Is(err, fs.ErrNotExist):
 		return Manager{Presence: Unknown, Detail: "unknown: sminfo is not installed"}
+	case strings.Contains(output, "failed: query") && len(lid) == 0 && port.State != "INIT":
+		return askAdministrator(ctx, view, port)
 	case strings.Contains(output, "failed: query"):
 		return Manager{Presence: Absent, Detail: "no manager answers"}
 	case strings.Contains(output, "Failed to open"):
@@ -57,13 +60,25 @@ func AskManager(ctx context.Context, view *host.View, port hw.Port, lid ...strin
 	return Manager{Presence: Unknown, Detail: "unknown: sminfo's answer was not understood"}
 }
 
+// askAdministrator asks the part of a manager that answers programs. sminfo gets no reply from a manager that is
+// protected by a key, or through some virtual functions, and a second manager must not be started beside such a one.
+func askAdministrator(ctx context.Context, view *host.View, port hw.Port) Manager {
+	output, err := view.Query(ctx, "saquery", "--Ca", port.Device, "--Port", strconv.Itoa(port.Number), "ClassPortInfo")
+	switch {
+	case err == nil && strings.Contains(output, "ClassPortInfo") || strings.Contains(output, "Query result returned"):
+		return Manager{Presence: Present, Discreet: true}
+	case strings.Contains(output, "Query SA failed") || strings.Contains(output, "No SM/SA found"):
+		return Manager{Presence: Absent, Detail: "no manager answers"}
+	}
+	return Manager{Presence: Unknown, Detail: "unknown: sminfo gets no answer, and saquery could not ask"}
+}
+
 // LocalManagerRuns reports whether opensm is running on this machine.
 func LocalManagerRuns(view *host.View) bool { return len(view.Processes("opensm")) > 0 }
 
 // CanHostManager reports whether opensm could serve a port. A virtual function's fabric is its owner's business,
-// and Omni-Path has a manager of its own.
+// and Omni-Path and NVSwitches have managers of their own.
 func CanHostManager(s *hw.Survey, port hw.Port) bool {
-	adapter := s.AdapterOf(port.Device)
-	omniPath := adapter.Family != nil && slices.Contains(adapter.Family.Transports, hw.OmniPath)
-	return port.InfiniBand && port.Linked() && !adapter.Virtual && !omniPath
+	return port.InfiniBand && port.Linked() && !s.AdapterOf(port.Device).Virtual && !s.DeviceNamed(port.Device).OmniPath() &&
+		s.Role(port) != hw.Internal
 }

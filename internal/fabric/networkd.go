@@ -40,7 +40,7 @@ func ownNetworkdSettings(view *host.View, link string) string {
 	return inFresh + "\n" + inCopy
 }
 
-func networkd(_ context.Context, view *host.View, s Settings) ([]change.Action, error) {
+func networkd(_ context.Context, view *host.View, s Settings) (owned, error) {
 	file, copied := networkFiles(s.Link.Name)
 	sections := []*systemd.UnitSection{{Section: "Match", Entries: []*systemd.UnitEntry{{Name: "Name", Value: s.Link.Name}}}}
 	// Only the first file that matches an interface counts, and that one may match other interfaces too.
@@ -48,17 +48,17 @@ func networkd(_ context.Context, view *host.View, s Settings) ([]change.Action, 
 	if applied := appliedNetworkFile(view, s.Link.Name); applied != "" && applied != file {
 		inherited, err := adminsSections(view, applied)
 		if err != nil {
-			return nil, err
+			return owned{}, err
 		}
 		file, sections = copied, append(sections, inherited...)
 	}
 	start, err := io.ReadAll(systemd.SerializeSections(sections))
 	if err != nil {
-		return nil, err
+		return owned{}, err
 	}
 	write := change.EnsureFile(view, keepSummary+"systemd-networkd", file, string(start)+ownPart+assets.Render("link.network", s))
 	reload := change.Run("Have systemd-networkd read its files", "networkctl", "reload")
-	return slices.Concat(afterUndo(reload), write, s.now(view), []change.Action{reload}), nil
+	return owned{slices.Concat(write, s.now(view), s.routeAgain(write)), &reload}, nil
 }
 
 // adminsSections reads a .network file and its drop-ins. It leaves out [Match], and what we have added.

@@ -30,21 +30,23 @@ func PlanManager(
 	}
 	const name, confFile = "Name opensm's ports and priority", "/etc/opensm/opensm.conf"
 	program, rank := view.Program("opensm"), strconv.Itoa(priority)
-	built := strings.HasPrefix(program, host.Prefix)
+	// NVIDIA's opensm has a service of another name, which reads none of the distribution's files.
+	fromVendor := view.Exists("/etc/init.d/opensmd") || view.Exists("/usr/lib/systemd/system/opensmd.service")
+	needsOwnUnit := strings.HasPrefix(program, host.Prefix) || fromVendor
 	// The files that an install brings are looked at again once they are there.
 	if len(install) > 0 {
 		install[len(install)-1].Replan = true
 	}
 	var actions []change.Action
 	switch {
-	case !view.HasSystemd() && (built || !view.HasOpenRC() || len(guids) > 1):
+	case !view.HasSystemd() && (needsOwnUnit || !view.HasOpenRC() || len(guids) > 1):
 		return nil, fmt.Errorf("this machine's init system cannot be told to run opensm here; run \"opensm --daemon --guid GUID\" "+
 			"at boot for each of %s", strings.Join(guids, ", "))
 	case !view.HasSystemd():
 		actions = slices.Concat(install,
 			setVariables(view, name, "/etc/conf.d/opensm", [2]string{"OSM_OPTIONS", "--guid " + guids[0] + " --priority " + rank}),
 			startOpenRC(view))
-	case platform.Is("debian") && !built:
+	case platform.Is("debian") && !needsOwnUnit:
 		if last := len(install) - 1; last >= 0 {
 			hold := setVariables(view, "Keep the package from starting a manager on every port as it installs", "/etc/default/opensm",
 				[2]string{"PORTS", "NONE"})
@@ -53,11 +55,11 @@ func PlanManager(
 		actions = slices.Concat(install,
 			setVariables(view, "Name opensm's ports", "/etc/default/opensm", [2]string{"PORTS", strings.Join(guids, " ")}),
 			setLines(view, "Set its priority", confFile, " ", "sm_priority "+rank), startUnit(view, "opensm.service"))
-	case platform.Is("el") && !built:
+	case platform.Is("el") && !needsOwnUnit:
 		actions = slices.Concat(install,
 			setVariables(view, name, "/etc/sysconfig/opensm", [2]string{"GUIDS", strings.Join(guids, " ")}, [2]string{"PRIORITY", rank}),
 			startUnit(view, "opensm.service"))
-	case platform.Is("suse") && !built && len(guids) == 1:
+	case platform.Is("suse") && !needsOwnUnit && len(guids) == 1:
 		actions = slices.Concat(install, setLines(view, name, confFile, " ", "guid "+guids[0], "sm_priority "+rank),
 			startUnit(view, "opensm.service"))
 	default:

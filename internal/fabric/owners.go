@@ -8,27 +8,36 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
+	"rdma-setup/hw"
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/host"
 )
 
 // owner plans an interface's settings in the way of one network service.
-type owner func(ctx context.Context, view *host.View, s Settings) ([]change.Action, error)
+type owner func(ctx context.Context, view *host.View, s Settings) (owned, error)
+
+// owned is an owner's plan for one interface.
+type owned struct {
+	actions []change.Action
+	// reload has the service read its files, once for all interfaces. It is nil where that is not needed.
+	reload *change.Action
+}
 
 // ownerOf finds what configures an interface. Several services can be installed, and each can leave an interface to another.
-func ownerOf(ctx context.Context, view *host.View, link string) owner {
+func ownerOf(ctx context.Context, view *host.View, link hw.Interface) owner {
 	switch {
-	case len(view.Glob("/etc/netplan/*.yaml")) > 0 && view.HasProgram("netplan") && !view.Exists("/run/NetworkManager/devices"):
+	case netplanOwns(view, link):
 		return netplan
-	case appliedNetworkFile(view, link) != "":
+	case appliedNetworkFile(view, link.Name) != "":
 		return networkd
-	case view.Exists("/run/NetworkManager/devices") && !strings.Contains(nmField(ctx, view, link, "STATE"), "unmanaged"):
+	case view.Exists("/run/NetworkManager/devices") && !strings.Contains(nmField(ctx, view, link.Name, "STATE"), "unmanaged"):
 		return networkManager
 	case view.HasProgram("wicked") && view.Exists("/etc/sysconfig/network"):
 		return wicked
 	case view.HasProgram("ifup") && view.Exists("/etc/network/interfaces"):
 		return ifupdown
-	case view.Exists("/run/systemd/netif/state"):
+	// A bond, a bridge or a VLAN that systemd-networkd has not made will not be there after a reboot.
+	case view.Exists("/run/systemd/netif/state") && (link.Kind == hw.Plain || link.Kind == hw.Partition):
 		return networkd
 	case view.Exists("/etc/init.d/net.lo"):
 		return netifrc
@@ -38,44 +47,28 @@ func ownerOf(ctx context.Context, view *host.View, link string) owner {
 
 const keepSummary = "Keep the settings after a reboot, through "
 
-func nobody(_ context.Context, view *host.View, s Settings) ([]change.Action, error) {
-	actions := s.now(view)
+func nobody(_ context.Context, view *host.View, s Settings) (owned, error) {
+	actions := append(s.now(view), s.routeNow()...)
 	if len(actions) > 0 {
-		actions[0].Details = []string{"No network service that rdma-setup knows is running, so this lasts only until the next boot."}
+		actions[0].Details = []string{"No network service that rdma-setup knows has set up " + s.Link.Name +
+			", so this lasts only until the next boot."}
 	}
-	return actions, nil
+	return owned{actions: actions}, nil
 }
-
-// afterUndo makes a command run when the actions after it have been taken back, since undo runs backwards.
-func afterUndo(command change.Action) []change.Action {
-	return []change.Action{command.UndoneBy(command)}
-}
-
-func netplanFile(link string) string { return "/etc/netplan/90-rdma-setup-" + link + ".yaml" }
 
 // ifupdownFile has no dot in its name, since ifupdown can be set to pass over such files.
 func ifupdownFile(link string) string {
 	return "/etc/network/interfaces.d/rdma-setup-" + strings.ReplaceAll(link, ".", "_")
 }
 
-func netplan(_ context.Context, view *host.View, s Settings) ([]change.Action, error) {
-	write := change.EnsureFile(view, keepSummary+"netplan", netplanFile(s.Link.Name), assets.Render("netplan.yaml", s))
-	for i := range write {
-		write[i].Mode = 0o600 // netplan warns of any other
-	}
-	// "netplan apply" would restart every interface.
-	generate := change.Run("Have netplan read its files", "netplan", "generate").AndThen("networkctl", "reload")
-	return slices.Concat(afterUndo(generate), write, s.now(view), []change.Action{generate}), nil
-}
-
-func ifupdown(_ context.Context, view *host.View, s Settings) ([]change.Action, error) {
+func ifupdown(_ context.Context, view *host.View, s Settings) (owned, error) {
 	const main = "/etc/network/interfaces"
 	var actions []change.Action
 	if current := view.Text(main); !strings.Contains(current, "interfaces.d") {
 		actions = change.EnsureFile(view, "Have ifupdown read its folder too", main, current+"\nsource /etc/network/interfaces.d/*\n")
 	}
-	return slices.Concat(actions,
-		change.EnsureFile(view, keepSummary+"ifupdown", ifupdownFile(s.Link.Name), assets.Render("interfaces", s)), s.now(view)), nil
+	write := change.EnsureFile(view, keepSummary+"ifupdown", ifupdownFile(s.Link.Name), assets.Render("interfaces", s))
+	return owned{actions: slices.Concat(actions, write, s.now(view), s.routeNow())}, nil
 }
 
 // variables spells the settings under the names that a shell-style file has for them. An empty name is left out.
@@ -93,7 +86,7 @@ func (s Settings) variables(address, mtu, mode string) [][2]string {
 	return pairs
 }
 
-func wicked(_ context.Context, view *host.View, s Settings) ([]change.Action, error) {
+func wicked(_ context.Context, view *host.View, s Settings) (owned, error) {
 	file := "/etc/sysconfig/network/ifcfg-" + s.Link.Name
 	pairs := append(s.variables("IPADDR_rdma", "MTU", "IPOIB_MODE"), [2]string{"STARTMODE", "auto"})
 	if s.DHCP {
@@ -101,15 +94,27 @@ func wicked(_ context.Context, view *host.View, s Settings) ([]change.Action, er
 	} else if !view.Exists(file) {
 		pairs = append(pairs, [2]string{"BOOTPROTO", "static"})
 	}
-	return append(setVariables(view, keepSummary+"wicked", file, pairs...), s.now(view)...), nil
+	actions := setVariables(view, keepSummary+"wicked", file, pairs...)
+	if from, name := s.Source(), s.Link.Name; s.LacksRouting {
+		actions = slices.Concat(actions,
+			setLines(view, "Keep its own route", "/etc/sysconfig/network/ifroute-"+name, " ",
+				fmt.Sprintf("%s - - %s src %s table %d", from.Masked(), name, from.Addr(), s.Table)),
+			setLines(view, "Keep its routing rule", "/etc/sysconfig/network/ifrule-"+name, " table ",
+				fmt.Sprintf("ipv4 pref %d from %s/32 table %[1]d", s.Table, from.Addr())))
+	}
+	return owned{actions: slices.Concat(actions, s.now(view), s.routeNow())}, nil
 }
 
-func netifrc(_ context.Context, view *host.View, s Settings) ([]change.Action, error) {
+func netifrc(_ context.Context, view *host.View, s Settings) (owned, error) {
 	name := s.Link.Name
 	suffix := strings.NewReplacer(".", "_", "-", "_").Replace(name)
 	pairs := s.variables("config_"+suffix, "mtu_"+suffix, "")
 	if s.DHCP {
 		pairs = append(pairs, [2]string{"config_" + suffix, "dhcp"}, [2]string{"dhcp_" + suffix, "nogateway nodns"})
+	}
+	if from := s.Source(); s.LacksRouting {
+		pairs = append(pairs, [2]string{"routes_" + suffix, fmt.Sprintf("%s src %s table %d", from.Masked(), from.Addr(), s.Table)},
+			[2]string{"rules_" + suffix, fmt.Sprintf("from %s table %d priority %[2]d", from.Addr(), s.Table)})
 	}
 	actions := setVariables(view, keepSummary+"netifrc", "/etc/conf.d/net", pairs...)
 	if script := "/etc/init.d/net." + name; !view.Exists(script) {
@@ -131,5 +136,5 @@ func netifrc(_ context.Context, view *host.View, s Settings) ([]change.Action, e
 	if s.DHCP {
 		actions = append(actions, change.Run("Ask the cloud for the address of "+name, "rc-service", "net."+name, "restart"))
 	}
-	return append(actions, s.now(view)...), nil
+	return owned{actions: slices.Concat(actions, s.now(view), s.routeNow())}, nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,9 +15,10 @@ import (
 
 type portLook func(ctx context.Context, found *check.Collector, port hw.Port)
 
+// onPorts looks at every port that leads out of the node.
 func onPorts(s *hw.Survey, look portLook) func(context.Context, *check.Collector) {
 	return func(ctx context.Context, found *check.Collector) {
-		for _, port := range s.Ports() {
+		for _, port := range s.PortsOf(hw.Fabric, hw.Management, hw.Secondary, hw.Spare) {
 			look(ctx, found, port)
 		}
 	}
@@ -33,7 +33,10 @@ func onOwnInfiniBand(s *hw.Survey, look portLook) func(context.Context, *check.C
 	})
 }
 
-var widthAndSpeed = regexp.MustCompile(`\((\d+)X ?(\w*)\)`)
+// byRole lowers the severity of a finding about a port that is not one of the fabric's.
+func byRole(s *hw.Survey, port hw.Port, finding check.Added) check.Added {
+	return finding.When(s.Role(port) != hw.Fabric, check.Warn).When(s.Role(port) == hw.Spare, check.Info)
+}
 
 // PortChecks look at the ports and their links.
 func PortChecks(s *hw.Survey) []check.Check {
@@ -54,36 +57,17 @@ func PortChecks(s *hw.Survey) []check.Check {
 		Look: onPorts(s, func(_ context.Context, found *check.Collector, port hw.Port) {
 			if wanted := configuredMode(s.View, s.AdapterOf(port.Device), port); wanted != "" && wanted != modeOf(port) {
 				found.Add(port.String(), "Run rdma-setup with port_mode = \""+string(wanted)+"\" under [network] in an answers file.",
-					"%s is in %s mode, and is set up to be in %s mode.", port, modeOf(port), wanted).When(s.Works(), check.Warn)
+					"%s is in %s mode, and is set up to be in %s mode.", port, modeOf(port), wanted).When(s.FabricWorks(), check.Warn)
 			}
 		}),
 	}, {
 		Code: "network.no-link", Severity: check.Fail, Step: "network",
 		Why: "A port needs a cable, and something at its other end that is switched on and in the same mode.",
 		Look: onPorts(s, func(_ context.Context, found *check.Collector, port hw.Port) {
-			if port.State != "DOWN" || s.AdapterOf(port.Device).Virtual {
-				return
-			}
-			fix := "Check the cable. Back to back, set the other node up too."
-			observed := port.String() + " has no link (" + cmp.Or(port.Physical, "down") + ")"
-			i := slices.IndexFunc(s.Links, func(l hw.Link) bool { return l.Port.String() == port.String() && !l.Up && !port.InfiniBand })
-			if i >= 0 {
-				fix, observed = "ip link set dev "+s.Links[i].Name+" up", port.String()+" is down, because "+s.Links[i].Name+" is switched off"
-			}
-			found.Add(port.String(), fix, "%s.", observed).When(s.Works(), check.Info)
-		}),
-	}, {
-		Code: "network.rate-low", Severity: check.Warn,
-		Why: "A link falls back to fewer lanes or a lower speed when its cable is bad, or of an older kind.",
-		Look: onOwnInfiniBand(s, func(_ context.Context, found *check.Collector, port hw.Port) {
-			link, family := widthAndSpeed.FindStringSubmatch(port.Rate), s.AdapterOf(port.Device).Family
-			// A switch may well be a generation or two behind the card, so only what no working link does counts.
-			if link == nil || !port.Active() {
-				return
-			}
-			mellanox := family != nil && slices.Contains([]string{"mlx5", "mlx4"}, family.Name)
-			if degraded(link[1], link[2]) || mellanox && slices.Contains([]string{"", "SDR", "DDR"}, link[2]) {
-				found.Add(port.String(), "Seat the cable again, or try another cable or switch port.", "%s runs at only %s.", port, port.Rate)
+			// An InfiniBand virtual function's link is the subnet manager's business.
+			if port.State == "DOWN" && (!port.InfiniBand || !s.AdapterOf(port.Device).Virtual) {
+				observed, fix := explainNoLink(s, port)
+				byRole(s, port, found.Add(port.String(), fix, "%s.", observed))
 			}
 		}),
 	}, {
@@ -106,9 +90,29 @@ func PortChecks(s *hw.Survey) []check.Check {
 	}
 }
 
-// degraded reports whether a link has lost lanes. Two are by design on the split cables of HDR and later.
-func degraded(width, speed string) bool {
-	return width == "1" || width == "2" && !slices.Contains([]string{"HDR", "NDR", "XDR"}, speed)
+func explainNoLink(s *hw.Survey, port hw.Port) (observed, fix string) {
+	link, hasLink := s.LinkOf(port)
+	adapter := s.AdapterOf(port.Device)
+	observed = port.String() + " has no link (" + cmp.Or(port.Physical, "down") + ")"
+	if hasLink && !port.InfiniBand {
+		observed = port.String() + " has no link on " + link.Name
+	}
+	likeOneWorks := slices.ContainsFunc(s.Ports(), func(other hw.Port) bool { return other.Linked() && s.Alike(port, other) })
+	switch {
+	case hasLink && !link.Up && !port.InfiniBand:
+		return port.String() + " is down, because " + link.Name + " is switched off", "ip link set dev " + link.Name + " up"
+	case adapter.Virtual:
+		return observed, "It is a virtual function, so look on its host: the card's own port must have a link, and " +
+			"\"ip link show\" must not list this function as disabled."
+	case s.Role(port) == hw.Spare:
+		return observed, "Nothing, if it is not meant to be used. Otherwise check the cable."
+	case MayBeDualMode(adapter) && port.InfiniBand && !likeOneWorks:
+		return observed + ", and is in InfiniBand mode", "Check the cable. If it leads to an Ethernet switch, " +
+			"run rdma-setup to switch the port to Ethernet. Back to back, set the other node up too."
+	case likeOneWorks:
+		return observed, "Check its cable and its switch port. If it is not meant to be used, make it spare on the wizard's Hardware screen."
+	}
+	return observed, "Check the cable. Back to back, set the other node up too."
 }
 
 func counterCheck(s *hw.Survey, code, why string, files ...string) check.Check {

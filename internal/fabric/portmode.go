@@ -1,6 +1,7 @@
 package fabric
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -35,9 +36,10 @@ func modeOf(port hw.Port) Mode {
 func (m Mode) word() string   { return map[Mode]string{InfiniBand: "ib", Ethernet: "eth"}[m] }
 func (m Mode) number() string { return map[Mode]string{InfiniBand: "1", Ethernet: "2"}[m] }
 
-// MayBeDualMode reports whether an adapter's ports might be switched. Of mlx5 cards, only the firmware knows.
+// MayBeDualMode reports whether an adapter's ports might be switched. Of most mlx5 cards, only the firmware knows.
 func MayBeDualMode(adapter hw.Adapter) bool {
-	return adapter.Family != nil && !adapter.Virtual && slices.Contains([]string{"mlx4_ib", "mlx5_ib"}, adapter.Family.RDMAModule)
+	return adapter.Family != nil && !adapter.Virtual && !adapter.EthernetOnly() &&
+		slices.Contains([]string{"mlx4_ib", "mlx5_ib"}, adapter.Family.RDMAModule)
 }
 
 var portTypeOption = regexp.MustCompile(`(?m)^options +mlx4_core .*port_type_array=([\d,]+)`)
@@ -71,13 +73,13 @@ func writeSysfs(summary, file, value string) change.Action {
 	return change.Run(summary, "sh", "-c", `echo "$1" >"$2"`, "sh", value, file)
 }
 
-// PlanPortMode plans every dual-mode port into one mode. It reports whether mlx5 firmware is changed,
-// which needs mstconfig and takes effect only after a reboot.
-func PlanPortMode(s *hw.Survey, mode Mode) (actions []change.Action, firmware bool) {
+// PlanPortMode plans those of the wanted ports that are dual-mode into one mode. It reports whether mlx5 firmware
+// is changed, which needs mstconfig and takes effect only after a reboot.
+func PlanPortMode(s *hw.Survey, wanted []hw.Port, mode Mode) (actions []change.Action, firmware bool) {
 	mlx4 := false
 	for _, adapter := range s.Adapters {
 		device, _ := s.DeviceOf(adapter)
-		ports := slices.Clone(device.Ports)
+		ports := portsToSwitch(s, device, wanted)
 		// mlx4 refuses port 1 as Ethernet while port 2 is InfiniBand.
 		if mode == Ethernet {
 			slices.Reverse(ports)
@@ -109,9 +111,54 @@ func PlanPortMode(s *hw.Survey, mode Mode) (actions []change.Action, firmware bo
 		}
 	}
 	if mlx4 {
-		actions = append(actions, change.EnsureFile(s.View, "Keep that mode after a reboot", "/etc/modprobe.d/rdma-setup-mlx4.conf",
-			fmt.Sprintf("# Written by rdma-setup: 1 is InfiniBand, 2 is Ethernet.\noptions mlx4_core port_type_array=%s,%[1]s\n", mode.number()))...)
-		actions[len(actions)-1].Details = []string{"If mlx4_core is in your initramfs, make that again too."}
+		actions = append(actions, keepMlx4Mode(s, wanted, mode)...)
 	}
 	return actions, firmware
+}
+
+// portsToSwitch lists a device's wanted ports, and with them its spare one: mlx4 cannot mix the modes at will.
+func portsToSwitch(s *hw.Survey, device hw.Device, wanted []hw.Port) []hw.Port {
+	isWanted := func(port hw.Port) bool {
+		return slices.ContainsFunc(wanted, func(other hw.Port) bool { return other.Name() == port.Name() })
+	}
+	if !slices.ContainsFunc(device.Ports, isWanted) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(device.Ports), func(port hw.Port) bool { return !isWanted(port) && s.Role(port) != hw.Spare })
+}
+
+// keepMlx4Mode writes the module's option, which holds for the first and second port of every mlx4 card alike.
+// Where the cards are to differ, it writes the file with a line for each that rdma-core reads on some distributions.
+func keepMlx4Mode(s *hw.Survey, wanted []hw.Port, mode Mode) []change.Action {
+	const summary = "Keep that mode after a reboot"
+	byPort, alike := map[int]Mode{}, true
+	var cards []string
+	for _, adapter := range s.Adapters {
+		device, ok := s.DeviceOf(adapter)
+		if !ok || !MayBeDualMode(adapter) || adapter.Family.RDMAModule != "mlx4_ib" {
+			continue
+		}
+		line, switched := adapter.Address, portsToSwitch(s, device, wanted)
+		for _, port := range device.Ports {
+			after := modeOf(port)
+			if slices.ContainsFunc(switched, func(other hw.Port) bool { return other.Number == port.Number }) {
+				after = mode
+			}
+			alike = alike && cmp.Or(byPort[port.Number], after) == after
+			byPort[port.Number], line = after, line+" "+after.word()
+		}
+		cards = append(cards, line)
+	}
+	actions := change.EnsureFile(s.View, summary, "/etc/modprobe.d/rdma-setup-mlx4.conf",
+		fmt.Sprintf("# Written by rdma-setup: 1 is InfiniBand, 2 is Ethernet.\noptions mlx4_core port_type_array=%s,%s\n",
+			byPort[1].number(), cmp.Or(byPort[2], byPort[1]).number()))
+	detail := "If mlx4_core is in your initramfs, make that again too."
+	if !alike {
+		actions = setLines(s.View, summary, "/etc/rdma/mlx4.conf", " ", cards...)
+		detail = "The cards differ, which the driver's own option cannot say. Only Red Hat's and SUSE's rdma-core read this file."
+	}
+	for i := range actions {
+		actions[i].Details = []string{detail}
+	}
+	return actions
 }

@@ -18,12 +18,16 @@ const RiskChangeNetwork = "change-network"
 
 // Settings is what an interface should have. A zero field is left as it is.
 type Settings struct {
-	Link    hw.Link
+	Link    hw.Interface
 	Address netip.Prefix
 	// DHCP takes the address that a cloud has assigned, and none of its routes.
 	DHCP bool
 	MTU  int
 	Mode string // IPoIB's
+	// Table is the interface's own routing table, where it shares its network with another.
+	Table int
+	// LacksRouting means that the table, its rule or the ARP settings are not in place.
+	LacksRouting bool
 
 	keepsDHCP bool
 }
@@ -34,50 +38,129 @@ func (s Settings) lacksAddress() bool {
 func (s Settings) changesMTU() bool  { return s.MTU != 0 && s.MTU != s.Link.MTU }
 func (s Settings) changesMode() bool { return s.Mode != "" && s.Mode != s.Link.Mode }
 
-// Plan plans the settings, now and after every reboot, through whatever owns the interface.
-// It plans nothing for an interface that has them.
-func (s Settings) Plan(ctx context.Context, view *host.View) ([]change.Action, error) {
-	if err := CheckInterfaceName(s.Link.Name); err != nil {
-		return nil, err
+func (s Settings) changesAnything() bool {
+	return s.lacksAddress() || s.changesMTU() || s.changesMode() || s.DHCP || s.LacksRouting
+}
+
+// Source is the address that the interface will send from: the one that it is given, or else the one that it has.
+func (s Settings) Source() netip.Prefix {
+	if s.Address.IsValid() {
+		return s.Address
 	}
+	return s.Link.Address()
+}
+
+// UsesDHCP reports whether the interface is to take its address from the cloud, now or since an earlier run.
+func (s Settings) UsesDHCP() bool { return s.DHCP || s.keepsDHCP }
+
+// PlanSwitchOn switches on those of the interfaces that are off. Their owners may then give them addresses by themselves.
+func PlanSwitchOn(links []hw.Interface) ([]change.Action, error) {
 	var actions []change.Action
-	if name := s.Link.Name; !s.Link.Up {
-		actions = append(actions, change.Run("Switch "+name+" on", "ip", "link", "set", "dev", name, "up").
-			UndoneBy(change.Run("Switch "+name+" off", "ip", "link", "set", "dev", name, "down")))
-		// Its owner may give it an address by itself once it is on.
-		actions[0].Replan = true
-		actions[0] = actions[0].AndThen("sleep", "3")
+	for _, link := range links {
+		if err := CheckInterfaceName(link.Name); err != nil {
+			return nil, err
+		}
+		if !link.Up {
+			actions = append(actions, change.Run("Switch "+link.Name+" on", "ip", "link", "set", "dev", link.Name, "up").
+				UndoneBy(change.Run("Switch "+link.Name+" off", "ip", "link", "set", "dev", link.Name, "down")))
+		}
 	}
-	if !s.lacksAddress() && !s.changesMTU() && !s.changesMode() && !s.DHCP {
-		return actions, nil
+	if last := len(actions) - 1; last >= 0 {
+		actions[last] = actions[last].AndThen("sleep", "3")
+		actions[last].Replan = true
 	}
-	planWithOwner := ownerOf(ctx, view, s.Link.Name)
-	settings, err := planWithOwner(ctx, view, s.withEarlier(view))
-	if err != nil {
+	return actions, nil
+}
+
+// PlanSettings plans the settings, now and after every reboot, through whatever owns each interface.
+// It plans nothing for an interface that has them. A service that owns several reads its files once.
+func PlanSettings(ctx context.Context, survey *hw.Survey, all []Settings) ([]change.Action, error) {
+	var actions, reloads []change.Action
+	var atStake []string
+	waitsForCloud := false
+	for _, s := range withLowerMTUs(survey, all) {
+		if !s.changesAnything() {
+			continue
+		}
+		owned, err := s.planWithOwner(ctx, survey.View)
+		if err != nil {
+			return nil, err
+		}
+		actions, waitsForCloud = append(actions, owned.actions...), waitsForCloud || s.DHCP
+		isSame := func(other change.Action) bool { return other.Summary == owned.reload.Summary }
+		if owned.reload != nil && !slices.ContainsFunc(reloads, isSame) {
+			reloads = append(reloads, *owned.reload)
+		}
+		if survey.CarriesAdmin(s.Link.Name) {
+			atStake = append(atStake, s.Link.Name)
+		}
+	}
+	if err := checkWithNetplan(ctx, survey.View, actions); err != nil {
 		return nil, err
 	}
-	if len(settings) == 0 {
-		return nil, fmt.Errorf("nothing here can ask the cloud for the address of %s; set it up for DHCP in the machine's network "+
-			"settings", s.Link.Name)
+	for _, reload := range reloads {
+		// Undo runs backwards, so the first one has the service read its files after they have been put back.
+		actions = slices.Concat([]change.Action{reload.UndoneBy(reload)}, actions, []change.Action{reload})
 	}
-	if s.DHCP {
-		settings = append(settings, change.Run("Wait for the cloud's answer on "+s.Link.Name, "sleep", "5"))
+	if waitsForCloud {
+		actions = append(actions, change.Run("Wait for the cloud's answer", "sleep", "5"))
 	}
-	if carriesAdmin(view, s.Link) {
-		settings[0].Risks = append(settings[0].Risks, change.Risk{Name: RiskChangeNetwork,
-			Warning: s.Link.Name + " may carry your connection to this machine. " +
+	if len(atStake) > 0 && len(actions) > 0 {
+		actions[0].Risks = append(actions[0].Risks, change.Risk{Name: RiskChangeNetwork,
+			Warning: atStake[len(atStake)-1] + " may carry your connection to this machine. " +
 				"Unless you confirm within a minute that it still works, the change is taken back."})
-		settings[0].NeedsConfirming = true
+		actions[0].NeedsConfirming = true
 	}
-	return append(actions, settings...), nil
+	return actions, nil
+}
+
+func (s Settings) planWithOwner(ctx context.Context, view *host.View) (owned, error) {
+	if err := CheckInterfaceName(s.Link.Name); err != nil {
+		return owned{}, err
+	}
+	plan, err := ownerOf(ctx, view, s.Link)(ctx, view, s.withEarlier(view))
+	if err == nil && s.DHCP && len(plan.actions) == 0 && plan.reload == nil {
+		err = fmt.Errorf("nothing here can ask the cloud for the address of %s; set it up for DHCP in the machine's network settings",
+			s.Link.Name)
+	}
+	if s.LacksRouting {
+		plan.actions = append(planARP(view, s.Link.Name), plan.actions...)
+	}
+	return plan, err
+}
+
+// withLowerMTUs first raises the MTU of what a VLAN, a bridge or a partition is built on, which limits its own.
+// A bond sets that of its members itself.
+func withLowerMTUs(survey *hw.Survey, all []Settings) []Settings {
+	var expanded []Settings
+	var add func(s Settings)
+	add = func(s Settings) {
+		for _, name := range s.Link.Below {
+			lower := survey.Interface(name)
+			isPlanned := slices.ContainsFunc(expanded, func(other Settings) bool { return other.Link.Name == name })
+			// A bridge's other ports, such as those of virtual machines, are not ours to change.
+			if s.Link.Kind != hw.Bond && s.Link.Kind != hw.Partition && lower.MTU < s.MTU && !isPlanned && len(survey.PortsNamed(name)) > 0 {
+				add(Settings{Link: lower, MTU: s.MTU})
+			}
+		}
+		expanded = append(expanded, s)
+	}
+	for _, s := range all {
+		add(s)
+	}
+	return expanded
+}
+
+// ownWords are the words of the files that earlier runs have written for an interface.
+func ownWords(view *host.View, link string) []string {
+	written := view.Text(netplanFile(link)) + "\n" + view.Text(ifupdownFile(link)) + "\n" + ownNetworkdSettings(view, link)
+	return strings.FieldsFunc(written, func(r rune) bool { return strings.ContainsRune(" \n=[]{},", r) })
 }
 
 // withEarlier adds the interface's present settings that an earlier run wrote and this one does not name.
 // Our files are written whole, so those would otherwise be lost at the next boot.
 func (s Settings) withEarlier(view *host.View) Settings {
-	name := s.Link.Name
-	written := view.Text(netplanFile(name)) + "\n" + view.Text(ifupdownFile(name)) + "\n" + ownNetworkdSettings(view, name)
-	words := strings.FieldsFunc(written, func(r rune) bool { return strings.ContainsRune(" \n=[]", r) })
+	words := ownWords(view, s.Link.Name)
 	for _, address := range s.Link.Networks {
 		if !s.Address.IsValid() && slices.Contains(words, address.String()) {
 			s.Address = address
@@ -89,12 +172,13 @@ func (s Settings) withEarlier(view *host.View) Settings {
 	if s.Mode == "" && slices.Contains(words, s.Link.Mode) {
 		s.Mode = s.Link.Mode
 	}
+	// Routing that works, and is not in our files, is the admin's own.
+	if !s.LacksRouting && !slices.Contains(words, strconv.Itoa(s.Table)) {
+		s.Table = 0
+	}
 	s.keepsDHCP = slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(strings.ToLower(word), "dhcp") })
 	return s
 }
-
-// UsesDHCP reports whether the interface is to take its address from the cloud, now or since an earlier run.
-func (s Settings) UsesDHCP() bool { return s.DHCP || s.keepsDHCP }
 
 // now sets the interface directly, which restarts nothing and touches no other interface.
 func (s Settings) now(view *host.View) []change.Action {

@@ -14,35 +14,24 @@ import (
 func SubnetChecks(s *hw.Survey) []check.Check {
 	return []check.Check{{
 		Code: "subnet.vf-not-served", Severity: check.Fail,
-		Why: "A virtual function gets its identity and its link from the card's owner. A subnet manager started here would not help.",
-		Look: onPorts(s, func(_ context.Context, found *check.Collector, port hw.Port) {
-			guid := s.Text(port.File("../../node_guid"))
-			nameless := port.InfiniBand && guid != "" && strings.Trim(guid, "0:") == ""
-			symptom := "stays " + port.State
-			if nameless {
-				symptom = "has no GUID"
+		Why:  "A virtual function gets its identity and its link from the card's owner. A subnet manager started here would not help.",
+		Look: onPorts(s, func(_ context.Context, found *check.Collector, port hw.Port) { findUnservedFunction(found, s, port) }),
+	}, {
+		Code: "subnet.nvswitch-unmanaged", Severity: check.Warn,
+		Why: "These ports lead only to the node's own NVSwitches, which NVIDIA's fabric manager sets up. opensm must not run on them.",
+		Look: func(_ context.Context, found *check.Collector) {
+			waiting := slices.DeleteFunc(s.PortsOf(hw.Internal), func(p hw.Port) bool { return s.Placement(p).Purpose != hw.NVSwitchPort })
+			if len(waiting) > 0 && !slices.ContainsFunc(waiting, hw.Port.Active) {
+				found.Add(waiting[0].String(), "Start NVIDIA's fabric manager, which needs the nvlsm package: "+
+					"systemctl enable --now nvidia-fabricmanager", "Nothing has brought up this node's %s, so its GPUs cannot reach each other.",
+					text.Count(len(waiting), string(hw.NVSwitchPort)))
 			}
-			if s.AdapterOf(port.Device).Virtual && (nameless || port.State != "" && !port.Active()) {
-				found.Add(port.String(), "On the host: ip link set PF vf N node_guid GUID port_guid GUID state auto; and switch on "+
-					"virtualisation in the fabric's manager.",
-					"%s is a virtual function that %s.", port, symptom).
-					When(s.Works(), check.Info).When(port.Active(), check.Warn)
-			}
-		}),
+		},
 	}, {
 		Code: "subnet.no-manager", Severity: check.Fail, Step: "subnet",
 		Why: "InfiniBand carries nothing until a subnet manager has given each port an address. " +
 			"Ports that have one keep it when the manager dies, but no other can join.",
-		Look: onOwnInfiniBand(s, func(ctx context.Context, found *check.Collector, port hw.Port) {
-			const fix = "Start the manager on your switch, or run rdma-setup to start one here."
-			manager := AskManager(ctx, s.View, port)
-			switch {
-			case port.Active() && manager.Presence == Absent:
-				found.Add(port.String(), fix, "%s is still ACTIVE, but its subnet manager no longer answers.", port)
-			case port.State == "INIT" && (manager.Presence == Absent || manager.Presence == Unknown && s.Int(port.File("sm_lid")) == 0):
-				found.Add(port.String(), fix, "%s is cabled, but no subnet manager has brought it up.", port).When(s.Works(), check.Warn)
-			}
-		}),
+		Look: onPorts(s, func(ctx context.Context, found *check.Collector, port hw.Port) { findNoManager(ctx, found, s, port) }),
 	}, {
 		Code: "subnet.port-not-configured", Severity: check.Fail,
 		Why: "A manager has been here, but has not brought this port up. It may be stuck, or may refuse the port.",
@@ -52,7 +41,7 @@ func SubnetChecks(s *hw.Survey) []check.Check {
 			}
 			presence := AskManager(ctx, s.View, port).Presence
 			if presence == Present || presence == Unknown && s.Int(port.File("sm_lid")) != 0 {
-				found.Add(port.String(), "Look for "+port.GUID()+" in the manager's log.", "%s stays %s.", port, port.State).When(s.Works(), check.Warn)
+				byRole(s, port, found.Add(port.String(), "Look for "+port.GUID()+" in the manager's log.", "%s stays %s.", port, port.State))
 			}
 		}),
 	}, {
@@ -69,8 +58,9 @@ func SubnetChecks(s *hw.Survey) []check.Check {
 		Code: "subnet.slow-links", Severity: check.Warn,
 		Why: "One bad link slows every job whose traffic crosses it.",
 		Look: func(ctx context.Context, found *check.Collector) {
-			if i := slices.IndexFunc(s.Ports(), func(p hw.Port) bool { return p.InfiniBand && p.Active() }); i >= 0 {
-				if narrow := Discover(ctx, s.View, s.Ports()[i]).Narrow; len(narrow) > 0 {
+			rails := slices.DeleteFunc(s.Rails(), func(p hw.Port) bool { return !p.Active() || !CanHostManager(s, p) })
+			for _, subnet := range Subnets(ctx, s.View, rails) {
+				if narrow := subnet.Narrow; len(narrow) > 0 {
 					found.Add(narrow[0], "Seat or replace those cables; iblinkinfo lists them all.",
 						"In the fabric, %s lost lanes, such as %s.", text.Count(len(narrow), "link"), narrow[0])
 				}
@@ -86,4 +76,38 @@ func SubnetChecks(s *hw.Survey) []check.Check {
 			}
 		},
 	}}
+}
+
+func findUnservedFunction(found *check.Collector, s *hw.Survey, port hw.Port) {
+	if !port.InfiniBand || !s.AdapterOf(port.Device).Virtual {
+		return
+	}
+	guid := s.Text(port.File("../../node_guid"))
+	symptom := "has no GUID"
+	if guid == "" || strings.Trim(guid, "0:") != "" {
+		if port.State == "" || port.Active() {
+			return
+		}
+		symptom = "stays " + port.State
+	}
+	const fix = "On the host: ip link set PF vf N node_guid GUID port_guid GUID state auto; and switch on virtualisation in the fabric's manager."
+	byRole(s, port, found.Add(port.String(), fix, "%s is a virtual function that %s.", port, symptom)).When(port.Active(), check.Warn)
+}
+
+func findNoManager(ctx context.Context, found *check.Collector, s *hw.Survey, port hw.Port) {
+	if s.DeviceNamed(port.Device).OmniPath() && port.State == "INIT" {
+		byRole(s, port, found.Add(port.String(), "Start Omni-Path's fabric manager on one node or switch: systemctl enable --now opafm",
+			"%s is cabled, but no fabric manager has brought it up.", port))
+	}
+	if !CanHostManager(s, port) {
+		return
+	}
+	const fix = "Start the manager on your switch, or run rdma-setup to start one here."
+	manager := AskManager(ctx, s.View, port)
+	switch {
+	case port.Active() && manager.Presence == Absent:
+		byRole(s, port, found.Add(port.String(), fix, "%s is still ACTIVE, but its subnet manager no longer answers.", port))
+	case port.State == "INIT" && (manager.Presence == Absent || manager.Presence == Unknown && s.Int(port.File("sm_lid")) == 0):
+		byRole(s, port, found.Add(port.String(), fix, "%s is cabled, but no subnet manager has brought it up.", port))
+	}
 }

@@ -67,7 +67,7 @@ func plan(_ context.Context, look *step.Look) (p step.Plan, err error) {
 		p.Notes = []string{"A sample machine cannot move data, so the tour replays a run that was recorded in the lab."}
 	case look.Awaits("kernel", "userspace", "network"):
 		p.Pending = "Nothing can be measured until the earlier steps have made their changes."
-	case !look.Survey().Works():
+	case !look.Survey().FabricWorks():
 		p.Pending = "Nothing can be measured until a port is ACTIVE."
 	case !look.HasProgram(bench.Test{Operation: bench.Write}.Program()):
 		p.Pending = "Nothing can be measured without perftest, which the Userspace step installs."
@@ -90,6 +90,9 @@ func prove(ctx context.Context, proof *step.Proof) (result step.Result, err erro
 		return result, err
 	}
 	result.Rows = s.measured.Rows
+	if s.measured.Failure != nil {
+		return result, s.measured.Failure
+	}
 	endTrial(proof.Look, &result)
 	if proof.Attended && !proof.Repairing {
 		result.Shown = true

@@ -26,30 +26,48 @@ func (s *session) connect(ctx context.Context) error {
 }
 
 func (s *session) findPath(ctx context.Context) (err error) {
-	s.here = bench.Node{Name: s.proof.Hostname(), View: s.proof.View, Programs: s.proof.Machine, Device: s.Device, Port: s.Port}
+	s.here = s.surveyed(bench.Node{Name: s.proof.Hostname(), View: s.proof.View, Programs: s.proof.Machine})
 	if s.there, err = s.findPeer(ctx); err != nil {
 		return err
 	}
-	if s.path, err = bench.FindPath(s.here, s.there); err != nil {
+	s.here, s.there = s.narrow(s.here, s.there)
+	if s.pairing, err = bench.FindRails(s.here, s.there); err != nil {
 		return err
 	}
+	s.path = s.pairing.Usable()[0]
 	return bench.CheckVersions(ctx, s.here, s.there)
+}
+
+// narrow names the devices and ports that were asked for. Against itself, a node uses the same at both ends.
+func (m Measurement) narrow(here, there bench.Node) (_, _ bench.Node) {
+	here.Device, here.Port, there.Device, there.Port = m.Device, m.Port, m.PeerDevice, m.PeerPort
+	if here.View == there.View {
+		there.Device, there.Port = cmp.Or(m.PeerDevice, m.Device), cmp.Or(m.PeerPort, m.Port)
+	}
+	return here, there
+}
+
+// surveyed adds the roles that the admin has given a node's ports.
+func (s *session) surveyed(node bench.Node) bench.Node {
+	if s.proof.SurveyOf != nil {
+		node.Survey = s.proof.SurveyOf(node.View)
+	}
+	return node
 }
 
 func (s *session) findPeer(ctx context.Context) (node bench.Node, err error) {
 	switch {
 	case s.Peer == "":
 		node = s.here
-		node.Device, node.Port = cmp.Or(s.PeerDevice, s.Device), cmp.Or(s.PeerPort, s.Port)
-		return node, nil
 	case s.Typed:
 		withoutUser := s.Peer[strings.Index(s.Peer, "@")+1:]
 		node = bench.Node{Name: withoutUser, Typist: s.askToType}
 		node.Reached, err = host.LookUp(ctx, node.Name)
 	default:
-		node, err = s.reachOverSSH(ctx)
+		if node, err = s.reachOverSSH(ctx); err == nil {
+			node = s.surveyed(node)
+		}
 	}
-	node.Device, node.Port = s.PeerDevice, s.PeerPort
 	return node, err
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/bench"
+	"rdma-setup/hw"
 	"rdma-setup/internal/system/check"
 	"rdma-setup/internal/system/host"
 	"rdma-setup/steps/step"
@@ -33,6 +34,11 @@ type Measured struct {
 	Commands []string
 	Loopback bool
 	Kept     string // the file with perftest's own output
+	Rails    []bench.RailResult
+	// TogetherGbps is the sum of the rails while all ran at once.
+	TogetherGbps float64
+	// Failure says which rails carried nothing, where others did.
+	Failure *check.Finding
 }
 
 // tests lists what to run. The operation is the one to use when none is named.
@@ -76,6 +82,8 @@ type Setting struct {
 	// SetUpPeer, which may be nil, sets a peer without RDMA up with Answers.
 	SetUpPeer step.PeerSetUp
 	Answers   step.Answers
+	// SurveyOf, which may be nil, reads a machine with the roles that the admin has given its ports.
+	SurveyOf func(view *step.View) *hw.Survey
 }
 
 // Run measures outside the wizard, and shows the result.
@@ -83,7 +91,7 @@ func Run(ctx context.Context, setting Setting, m Measurement) (Measured, error) 
 	view := host.Confine(setting.Machine.View, queries, nil)
 	frame := step.NewFrame(view)
 	proof := &step.Proof{
-		Look:      &step.Look{View: view, Answers: setting.Answers, Attended: setting.Attended},
+		Look:      &step.Look{View: view, Answers: setting.Answers, Attended: setting.Attended, SurveyOf: setting.SurveyOf},
 		Machine:   setting.Machine,
 		Front:     setting.Front,
 		SetUpPeer: setting.SetUpPeer,

@@ -3,9 +3,11 @@ package benchmark
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"rdma-setup/bench"
+	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/host"
 	"rdma-setup/steps/step"
 )
@@ -19,10 +21,10 @@ var peerUnreachable = step.Failure{
 func Reach(
 	ctx context.Context, peer *host.Peer, patterns []string, lend func(context.Context, *step.Interactive) error,
 ) (bench.Node, error) {
-	view, address, err := host.Capture(ctx, peer, patterns)
+	view, address, err := host.Capture(ctx, peer, append(slices.Clip(patterns), change.StateDir+"/state.json"))
 	if lend != nil && wantsPrompt(err) {
 		if loginErr := lend(ctx, peer.Login()); loginErr == nil {
-			view, address, err = host.Capture(ctx, peer, patterns)
+			view, address, err = host.Capture(ctx, peer, append(slices.Clip(patterns), change.StateDir+"/state.json"))
 		}
 	}
 	if err != nil {

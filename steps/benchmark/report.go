@@ -114,6 +114,15 @@ func (s *session) addJudgement(r *step.Report, results []bench.Result, sinceLast
 	if note != "" {
 		r.Notes = append(r.Notes, note)
 	}
+	if len(s.pairing.Rails) > 1 {
+		r.Notes = append(r.Notes, "This was measured on "+s.path.Client.Port.Name()+" alone; \"rdma-setup bench --device\" picks another rail.")
+	}
+	s.addCommands(r)
+}
+
+// addCommands adds what was left out, and how to repeat the measurement.
+func (s *session) addCommands(r *step.Report) {
+	r.Notes = append(r.Notes, unpairedNotes(s.pairing)...)
 	r.Repeat = []string{"# To repeat it by hand, start each server on " + s.there.Name + ", and then its client here:"}
 	r.Repeat = append(r.Repeat, s.measured.Commands...)
 	if s.measured.Kept != "" {

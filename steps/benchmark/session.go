@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
 
 	"rdma-setup/bench"
 	"rdma-setup/internal/system/check"
@@ -22,7 +22,8 @@ type session struct {
 
 	peer        *host.Peer
 	here, there bench.Node
-	path        bench.Path
+	pairing     bench.Pairing
+	path        bench.Path // of the rail that is being measured
 	measured    Measured
 }
 
@@ -49,13 +50,17 @@ func (s *session) measure(ctx context.Context) (step.Report, error) {
 		return step.Report{}, err
 	}
 	s.measured = Measured{Loopback: s.path.Loopback()}
-	before := s.path.Errors(s.path.Server.View)
-	results, output, err := s.runAll(ctx, tests)
-	s.measured.Kept = keepOutput(s.proof.Machine, output)
+	if s.measuresEveryRail() {
+		return s.measureRails(ctx, tests)
+	}
+	var output strings.Builder
+	outcome := bench.Rail{Path: s.path}.Result()
+	results, err := s.measureRail(ctx, tests, &outcome, &output)
+	s.measured.Kept = keepOutput(s.proof.Machine, output.String())
 	if err != nil {
 		return step.Report{}, err
 	}
-	s.judge(results, s.risenSince(ctx, before))
+	s.measured.Rails, s.measured.Verdict = []bench.RailResult{outcome}, outcome.Verdict
 	r := describeResults(results, s.path, s.route())
 	s.addJudgement(&r, results, compareWithBaselines(s.proof.Machine, s.path, results))
 	return r, nil
@@ -107,6 +112,9 @@ func (s *session) run(ctx context.Context, test bench.Test, earlier []bench.Resu
 			live.Charts = chartsOf(earlier[len(earlier)-1:], s.path)
 		}
 		live.Lead = fmt.Sprintf("Measuring %s %s.", test.Title(), s.route())
+		if len(s.pairing.Rails) > 1 {
+			live.Lead = fmt.Sprintf("Measuring %s on %s, %s.", test.Title(), s.path.Client.Port.Name(), s.route())
+		}
 		live.Notes = []string{s.there.Name + ": " + host.Quote(server), s.here.Name + ": " + host.Quote(client)}
 		s.proof.Front.Show(withProgress(s.proof.Screen(step.LiveChart, live), test, rows, s.proof.Cancel))
 	}
@@ -123,17 +131,6 @@ func (s *session) risenSince(ctx context.Context, before bench.Errors) []string 
 		far, _, _ = host.Capture(ctx, s.peer, bench.CounterPatterns()) // what cannot be read has not risen
 	}
 	return s.path.Errors(far).Since(before)
-}
-
-// judge keeps the worst verdict on a bandwidth.
-func (s *session) judge(results []bench.Result, risen []string) {
-	order := []bench.Grade{bench.Unjudged, bench.Healthy, bench.Slow}
-	for _, result := range results {
-		verdict, sofar := bench.Judge(result, s.path, risen), s.measured.Verdict
-		if !result.Latency && (sofar == nil || slices.Index(order, verdict.Grade) > slices.Index(order, sofar.Grade)) {
-			s.measured.Verdict = &verdict
-		}
-	}
 }
 
 // explore shows a result, and runs further tests for as long as the admin asks for them.

@@ -26,12 +26,15 @@ func Step() step.Step {
 		Title:       "Hardware",
 		Purpose:     "find the adapters",
 		Explanation: assets.Explanation("hardware"),
-		Keys:        []step.Key{softwareKey},
+		Keys:        []step.Key{softwareKey, rolesKey},
 		Queries:     []step.Query{step.NewQuery(10*time.Second, "lspci")},
 		Failures:    []step.Failure{inContainer},
 		Checks:      func(exam *step.Exam) []step.Check { return hw.PresenceChecks(exam.Survey) },
-		Amend:       noteWantedSoftware,
-		Plan:        plan,
+		Amend: func(survey *hw.Survey, look *step.Look) {
+			noteWantedSoftware(survey, look)
+			correctRoles(survey, look)
+		},
+		Plan: plan,
 	}
 }
 
@@ -41,6 +44,8 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	}
 	survey := look.Survey()
 	switch {
+	case len(survey.Ports()) > 1 || len(survey.Ports()) == 1 && len(survey.Adapters) > 1:
+		p.Report = describePorts(look)
 	case len(survey.Adapters) > 0:
 		adapters := slices.Clone(survey.Adapters)
 		hw.NameAsLspci(ctx, look.View, adapters)

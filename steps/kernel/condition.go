@@ -30,7 +30,7 @@ func remember(look *step.Look, ending step.Ending) error {
 	if ending.TrialPassed {
 		look.Forget(imageKey) // or it would bring this kernel back after an upgrade
 	}
-	if ending.Unfinished || !look.Survey().Works() {
+	if ending.Unfinished || !look.Survey().FabricWorks() {
 		return nil
 	}
 	then, err := workedRecord.Read(look.Records)

@@ -58,13 +58,6 @@ func readBaseline(survey *hw.Survey) baseline {
 	return b
 }
 
-func rememberBaseline(look *step.Look, _ step.Ending) error {
-	if !look.Survey().Works() {
-		return nil
-	}
-	return baselineRecord.Write(look.Records, readBaseline(look.Survey()))
-}
-
 // lastAddress is the one that an interface had at the last set-up, or "".
 func lastAddress(look *step.Look, link string) string {
 	then, _ := baselineRecord.Read(look.Records) // the end of the run reports a damaged one

@@ -13,21 +13,36 @@ const (
 
 var (
 	interfaceKey = step.TextKey{
-		Name:    "network.interface",
-		About:   "the interface to set up, or to put the software device on",
-		Default: "One with a link and an address, and if possible no default route",
-		Check:   fabric.CheckInterfaceName,
-		PerNode: true,
+		Name:       "network.interface",
+		About:      "the one interface to set up, or to put the software device on; empty for all rails",
+		Default:    "All rails; for a new software device, one with a link and an address, and if possible no default route",
+		Check:      fabric.CheckInterfaceName,
+		MayBeEmpty: true,
+		PerNode:    true,
+	}
+	railsKey = step.TextKey{
+		Name:    "network.rails",
+		About:   "how the address is spread over the rails: a network for each, one for all, or only the first rail",
+		Default: "first; the wizard recommends separate",
+		Allowed: []string{string(fabric.Separate), string(fabric.Shared), string(fabric.FirstOnly)},
+	}
+	expectKey = step.TextKey{
+		Name:       "network.expect",
+		About:      "the rails that doctor should find, and their speed in Gb/s, such as 8x400",
+		Default:    "Those of the last set-up",
+		Check:      parses(fabric.ParseExpectation),
+		MayBeEmpty: true,
+		Role:       step.ExpectedRails,
 	}
 	portModeKey = step.TextKey{
 		Name:    "network.port_mode",
-		About:   "what dual-mode ports speak",
+		About:   "what the fabric's dual-mode ports speak",
 		Default: keepMode,
 		Allowed: []string{keepMode, string(fabric.InfiniBand), string(fabric.Ethernet)},
 	}
 	addressKey = step.TextKey{
 		Name:       "network.address",
-		About:      "the interface's address, such as 192.168.100.5/24; empty for none",
+		About:      "the address of the interface, or of the first rail, such as 192.168.100.5/24; empty for none",
 		Default:    "None, or the one that it had at the last set-up",
 		Check:      parses(fabric.ParseAddress),
 		MayBeEmpty: true,
@@ -36,7 +51,7 @@ var (
 	}
 	mtuKey = step.NumberKey{
 		Name:       "network.mtu",
-		About:      "the interface's largest packet, from 576 to 65520; empty to keep it",
+		About:      "the largest packet of the interface, or of every rail, from 576 to 65520; empty to keep it",
 		Default:    "Unchanged; 65520 in connected mode",
 		Check:      parses(fabric.ParseMTU),
 		MayBeEmpty: true,

@@ -5,6 +5,7 @@ package network
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"rdma-setup/assets"
@@ -33,7 +34,7 @@ func Step() step.Step {
 		Purpose:     "bring the ports up, with their addresses",
 		Explanation: assets.Explanation("network"),
 		Needs:       []string{"kernel", "userspace"},
-		Keys:        []step.Key{interfaceKey, portModeKey, addressKey, mtuKey, ipoibModeKey, firewallKey},
+		Keys:        []step.Key{interfaceKey, portModeKey, addressKey, railsKey, mtuKey, ipoibModeKey, firewallKey, expectKey},
 		Risks: []step.Risk{
 			{Name: fabric.RiskChangeNetwork, Warning: "An interface would be changed in a way that can cut your connection."},
 			{Name: fabric.RiskChangeFirmware, Warning: "A setting would be written into the adapter."},
@@ -42,23 +43,39 @@ func Step() step.Step {
 			step.NewQuery(quick, "arping", "-D"),
 			step.NewQuery(quick, "dcb", "pfc", "show"),
 			step.NewQuery(quick, "eadm", "ver"),
-			step.NewQuery(quick, "ip", "rule", "show"),
+			step.NewQuery(quick, "ip", "route", "get"),
 			step.NewQuery(quick, "ping", "-c"),
 			step.NewQuery(slow, "firewall-cmd", "--get-zone-of-interface"),
 			step.NewQuery(slow, "ibv_devinfo"),
 			step.NewQuery(slow, "nft", "list", "ruleset"),
 			step.NewQuery(slow, "nmcli", "--get-values", "show"),
+			fabric.NetplanQuery,
 		},
 		Failures: []step.Failure{noDevice, noEthernet},
 		Checks:   checks,
 		Plan:     plan,
 		Prove:    prove,
-		Remember: rememberBaseline,
+		Amend:    recallRails,
+		Remember: remember,
 	}
 }
 
 func checks(exam *step.Exam) []step.Check {
-	return slices.Concat(fabric.PortChecks(exam.Survey), fabric.AddressChecks(exam.Survey, exam.Peer), []step.Check{driftCheck(exam)})
+	return slices.Concat(fabric.PortChecks(exam.Survey), fabric.RailChecks(exam.Survey, yardsticks(exam)),
+		fabric.AddressChecks(exam.Survey, exam.Peer), fabric.LayoutChecks(exam.Survey), []step.Check{driftCheck(exam)})
+}
+
+// remember takes note of a fabric that works. A repair, or a run of other steps, must not make a lost rail the new normal.
+func remember(look *step.Look, ending step.Ending) error {
+	if !look.Survey().FabricWorks() {
+		return nil
+	}
+	if known, _ := railsRecord.Read(look.Records); known == nil || !ending.Skipped && !look.Repairing {
+		if err := rememberRails(look); err != nil {
+			return err
+		}
+	}
+	return baselineRecord.Write(look.Records, readBaseline(look.Survey()))
 }
 
 func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
@@ -77,15 +94,23 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 		"Do the Kernel step, then look for the driver's messages in \"dmesg\".")
 }
 
-func portFacts(ports []hw.Port) []step.Fact {
+// portFacts has a line for each rail, and one for the ports that are left alone.
+func portFacts(survey *hw.Survey) []step.Fact {
 	var facts []step.Fact
-	for _, port := range ports {
+	for _, port := range survey.Rails() {
 		kind := "Ethernet"
-		if port.InfiniBand {
-			kind = "InfiniBand"
+		if !survey.NeedsAddress(port) {
+			kind = string(survey.DeviceNamed(port.Device).Transport(port))
 		}
 		mark, state := describeState(port)
 		facts = append(facts, step.NewFact(mark, port.String(), kind, state))
+	}
+	var others []string
+	for _, port := range survey.PortsOf(hw.Management, hw.Secondary, hw.Spare) {
+		others = append(others, port.Name()+" ("+string(survey.Role(port))+")")
+	}
+	if len(others) > 0 {
+		facts = append(facts, step.NewFact(step.Skipped, "Left alone", strings.Join(others, ", ")))
 	}
 	return facts
 }

@@ -3,22 +3,24 @@ package network
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
 
 	"rdma-setup/hw"
+	"rdma-setup/internal/fabric"
+	"rdma-setup/internal/system/text"
 	"rdma-setup/steps/step"
 	"rdma-setup/userspace"
 )
 
 func prove(ctx context.Context, proof *step.Proof) (result step.Result, err error) {
 	survey := proof.Survey()
-	ports := survey.Ports()
-	if len(ports) == 0 {
+	if len(survey.Ports()) == 0 {
 		return result, errors.New("the software device did not appear; \"journalctl -u 'rdma-setup-*'\" may say why")
 	}
-	result.Facts = portFacts(ports)
+	result.Facts = portFacts(survey)
 	visible, err := userspace.CheckVisible(ctx, proof.View, survey.Devices)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -30,19 +32,61 @@ func prove(ctx context.Context, proof *step.Proof) (result step.Result, err erro
 		result.Lead = "The RDMA device is there, and programs can open it."
 		result.Add(step.Good, "ibv_devinfo", "opens "+strings.Join(visible, ", "))
 	}
-	active := slices.IndexFunc(ports, hw.Port.Active)
-	switch {
-	case active >= 0:
-		result.Summarise(step.Good, ports[active].String()+" is ACTIVE")
-	case slices.ContainsFunc(ports, func(p hw.Port) bool { return p.InfiniBand && p.Linked() }):
-		result.Summarise(step.Good, "the link is up")
-	default:
-		result.Lead = "The RDMA device is there, but no port has a link."
-		result.Summarise(step.Caution, "waiting for the other end: no port has a link")
+	summarisePorts(survey, &result.Report)
+	if err := proveRouting(ctx, proof, &result.Report); err != nil {
+		return result, err
 	}
 	tryConnection(ctx, proof, &result.Report)
 	describeERDMA(ctx, survey, &result.Report)
 	return result, nil
+}
+
+func summarisePorts(survey *hw.Survey, report *step.Report) {
+	rails := survey.Rails()
+	active := slices.DeleteFunc(slices.Clone(rails), func(p hw.Port) bool { return !p.Active() })
+	down := slices.DeleteFunc(slices.Clone(rails), func(p hw.Port) bool { return p.Active() || p.InfiniBand && p.Linked() })
+	switch {
+	case len(down) == len(rails):
+		report.Lead = "The RDMA device is there, but the fabric has no link."
+		report.Summarise(step.Caution, "waiting for the other end: no port has a link")
+	case len(down) > 0:
+		report.Lead = fmt.Sprintf("Only %d of the %d rails have a link.", len(rails)-len(down), len(rails))
+		report.Summarise(step.Caution, down[0].String()+" has no link")
+	case len(active) < len(rails):
+		report.Summarise(step.Good, "the link is up")
+	case len(rails) > 1:
+		report.Lead = strings.NewReplacer("device is", "devices are", "open it", "open them").Replace(report.Lead)
+		report.Summarise(step.Good, text.Count(len(rails), "rail")+" are ACTIVE")
+	default:
+		report.Summarise(step.Good, rails[0].String()+" is ACTIVE")
+	}
+}
+
+// proveRouting asks the kernel which way it would send from each rail's address, where rails share a network.
+func proveRouting(ctx context.Context, proof *step.Proof, report *step.Report) error {
+	var proven []string
+	for _, link := range fabric.SharingRails(proof.Survey()) {
+		holder := link.Holder()
+		if only := interfaceKey.Value(proof.Look); only != "" && !link.Carries(only) {
+			continue
+		}
+		routed := proof.Await(ctx, func() (string, bool) {
+			return "Waiting for the routes of " + holder.Name, fabric.RoutesBySource(ctx, proof.View, holder.Name, holder.Address())
+		})
+		if !routed {
+			return &step.Finding{
+				Code: "network.shared-subnet", Severity: step.Fail, Subject: holder.Name,
+				Observed: "What is sent from " + holder.Address().Addr().String() + " is not routed through " + holder.Name + " by a rule.",
+				Why:      "The network service has not put the rule or its table in place, so this rail's traffic may use another.",
+				Fix:      "See \"ip rule\" and the service's log, or give each rail a network of its own.",
+			}
+		}
+		proven = append(proven, holder.Name)
+	}
+	if len(proven) > 0 {
+		report.Add(step.Good, "Routing", "each address sends through its own rail: "+strings.Join(proven, ", "))
+	}
+	return nil
 }
 
 // tryConnection runs rping once a port has an address. A failure is only a caution: some cards cannot reach themselves.

@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,22 +15,58 @@ import (
 func planSoftwareDevice(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	survey := look.Survey()
 	p.Lead = survey.WantedSoftware.Software + " runs on top of an Ethernet interface, which keeps working as before."
-	name, err := chooseEthernet(look)
+	names, err := softwareInterfaces(look)
 	if err != nil {
 		return p, err
 	}
-	if p.Actions, err = fabric.PlanSoftwareDevice(survey, name); err != nil {
-		return p, err
+	if len(names) > 1 {
+		p.Lead, p.Facts = "These software devices are the node's rails.", portFacts(survey)
 	}
-	// What the interface needs is known once the device is there.
+	for _, name := range names {
+		actions, err := fabric.PlanSoftwareDevice(survey, underVLAN(survey, name))
+		if err != nil {
+			return p, err
+		}
+		p.Actions = append(p.Actions, actions...)
+	}
+	// What an interface needs is known once its device is there.
 	if len(p.Actions) > 0 {
 		step.ReplanAfter(p.Actions)
 		return p, nil
 	}
-	if i := slices.IndexFunc(survey.Links, func(link hw.Link) bool { return link.Name == name }); i >= 0 {
-		p.Actions, err = planSettings(ctx, look, survey.Links[i])
+	var targets []target
+	for _, name := range names {
+		if found, err := namedTarget(survey, name); err == nil {
+			targets = append(targets, found)
+		}
 	}
+	p.Actions, err = planSettings(ctx, look, targets)
 	return p, err
+}
+
+// softwareInterfaces lists the interfaces to set up: the rails where there are several already, or else one that is chosen.
+func softwareInterfaces(look *step.Look) ([]string, error) {
+	rails := look.Survey().RailLinks()
+	if len(rails) < 2 {
+		name, err := chooseEthernet(look)
+		return []string{name}, err
+	}
+	if name := onlyInterface(look); name != "" {
+		return []string{name}, checkEthernet(look, name)
+	}
+	var names []string
+	for _, rail := range rails {
+		names = append(names, rail.Name)
+	}
+	return names, nil
+}
+
+// underVLAN is the interface that gets the device. The kernel refuses a VLAN, which uses the device below it.
+func underVLAN(survey *hw.Survey, name string) string {
+	if link := survey.Interface(name); link.Kind == hw.VLAN && len(link.Below) == 1 {
+		return link.Below[0]
+	}
+	return name
 }
 
 // chooseEthernet recommends the interface that has a software device already, or else the best one.
@@ -45,17 +82,25 @@ func chooseEthernet(look *step.Look) (string, error) {
 	}
 	best := max(slices.IndexFunc(links, inUse), 0)
 	var options []step.Option
-	var names []string
 	for i, link := range links {
 		options = append(options, step.Option{Value: link.Name, Label: link.Name, Hint: ethernetHint(link), Recommended: i == best})
+	}
+	if given := interfaceKey.Value(look); underVLAN(survey, given) != given {
+		options = append(options, step.Option{Value: given, Label: given, Hint: "a VLAN on " + underVLAN(survey, given)})
+	}
+	chosen := cmp.Or(look.Choose(interfaceKey, "Which one leads to the other nodes?", options...), links[best].Name)
+	return chosen, checkEthernet(look, chosen)
+}
+
+func checkEthernet(look *step.Look, name string) error {
+	var names []string
+	for _, link := range hw.EthernetInterfaces(look.View) {
 		names = append(names, link.Name)
 	}
-	chosen := look.Choose(interfaceKey, "Which one leads to the other nodes?", options...)
-	if !slices.Contains(names, chosen) {
-		return "", fmt.Errorf("%s names %s, but this machine's Ethernet interfaces are %s",
-			interfaceKey.Name, chosen, strings.Join(names, ", "))
+	if !slices.Contains(names, underVLAN(look.Survey(), name)) {
+		return fmt.Errorf("%s names %s, but this machine's Ethernet interfaces are %s", interfaceKey.Name, name, strings.Join(names, ", "))
 	}
-	return chosen, nil
+	return nil
 }
 
 func ethernetHint(link hw.Ethernet) string {

@@ -22,6 +22,9 @@ type Placement struct {
 	Doing string
 	// Survey runs on each node, and returns what the leader needs to know. That travels as JSON.
 	Survey func(ctx context.Context, survey *hw.Survey) any
+	// Sweeper names a node to survey again, or returns "". Only then may Survey sweep the fabric. It is asked until it
+	// names none, or one for the second time. Without it, every node may sweep.
+	Sweeper func(nodes []NodeReport) string
 	// Choose runs on the leader. It returns the chosen nodes, each with its own answers.
 	Choose func(nodes []NodeReport) (map[string]Answers, error)
 	// ChooseStandbys is a second round after a new survey, for "cluster apply --standby". It may be nil.

@@ -72,6 +72,8 @@ const (
 	NodeAddress
 	// PeerName takes the node that "doctor --peer" compared with.
 	PeerName
+	// ExpectedRails takes the value of "doctor --expect".
+	ExpectedRails
 )
 
 // Type is the type of the key's value.

@@ -12,6 +12,8 @@ type Look struct {
 	*View
 	// Survey returns the machine's adapters, devices, ports and interfaces. It reads them on first use.
 	Survey func() *hw.Survey
+	// SurveyOf reads any machine afresh, such as a peer, as amended by what that machine has saved.
+	SurveyOf func(view *View) *hw.Survey
 	// Supply plans the install of packages.
 	Supply Supply
 	// Answers holds every step's answers so far. Read one through its key.
@@ -45,6 +47,9 @@ type KeyedQuestion struct {
 	Kind Kind
 	// Table returns the rows of a LiveTable question. It is called again for as long as the question is on screen.
 	Table func() Table
+	// Edit makes a LiveTable's shortcuts change the answer, where they would otherwise be the answer. It returns the new one,
+	// and the table is shown again. Enter then only goes on.
+	Edit func(row, shortcut string) []string
 	// OfferTour adds the tour and the practice machines to the options.
 	OfferTour bool
 }
@@ -55,7 +60,7 @@ const LookAgain = "look-again"
 // Ask notes a question for the engine to put, and returns the answer so far: the one given, or else the recommended one.
 // It never waits. The engine plans the step again once the admin has answered.
 func (l *Look) Ask(q KeyedQuestion) []string {
-	if given, ok := l.Answers[q.Key.Info().Name]; ok {
+	if given, ok := l.Answers[q.Key.Info().Name]; ok || q.Edit != nil {
 		q.Default = given
 	} else {
 		for _, option := range q.Options {

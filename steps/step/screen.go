@@ -137,6 +137,8 @@ type Row struct {
 	Value string
 	Mark  Mark
 	Cells []string
+	// Detail is shown while the cursor is on the row.
+	Detail string
 }
 
 // Shortcut is a key that answers a table for the selected row.

@@ -56,7 +56,8 @@ type Step struct {
 	// Prove observes that the step's work has had its effect. It is not called in a preview.
 	Prove func(ctx context.Context, proof *Proof) (Result, error)
 
-	// Amend adds to the survey what only the step's answers can tell. Every step then sees the amended survey.
+	// Amend adds to the survey what only the step's answers and records can tell. Every step and every check then sees
+	// the amended survey. Outside a walk, the look has only its View, Answers and Records.
 	Amend func(survey *hw.Survey, look *Look)
 	// Remember writes the step's records when a run that may change the machine has reached its end.
 	Remember func(look *Look, ending Ending) error
@@ -88,6 +89,8 @@ type UndoRisk struct {
 type Ending struct {
 	// Unfinished means that this step failed, was declined or is still waiting for something.
 	Unfinished bool
+	// Skipped means that the run did not include this step.
+	Skipped bool
 	// Rows is what the run has measured.
 	Rows []bench.Row
 	// TrialPassed means that traffic has just been measured on the kernel that was on trial.

@@ -1,6 +1,7 @@
 package subnet
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -16,27 +17,35 @@ import (
 type nodeSurvey struct {
 	Ports       []linkedPort
 	RunsManager bool
+	// Subnets lists the GUIDs on each subnet that the node has swept. Only the few nodes that the leader names do that.
+	Subnets [][]uint64
 }
 
-// linkedPort is an InfiniBand port with a link.
+// linkedPort is one of the fabric's InfiniBand ports that has a link.
 type linkedPort struct {
-	GUID string
-	// Subnet is the lowest GUID that can be seen from the port, which is the same from all over one subnet. It is 0 if unknown.
-	Subnet   uint64
+	GUID     string
 	Presence fabric.Presence
+	// Master is the GUID of the manager that answers there. It is 0 if none does, or if it does not say.
+	Master uint64
 }
 
 func surveyNode(ctx context.Context, survey *hw.Survey) any {
 	node := nodeSurvey{RunsManager: fabric.LocalManagerRuns(survey.View)}
-	for _, port := range survey.Ports() {
+	var unplaced []hw.Port
+	for _, port := range survey.Rails() {
 		if !fabric.CanHostManager(survey, port) {
 			continue
 		}
-		found := linkedPort{GUID: port.GUID(), Presence: fabric.AskManager(ctx, survey.View, port).Presence}
-		if seen := slices.Sorted(maps.Keys(fabric.Discover(ctx, survey.View, port).Nodes)); len(seen) > 0 {
-			found.Subnet = seen[0]
+		manager := fabric.AskManager(ctx, survey.View, port)
+		node.Ports = append(node.Ports, linkedPort{GUID: port.GUID(), Presence: manager.Presence, Master: manager.GUID})
+		if manager.GUID == 0 {
+			unplaced = append(unplaced, port)
 		}
-		node.Ports = append(node.Ports, found)
+	}
+	for _, subnet := range fabric.Subnets(ctx, survey.View, unplaced) {
+		if len(subnet.Nodes) > 0 {
+			node.Subnets = append(node.Subnets, slices.Sorted(maps.Keys(subnet.Nodes)))
+		}
 	}
 	return node
 }
@@ -46,22 +55,51 @@ type member struct {
 	linkedPort
 	node        string
 	runsManager bool
+	// subnet is the same for all ports of one subnet: the lowest GUID that a sweep saw there, or else the master's. It is 0 if unknown.
+	subnet uint64
 }
 
-// groupBySubnet sorts the nodes' ports. If any port's subnet is unknown they all count as one, since two masters are worse than none.
-func groupBySubnet(nodes []step.NodeReport) ([][]member, error) {
-	bySubnet := map[uint64][]member{}
-	var all []member
+func readMembers(nodes []step.NodeReport) ([]member, error) {
+	var members []member
+	swept := map[uint64]uint64{} // each GUID's subnet
 	for _, report := range nodes {
 		var survey nodeSurvey
 		if err := json.Unmarshal(report.JSON, &survey); err != nil {
 			return nil, fmt.Errorf("read the ports of %s: %w", report.Node, err)
 		}
 		for _, port := range survey.Ports {
-			m := member{linkedPort: port, node: report.Node, runsManager: survey.RunsManager}
-			all = append(all, m)
-			bySubnet[port.Subnet] = append(bySubnet[port.Subnet], m)
+			members = append(members, member{linkedPort: port, node: report.Node, runsManager: survey.RunsManager})
 		}
+		for _, guids := range survey.Subnets {
+			for _, guid := range guids {
+				swept[guid] = guids[0]
+			}
+		}
+	}
+	for i, m := range members {
+		members[i].subnet = cmp.Or(swept[fabric.ParseGUID(m.GUID)], m.Master)
+	}
+	return members, nil
+}
+
+// nextSweeper names the first node with a port whose subnet is still unknown. One sweep usually places them all.
+func nextSweeper(nodes []step.NodeReport) string {
+	members, _ := readMembers(nodes) // Choose reports that
+	if i := slices.IndexFunc(members, func(m member) bool { return m.subnet == 0 }); i >= 0 {
+		return members[i].node
+	}
+	return ""
+}
+
+// groupBySubnet sorts the nodes' ports. If any port's subnet is unknown they all count as one, since two masters are worse than none.
+func groupBySubnet(nodes []step.NodeReport) ([][]member, error) {
+	all, err := readMembers(nodes)
+	if err != nil {
+		return nil, err
+	}
+	bySubnet := map[uint64][]member{}
+	for _, m := range all {
+		bySubnet[m.subnet] = append(bySubnet[m.subnet], m)
 	}
 	if len(bySubnet[0]) > 0 {
 		return [][]member{all}, nil

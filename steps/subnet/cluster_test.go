@@ -3,6 +3,8 @@ package subnet
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strconv"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -17,19 +19,49 @@ func report(node string, survey nodeSurvey) step.NodeReport {
 	return step.NodeReport{Node: node, JSON: data}
 }
 
-func TestEachSubnetGetsOneMasterUnlessItHasOne(t *testing.T) {
+// surveyAll does what the leader does: it has one node after another sweep, until every port's subnet is known.
+func surveyAll(ports [][]linkedPort, subnetOf map[string]int) (nodes []step.NodeReport, sweeps int) {
+	for node := range ports {
+		nodes = append(nodes, report(fmt.Sprint(node), nodeSurvey{Ports: ports[node]}))
+	}
+	for next := nextSweeper(nodes); next != ""; next = nextSweeper(nodes) {
+		node, _ := strconv.Atoi(next)
+		survey := nodeSurvey{Ports: ports[node]}
+		for _, port := range ports[node] {
+			var seen []uint64
+			for guid, subnet := range subnetOf {
+				if subnet == subnetOf[port.GUID] && port.Master == 0 {
+					seen = append(seen, fabric.ParseGUID(guid))
+				}
+			}
+			if slices.Sort(seen); len(seen) > 0 {
+				survey.Subnets = append(survey.Subnets, seen)
+			}
+		}
+		nodes[node], sweeps = report(next, survey), sweeps+1
+	}
+	return nodes, sweeps
+}
+
+func TestEachSubnetGetsOneMasterUnlessItHasOneAndIsSweptAtMostOnce(t *testing.T) {
 	seeded.Check(t, 300, func(t *rapid.T) {
 		presence := rapid.SliceOfN(rapid.SampledFrom([]fabric.Presence{fabric.Present, fabric.Absent, fabric.Unknown}), 3, 3).Draw(t, "managers")
-		subnetOf, cabled := map[string]int{}, map[int]bool{}
-		var nodes []step.NodeReport
-		for node := range rapid.IntRange(1, 6).Draw(t, "nodes") {
-			var ports []linkedPort
+		subnetOf, cabled, unmanaged := map[string]int{}, map[int]bool{}, map[int]bool{}
+		ports := make([][]linkedPort, rapid.IntRange(1, 6).Draw(t, "nodes"))
+		for node := range ports {
 			for i, subnet := range rapid.SliceOfN(rapid.IntRange(0, 2), 0, 2).Draw(t, "ports") {
-				guid := fmt.Sprint(node, "/", i)
-				subnetOf[guid], cabled[subnet] = subnet, true
-				ports = append(ports, linkedPort{guid, uint64(subnet + 1), presence[subnet]})
+				port := linkedPort{GUID: fmt.Sprintf("0x1%d%d", node, i), Presence: presence[subnet]}
+				if port.Presence == fabric.Present {
+					port.Master = uint64(subnet + 1)
+				} else {
+					unmanaged[subnet] = true
+				}
+				subnetOf[port.GUID], cabled[subnet], ports[node] = subnet, true, append(ports[node], port)
 			}
-			nodes = append(nodes, report(fmt.Sprint(node), nodeSurvey{Ports: ports}))
+		}
+		nodes, sweeps := surveyAll(ports, subnetOf)
+		if sweeps > len(unmanaged) {
+			t.Fatalf("%d nodes swept %d subnets", sweeps, len(unmanaged))
 		}
 		chosen, err := chooseMasters(nodes)
 		masters := make([]int, 3)
@@ -48,8 +80,8 @@ func TestEachSubnetGetsOneMasterUnlessItHasOne(t *testing.T) {
 
 func TestPortsThatCannotBeToldApartGetOneMaster(t *testing.T) {
 	chosen, _ := chooseMasters([]step.NodeReport{
-		report("n1", nodeSurvey{Ports: []linkedPort{{"a", 0, fabric.Absent}}}),
-		report("n2", nodeSurvey{Ports: []linkedPort{{"b", 7, fabric.Absent}}}),
+		report("n1", nodeSurvey{Ports: []linkedPort{{GUID: "0xa", Presence: fabric.Absent}}}),
+		report("n2", nodeSurvey{Ports: []linkedPort{{GUID: "0xb", Presence: fabric.Absent}}, Subnets: [][]uint64{{0xb}}}),
 	})
 	if len(chosen) != 1 {
 		t.Error(chosen)
@@ -60,7 +92,7 @@ func TestAStandbyJoinsOnlyALoneManagerOfOurs(t *testing.T) {
 	for running, want := range []int{0, 1, 0} {
 		var nodes []step.NodeReport
 		for i, node := range []string{"n1", "n2", "n3"} {
-			nodes = append(nodes, report(node, nodeSurvey{RunsManager: i < running, Ports: []linkedPort{{node, 1, fabric.Present}}}))
+			nodes = append(nodes, report(node, nodeSurvey{RunsManager: i < running, Ports: []linkedPort{{node, fabric.Present, 1}}}))
 		}
 		if standbys, _ := chooseStandbys(nodes); len(standbys) != want || standbys["n1"] != nil {
 			t.Errorf("with %d running: %v", running, standbys)

@@ -18,18 +18,57 @@ type managers struct {
 	facts            []step.Fact
 	served, unserved []hw.Port
 	unknown, virtual int
-	lowestPriority   int // among the masters that answer
+	masters          map[string]fabric.Manager // by the name of the port that they serve
 }
 
-func askManagers(ctx context.Context, survey *hw.Survey) managers {
-	found := managers{lowestPriority: masterPriority}
-	for _, port := range survey.Ports() {
-		if port.InfiniBand {
-			mark, detail := found.ask(ctx, survey, port)
-			found.facts = append(found.facts, step.NewFact(mark, port.String(), detail))
+// namedPorts are those that the answers name, whatever their role.
+func namedPorts(look *step.Look) []hw.Port {
+	return withGUIDs(look.Survey().Ports(), portsKey.Values(look))
+}
+
+// ownPorts are the InfiniBand ports whose manager this step sees to: the fabric's, and any that are named.
+func ownPorts(look *step.Look) []hw.Port {
+	survey := look.Survey()
+	return slices.DeleteFunc(survey.Ports(), func(port hw.Port) bool {
+		isNamed := len(withGUIDs([]hw.Port{port}, portsKey.Values(look))) > 0
+		return !port.InfiniBand || survey.Role(port) != hw.Fabric && !isNamed
+	})
+}
+
+func askManagers(ctx context.Context, look *step.Look) managers {
+	survey, found := look.Survey(), managers{masters: map[string]fabric.Manager{}}
+	ports, said := ownPorts(look), map[string]step.Fact{}
+	for _, port := range ports {
+		mark, detail := found.ask(ctx, survey, port)
+		said[port.Name()] = step.NewFact(mark, detail)
+	}
+	for _, subnet := range fabric.Subnets(ctx, survey.View, found.served) {
+		for _, port := range subnet.Ports {
+			said[port.Name()] = step.NewFact(step.Good, describeMaster(survey, found.masters[port.Name()], subnet))
 		}
 	}
+	found.facts = foldFacts(ports, said)
 	return found
+}
+
+// foldFacts gives one line to all the ports of which the same was said.
+func foldFacts(ports []hw.Port, said map[string]step.Fact) []step.Fact {
+	var facts []step.Fact
+	var names [][]string
+	for _, port := range ports {
+		fact := said[port.Name()]
+		i := slices.IndexFunc(facts, func(f step.Fact) bool { return f.Cells[1] == fact.Cells[0] })
+		if i < 0 {
+			facts, names = append(facts, step.NewFact(fact.Mark, port.String(), fact.Cells[0])), append(names, []string{port.Name()})
+			continue
+		}
+		names[i] = append(names[i], port.Name())
+		facts[i].Cells[0] = strings.Join(names[i], ", ")
+		if len(names[i]) > 2 {
+			facts[i].Cells[0] = text.Count(len(names[i]), "rail")
+		}
+	}
+	return facts
 }
 
 // ask counts one port in, and says what was found on it.
@@ -40,9 +79,8 @@ func (m *managers) ask(ctx context.Context, survey *hw.Survey, port hw.Port) (st
 	manager := fabric.AskManager(ctx, survey.View, port)
 	switch {
 	case manager.Presence == fabric.Present:
-		m.served = append(m.served, port)
-		m.lowestPriority = min(m.lowestPriority, manager.Priority)
-		return step.Good, fmt.Sprintf("the master answers: %s, priority %d", whereIs(ctx, survey, manager.GUID, port), manager.Priority)
+		m.served, m.masters[port.Name()] = append(m.served, port), manager
+		return step.Good, "" // who the master is takes a sweep
 	case survey.AdapterOf(port.Device).Virtual:
 		m.virtual++
 		return step.Neutral, "a virtual function: only the card's owner can have it served"
@@ -57,33 +95,40 @@ func (m *managers) ask(ctx context.Context, survey *hw.Survey, port hw.Port) (st
 	return step.Bad, manager.Detail
 }
 
-// whereIs names the holder of a GUID, as seen from a port.
-func whereIs(ctx context.Context, survey *hw.Survey, guid uint64, from hw.Port) string {
-	if slices.ContainsFunc(survey.Ports(), func(p hw.Port) bool { return fabric.ParseGUID(p.GUID()) == guid }) {
-		return "this node"
+func describeMaster(survey *hw.Survey, master fabric.Manager, subnet fabric.Subnet) string {
+	if master.Discreet {
+		return "a manager answers, but does not say who it is"
 	}
-	topology := fabric.Discover(ctx, survey.View, from)
-	if name, ok := topology.Switches[guid]; ok {
-		return "the switch " + name
+	where := cmp.Or(subnet.Nodes[master.GUID], fmt.Sprintf("GUID %#x", master.GUID))
+	if name, ok := subnet.Switches[master.GUID]; ok {
+		where = "the switch " + name
 	}
-	return cmp.Or(topology.Nodes[guid], fmt.Sprintf("GUID %#x", guid))
+	if slices.ContainsFunc(survey.Ports(), func(p hw.Port) bool { return fabric.ParseGUID(p.GUID()) == master.GUID }) {
+		where = "this node"
+	}
+	return fmt.Sprintf("the master answers: %s, priority %d", where, master.Priority)
 }
 
-// describeFabric adds the size of a port's subnet, and its poor links.
-func describeFabric(ctx context.Context, view *step.View, port hw.Port, report *step.Report) {
+// describeFabric adds the size of each subnet that the ports are on, and its poor links.
+func describeFabric(ctx context.Context, view *step.View, ports []hw.Port, report *step.Report) {
 	const mostShown = 3
-	topology := fabric.Discover(ctx, view, port)
-	if len(topology.Nodes) == 0 {
-		return
-	}
-	report.Add(step.Neutral, "Its network", text.Count(len(topology.Nodes), "node port")+" and "+countSwitches(len(topology.Switches)))
 	warn := func(kind string, links []string) {
 		if len(links) > 0 {
 			report.Add(step.Caution, text.Count(len(links), kind), strings.Join(links[:min(len(links), mostShown)], "\n"))
 		}
 	}
-	warn("narrow link", topology.Narrow)
-	warn("slow link", topology.Slow)
+	subnets := fabric.Subnets(ctx, view, ports)
+	for _, subnet := range subnets {
+		name := "Its network"
+		if len(subnets) > 1 {
+			name = subnet.Ports[0].Name() + "'s network"
+		}
+		if len(subnet.Nodes) > 0 {
+			report.Add(step.Neutral, name, text.Count(len(subnet.Nodes), "node port")+" and "+countSwitches(len(subnet.Switches)))
+		}
+		warn("narrow link", subnet.Narrow)
+		warn("slow link", subnet.Slow)
+	}
 }
 
 func countSwitches(count int) string {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -15,9 +14,8 @@ import (
 	"rdma-setup/userspace"
 )
 
-// planManager installs and starts opensm on those of the ports that the admin chooses.
-func planManager(ctx context.Context, look *step.Look, candidates []hw.Port, priority int) ([]step.Action, error) {
-	ports := choosePorts(ctx, look, candidates)
+// planManager installs and starts opensm on the ports.
+func planManager(ctx context.Context, look *step.Look, ports []hw.Port, priority int) ([]step.Action, error) {
 	if len(ports) == 0 {
 		return nil, nil
 	}
@@ -51,17 +49,14 @@ func choosePorts(ctx context.Context, look *step.Look, ports []hw.Port) []hw.Por
 		return ports
 	}
 	var options []step.Option
-	reached := map[uint64]string{} // from the ports so far
-	for _, port := range ports {
-		_, shared := reached[fabric.ParseGUID(port.GUID())]
-		network := "a network of its own"
-		if shared {
-			network = "the same network as one above"
+	for _, subnet := range fabric.Subnets(ctx, look.View, ports) {
+		for i, port := range subnet.Ports {
+			network := "a network of its own"
+			if i > 0 {
+				network = "the same network as one above"
+			}
+			options = append(options, step.Option{Value: port.GUID(), Label: port.String(), Hint: port.GUID() + ", " + network, Recommended: i == 0})
 		}
-		options = append(options, step.Option{
-			Value: port.GUID(), Label: port.String(), Hint: port.GUID() + ", " + network, Recommended: !shared,
-		})
-		maps.Copy(reached, fabric.Discover(ctx, look.View, port).Nodes)
 	}
 	return withGUIDs(ports, look.Tick(portsKey, "On which ports?", options))
 }
@@ -84,7 +79,7 @@ func prove(ctx context.Context, proof *step.Proof) (result step.Result, err erro
 	if !proof.Changed {
 		return result, nil // the plan has just asked the fabric
 	}
-	ports := slices.DeleteFunc(proof.Survey().Ports(), func(p hw.Port) bool { return !p.InfiniBand || !p.Linked() })
+	ports := slices.DeleteFunc(ownPorts(proof.Look), func(p hw.Port) bool { return !p.Linked() })
 	if proof.IsAnswered(portsKey) {
 		ports = withGUIDs(ports, portsKey.Values(proof.Look))
 	}
@@ -100,8 +95,8 @@ func prove(ctx context.Context, proof *step.Proof) (result step.Result, err erro
 		}
 		result.Lead = leads[own.State]
 		result.Add(step.Good, port.String(), fmt.Sprintf("ACTIVE; sminfo says %s, priority %d", strings.ToLower(own.State), own.Priority))
-		describeFabric(ctx, proof.View, port, &result.Report)
 	}
+	describeFabric(ctx, proof.View, ports, &result.Report)
 	result.Summarise(step.Good, "opensm runs here, and answers")
 	return result, nil
 }

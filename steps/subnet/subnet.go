@@ -54,11 +54,15 @@ func Step() step.Step {
 		Explanation: assets.Explanation("subnet"),
 		Needs:       []string{"userspace", "network"},
 		Keys:        []step.Key{managerKey, portsKey},
-		Risks:       []step.Risk{{Name: fabric.RiskStartManager, Warning: "This node may take charge of the InfiniBand network."}},
+		Risks: []step.Risk{
+			{Name: fabric.RiskStartManager, Warning: "This node may take charge of the InfiniBand network."},
+			{Name: riskTakeOver, Warning: "A standby manager may take over from the healthy master as soon as it starts."},
+		},
 		Queries: []step.Query{
 			step.NewQuery(10*time.Second, "ibstat"),
 			step.NewQuery(15*time.Second, "sminfo", "--Ca"),
-			step.NewQuery(time.Minute, "ibnetdiscover", "--ports"),
+			step.NewQuery(15*time.Second, "saquery", "ClassPortInfo"),
+			{Words: []string{"ibnetdiscover", "--ports"}, Deadline: time.Minute, Sweep: true},
 		},
 		Checks: func(exam *step.Exam) []step.Check { return fabric.SubnetChecks(exam.Survey) },
 		Plan:   plan,
@@ -66,6 +70,7 @@ func Step() step.Step {
 		Cluster: step.Cluster{Placement: &step.Placement{
 			Doing:          "Looking for subnet managers",
 			Survey:         surveyNode,
+			Sweeper:        nextSweeper,
 			Choose:         chooseMasters,
 			ChooseStandbys: chooseStandbys,
 		}},
@@ -74,22 +79,27 @@ func Step() step.Step {
 
 // whyNoOpensm says in one line why a machine needs no opensm, or returns "".
 func whyNoOpensm(survey *hw.Survey) string {
+	rails := survey.Rails()
 	switch {
+	case slices.ContainsFunc(rails, func(p hw.Port) bool { return p.InfiniBand && !survey.DeviceNamed(p.Device).OmniPath() }):
+		return ""
 	case slices.ContainsFunc(survey.Drivers(), func(f *hw.Family) bool { return slices.Contains(f.Transports, hw.OmniPath) }):
 		return "Omni-Path has a manager of its own, opa-fm, which must run on one node or switch. opensm cannot do its job."
-	case !survey.HasInfiniBand():
+	case len(rails) > 0 && !survey.NeedsAddress(rails[0]):
+		return "No subnet manager is needed: the cloud runs EFA's network."
+	case !survey.HasInfiniBand() || len(rails) > 0:
 		return "No subnet manager is needed: RoCE and iWARP run on Ethernet, where IP addresses and ordinary switches do its job."
 	}
 	return ""
 }
 
 func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
-	if reason := whyNoOpensm(look.Survey()); reason != "" {
+	if reason := whyNoOpensm(look.Survey()); reason != "" && len(namedPorts(look)) == 0 {
 		p.Lead = reason
 		p.Summarise(step.Good, "opensm is not needed")
 		return p, nil
 	}
-	found := askManagers(ctx, look.Survey())
+	found := askManagers(ctx, look)
 	p.Facts = found.facts
 	runsHere := fabric.LocalManagerRuns(look.View)
 	switch {
@@ -100,22 +110,20 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 		p.Lead = "Each InfiniBand network needs one subnet manager, a program that gives its ports their addresses. None answers."
 		p.Summarise(step.Caution, "waiting for a manager elsewhere")
 		if wantsMaster(look) {
-			p.Actions, err = planManager(ctx, look, found.unserved, masterPriority)
+			p.Actions, err = planManager(ctx, look, choosePorts(ctx, look, found.unserved), masterPriority)
 		}
 	case found.unknown > 0:
 		p.Lead = "It is unknown whether a subnet manager answers, so none will be started."
 		p.Summarise(step.Caution, "unknown whether a manager answers")
-		if !look.Survey().Works() {
+		if !look.Survey().FabricWorks() {
 			p.Pending = "This step needs an answer from sminfo, run as root."
 		}
 	case len(found.served) > 0:
 		p.Lead = "A subnet manager already runs this network."
 		p.Summarise(step.Good, "a manager answers")
-		for _, port := range found.served {
-			describeFabric(ctx, look.View, port, &p.Report)
-		}
-		if !runsHere && wantsStandby(look) {
-			p.Actions, err = planManager(ctx, look, found.served, found.lowestPriority/2)
+		describeFabric(ctx, look.View, found.served, &p.Report)
+		if !runsHere {
+			p.Actions, err = offerStandby(ctx, look, found)
 		}
 	case found.virtual > 0:
 		p.Lead = "This is a virtual function, so a subnet manager started here would not help."
@@ -132,11 +140,4 @@ func wantsMaster(look *step.Look) bool {
 		step.Option{Value: managerHere, Label: "On this node", Hint: "you confirm it before it starts", Recommended: true},
 		step.Option{Value: managerElsewhere, Label: "On a switch or another node", Hint: "this node waits for it"})
 	return answer == managerHere
-}
-
-func wantsStandby(look *step.Look) bool {
-	answer := look.Choose(managerKey, "Should this node stand by, to take over if it fails?",
-		step.Option{Value: managerElsewhere, Label: "No", Hint: "one or two standbys are enough for a cluster", Recommended: true},
-		step.Option{Value: managerStandby, Label: "Yes, run a standby"})
-	return answer == managerStandby
 }

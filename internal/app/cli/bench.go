@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"rdma-setup/bench"
+	"rdma-setup/hw"
 	"rdma-setup/internal/engine/state"
+	"rdma-setup/internal/engine/walk"
 	"rdma-setup/internal/system/check"
 	"rdma-setup/internal/system/host"
 	"rdma-setup/steps/benchmark"
@@ -21,13 +23,14 @@ import (
 
 func (a *app) benchCommand() *cobra.Command {
 	var m benchmark.Measurement
-	var size string
+	var size, peerRoot string
+	var planOnly bool
 	command := &cobra.Command{
 		Use:   "bench [PEER] [-- PERFTEST-OPTION...]",
 		Short: "Measure bandwidth and latency, and say whether they are good",
 		Long: "Measure bandwidth and latency, and say whether they are good.\n\n" +
 			"PEER is another node, which is reached over ssh. With none, this node talks to itself.\n" +
-			"An option goes to those of the tests that take it.",
+			"Every rail is measured alone, and then all at once. An option goes to those of the tests that take it.",
 		Example: "  rdma-setup bench node02\n  rdma-setup bench node02 --sweep\n  rdma-setup bench node02 --test read_bw --size 1M --qps 4",
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			if dash := command.ArgsLenAtDash(); dash >= 0 {
@@ -43,6 +46,12 @@ func (a *app) benchCommand() *cobra.Command {
 			if err = cmp.Or(err, givenAsZero(command.Flags()), m.Check()); err != nil {
 				return usageError{err}
 			}
+			if planOnly {
+				return a.planBench(command.Context(), m, peerRoot)
+			}
+			if a.root != "" || peerRoot != "" {
+				return usagef("a copy of a machine cannot be measured, so --root and --peer-root need --plan")
+			}
 			return a.bench(command.Context(), m)
 		},
 	}
@@ -53,12 +62,15 @@ func (a *app) benchCommand() *cobra.Command {
 	flags.BoolVar(&m.Compare, "compare", false, "compare write, read and send")
 	flags.BoolVar(&m.TCP, "tcp", false, "also measure ordinary TCP, with qperf")
 	flags.BoolVar(&m.Typed, "no-ssh", false, "show the server's command, for somebody to type on the peer")
-	flags.StringVar(&m.Device, "device", "", "use the RDMA device of this `NAME`")
+	flags.StringVar(&m.Device, "device", "", "use only the RDMA device of this `NAME`")
 	flags.IntVar(&m.Port, "port", 0, "use the device's port `N`")
 	flags.StringVar(&m.PeerDevice, "peer-device", "", "use the peer's device of this `NAME`")
 	flags.IntVar(&m.PeerPort, "peer-port", 0, "use port `N` of the peer's device")
 	flags.StringVar(&size, "size", "", "send messages of this `SIZE`, such as 4096, 64K or 1M")
 	optionFlags(flags, &m.Options)
+	flags.BoolVar(&planOnly, "plan", false, "show which ports would be paired, and measure nothing")
+	flags.StringVar(&peerRoot, "peer-root", "", "with --plan, take the machine in `DIR`, or in a snapshot, for the peer")
+	a.rootFlag(command)
 	a.jsonFlag(command)
 	a.plainFlag(command)
 	command.AddCommand(a.benchReportCommand())
@@ -100,6 +112,7 @@ func (a *app) bench(ctx context.Context, m benchmark.Measurement) (err error) {
 		setting := benchmark.Setting{Machine: host.Local(), Front: front, Attended: attended, SetUpPeer: a.setUpPeer}
 		remembered, _ := state.Load(setting.Machine.View) // without it, a peer gets the recommended answers
 		setting.Answers = remembered.Answers
+		setting.SurveyOf = func(view *host.View) *hw.Survey { return walk.Survey(a.steps, view) }
 		measured, err = benchmark.Run(ctx, setting, m)
 		return err
 	}
@@ -116,24 +129,32 @@ func (a *app) bench(ctx context.Context, m benchmark.Measurement) (err error) {
 		err = measure(ctx, a.unattended())
 	}
 	if err != nil {
-		return a.failedRows(err)
+		return a.failedWithout("rows", err)
 	}
 	var status error
-	if measured.Verdict != nil && measured.Verdict.Grade == bench.Slow {
+	if measured.Failure != nil || measured.Verdict != nil && measured.Verdict.Grade == bench.Slow {
 		status = exitWith(exitFailed)
 	}
 	if !a.json {
 		return status
 	}
-	return cmp.Or(printJSON(a.stdout,
-		fields{"rows": measured.Rows, "verdict": measured.Verdict, "tcp": measured.TCP, "skipped": list(measured.Skipped),
-			"loopback": measured.Loopback, "commands": measured.Commands, "output": measured.Kept}), status)
+	report := fields{
+		"rows": measured.Rows, "verdict": measured.Verdict, "tcp": measured.TCP, "skipped": list(measured.Skipped),
+		"loopback": measured.Loopback, "commands": measured.Commands, "output": measured.Kept, "rails": measured.Rails,
+	}
+	if measured.TogetherGbps > 0 {
+		report["together_gbps"] = measured.TogetherGbps
+	}
+	if measured.Failure != nil {
+		report["failure"] = measured.Failure
+	}
+	return cmp.Or(printJSON(a.stdout, report), status)
 }
 
-// failedRows also gives a program the cause of a failed measurement.
-func (a *app) failedRows(err error) error {
+// failedWithout also gives a program the cause of a failure, beside the list that it expects, which is empty.
+func (a *app) failedWithout(listName string, err error) error {
 	if finding, ok := errors.AsType[*check.Finding](err); ok && a.json {
-		return cmp.Or(printJSON(a.stdout, fields{"rows": []bench.Row{}, "failure": finding}), err)
+		return cmp.Or(printJSON(a.stdout, fields{listName: []any{}, "failure": finding}), err)
 	}
 	return err
 }
@@ -153,7 +174,7 @@ func (a *app) benchReportCommand() *cobra.Command {
 			case errors.Is(err, bench.ErrNotOutput):
 				return usagef("%s: %w", args[0], err)
 			case err != nil:
-				return a.failedRows(err)
+				return a.failedWithout("rows", err)
 			case a.json:
 				return printJSON(a.stdout, fields{"rows": table.Rows, "warnings": list(benchmark.SavedWarnings(table))})
 			}

@@ -34,7 +34,8 @@ func (a *app) clusterCommand() *cobra.Command {
 		return a.ensureClush(command.Context(), false)
 	}}
 	a.plainFlag(prepare)
-	command.AddCommand(a.rolloutCommand(false), a.rolloutCommand(true), a.clusterDoctorCommand(), a.clusterBenchCommand(), agent, prepare)
+	command.AddCommand(a.rolloutCommand(false), a.rolloutCommand(true), a.clusterStatusCommand(), a.clusterDoctorCommand(),
+		a.clusterBenchCommand(), agent, prepare)
 	return command
 }
 

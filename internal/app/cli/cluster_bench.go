@@ -17,7 +17,7 @@ func (a *app) clusterBenchCommand() *cobra.Command {
 	var (
 		flags           fleetFlags
 		planOnly, quick bool
-		csv             string
+		csv, device     string
 	)
 	command := &cobra.Command{
 		Use:   "bench --nodes SET",
@@ -27,12 +27,13 @@ func (a *app) clusterBenchCommand() *cobra.Command {
 			if planOnly {
 				return a.printRounds(command.Context(), flags.nodes, quick)
 			}
-			return a.clusterBench(command.Context(), flags, quick, csv)
+			return a.clusterBench(command.Context(), flags, quick, csv, device)
 		},
 	}
 	a.fleetFlags(command, &flags)
 	command.Flags().BoolVar(&planOnly, "plan", false, "print the rounds, and contact no node")
 	command.Flags().BoolVar(&quick, "quick", false, "measure a few rounds of pairs, not all")
+	command.Flags().StringVar(&device, "device", "", "measure only the RDMA device of this `NAME` on each node, not every rail")
 	command.Flags().StringVar(&csv, "csv", "", "also save the results in this new `FILE`")
 	return command
 }
@@ -60,7 +61,7 @@ func (a *app) printRounds(ctx context.Context, set string, quick bool) error {
 	return out.Flush()
 }
 
-func (a *app) clusterBench(ctx context.Context, flags fleetFlags, quick bool, csv string) error {
+func (a *app) clusterBench(ctx context.Context, flags fleetFlags, quick bool, csv, device string) error {
 	// Better to hear of that before the measuring than after.
 	if err := host.CheckOutput(csv); csv != "" && err != nil {
 		return usagef("--csv: %w", err)
@@ -68,7 +69,7 @@ func (a *app) clusterBench(ctx context.Context, flags fleetFlags, quick bool, cs
 	matrix := cluster.Matrix{}
 	fleet, err := a.withFleet(ctx, flags, func(ctx context.Context, fleet *cluster.Fleet) (err error) {
 		var summary step.Screen
-		matrix, summary, err = fleet.Bench(ctx, quick)
+		matrix, summary, err = fleet.Bench(ctx, quick, device)
 		if csv != "" && len(matrix) > 0 {
 			err = cmp.Or(err, host.SaveOutput(csv, matrix.CSV()))
 		}

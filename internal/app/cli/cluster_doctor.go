@@ -15,35 +15,41 @@ import (
 
 func (a *app) clusterDoctorCommand() *cobra.Command {
 	var flags fleetFlags
+	var exam examFlags
 	var root string
 	command := &cobra.Command{
 		Use:   "doctor --nodes SET",
 		Short: "Say what is wrong on which nodes, and which differ from the rest",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			stated, err := exam.stated(a.steps)
+			if err != nil {
+				return err
+			}
 			var findings []cluster.Finding
 			fleet, err := a.withFleet(command.Context(), flags, func(ctx context.Context, fleet *cluster.Fleet) (err error) {
-				findings, err = fleet.Doctor(ctx, root)
+				findings, err = fleet.Doctor(ctx, root, stated)
 				return err
 			})
 			if err != nil {
 				return err
 			}
-			return a.printClusterFindings(findings, len(fleet.Nodes))
+			return a.printClusterFindings(findings, exam, len(fleet.Nodes))
 		},
 	}
 	a.fleetFlags(command, &flags)
+	exam.addTo(command)
 	command.Flags().StringVar(&root, "root", "", "have each node read `DIR`, or a snapshot, as if it were /")
 	return command
 }
 
-func (a *app) printClusterFindings(findings []cluster.Finding, nodes int) error {
+func (a *app) printClusterFindings(findings []cluster.Finding, exam examFlags, nodes int) error {
 	var status error
 	var labelled []check.Finding
 	closing := step.Screen{Mark: step.Good,
 		Lead: "No fault was found on " + text.Count(nodes, "node") + ". Only \"rdma-setup cluster bench\" proves that RDMA works."}
 	for _, finding := range findings {
-		if finding.Severity == check.Fail {
+		if exam.fails(finding.Finding) {
 			status = exitWith(exitFailed)
 		}
 		if finding.Severity != check.Info {

@@ -1,9 +1,14 @@
 package cli
 
 import (
+	"fmt"
 	"github.com/spf13/cobra"
+	"slices"
+	"strings"
 
 	"rdma-setup/hw"
+	"rdma-setup/internal/engine/walk"
+	"rdma-setup/internal/fabric"
 	"rdma-setup/internal/system/host"
 	"rdma-setup/steps/driver"
 	"rdma-setup/steps/step"
@@ -14,7 +19,7 @@ func (a *app) detectCommand() *cobra.Command {
 	var paste string
 	command := &cobra.Command{
 		Use:   "detect",
-		Short: "List the RDMA adapters, and what each needs",
+		Short: "List the RDMA adapters, what each needs, and the role of each port",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			if paste != "" {
@@ -24,7 +29,10 @@ func (a *app) detectCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.printAdapters(hw.Adapters(view), view.KernelRelease())
+			survey := walk.Survey(a.steps, view)
+			adapters := slices.Concat(survey.Adapters, survey.PassedThrough)
+			slices.SortStableFunc(adapters, func(a, b hw.Adapter) int { return strings.Compare(a.Address, b.Address) })
+			return a.printAdapters(adapters, fabric.Overview(survey), view.KernelRelease())
 		},
 	}
 	command.Flags().StringVar(&paste, "lspci", "", "read lspci's output from `FILE`, or from stdin with -, in place of this machine")
@@ -42,10 +50,10 @@ func (a *app) detectPasted(name string) error {
 	if err != nil {
 		return usagef("%s: %w", name, err)
 	}
-	return a.printAdapters(adapters, "")
+	return a.printAdapters(adapters, nil, "")
 }
 
-func (a *app) printAdapters(adapters []hw.Adapter, kernel string) error {
+func (a *app) printAdapters(adapters []hw.Adapter, ports []fabric.PortStatus, kernel string) error {
 	if a.json {
 		items := []fields{}
 		for _, adapter := range adapters {
@@ -63,19 +71,47 @@ func (a *app) printAdapters(adapters []hw.Adapter, kernel string) error {
 			}
 			items = append(items, item)
 		}
-		return printJSON(a.stdout, fields{"adapters": items})
+		return printJSON(a.stdout, fields{"adapters": items, "ports": list(ports)})
 	}
-	if len(adapters) == 0 {
+	if len(adapters) == 0 && len(ports) == 0 {
 		ui.Print(a.stdout, step.Screen{Lead: "No RDMA adapter was found.",
 			Notes: []string{"\"rdma-setup\" can set up software RDMA on an Ethernet interface, and \"rdma-setup tour\" shows a " +
 				"machine that has an adapter."}})
 	}
-	for _, adapter := range adapters {
-		report := driver.Describe(adapter, kernel)
+	for _, alike := range byModel(adapters) {
+		report := driver.Describe(alike[0], kernel)
+		var others []string
+		for _, adapter := range alike[1:] {
+			others = append(others, strings.TrimPrefix(adapter.Address, "0000:"))
+		}
+		if len(others) > mostListed {
+			others = append(others[:mostListed-1], fmt.Sprint("and ", len(others)-mostListed+1, " more"))
+		}
+		if len(others) > 0 {
+			report.Add(step.Neutral, "Also at", strings.Join(others, ", "))
+		}
 		for _, note := range report.Notes {
 			report.Add(step.Neutral, "Note", note)
 		}
-		ui.Print(a.stdout, step.Screen{Lead: adapter.Address + " " + adapter.Name, Facts: report.Facts})
+		ui.Print(a.stdout, step.Screen{Lead: alike[0].Address + " " + alike[0].Name, Facts: report.Facts})
+	}
+	if len(ports) > 0 {
+		a.printPorts(ports)
 	}
 	return nil
+}
+
+// mostListed is how many addresses of like adapters are spelt out.
+const mostListed = 12
+
+// byModel groups the adapters of which the same would be said.
+func byModel(adapters []hw.Adapter) (groups [][]hw.Adapter) {
+	for _, adapter := range adapters {
+		i := slices.IndexFunc(groups, func(group []hw.Adapter) bool { return group[0].Name == adapter.Name && group[0].Link == adapter.Link })
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], adapter)
+	}
+	return groups
 }

@@ -8,32 +8,62 @@ import (
 	"github.com/spf13/cobra"
 
 	"rdma-setup/hw"
+	"rdma-setup/internal/engine/catalog"
 	"rdma-setup/internal/engine/doctor"
+	"rdma-setup/internal/fabric"
 	"rdma-setup/internal/system/check"
 	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/text"
-	"rdma-setup/steps/benchmark"
 	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 )
 
+// examFlags are the flags that doctor and cluster doctor share.
+type examFlags struct {
+	expect string
+	strict bool
+}
+
+func (e *examFlags) addTo(command *cobra.Command) {
+	command.Flags().StringVar(&e.expect, "expect", "", "fail without these `RAILS`: their number and speed in Gb/s, such as 8x400")
+	command.Flags().BoolVar(&e.strict, "strict", false, "end with status 1 on a warning too")
+}
+
+// stated gives the flags as answers, which count in place of the saved ones.
+func (e *examFlags) stated(steps *catalog.Catalog) (step.Answers, error) {
+	if e.expect == "" {
+		return nil, nil
+	}
+	if _, err := fabric.ParseExpectation(e.expect); err != nil {
+		return nil, usagef("--expect: %w", err)
+	}
+	return steps.AnswerFor(step.ExpectedRails, e.expect), nil
+}
+
+// fails reports whether a finding makes the status 1.
+func (e *examFlags) fails(finding check.Finding) bool {
+	return finding.Severity == check.Fail || e.strict && finding.Severity == check.Warn
+}
+
 func (a *app) doctorCommand() *cobra.Command {
+	var exam examFlags
 	var listing, fix bool
-	var peer string
+	var peer, peerRoot string
 	command := &cobra.Command{
 		Use:   "doctor",
 		Short: "Say what is wrong, root cause first; changes nothing",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			stated, err := exam.stated(a.steps)
 			switch {
+			case err != nil:
+				return err
 			case listing:
 				return a.listChecks()
 			case fix && a.json:
 				return usagef("--fix opens the wizard, so it cannot go with --json")
-			case a.root != "" && peer != "":
-				return usagef("--root runs no program, so it cannot reach a peer")
 			}
-			findings, err := a.diagnose(command.Context(), peer)
+			findings, err := a.diagnose(command.Context(), peer, peerRoot, stated)
 			if err != nil {
 				return err
 			}
@@ -41,50 +71,44 @@ func (a *app) doctorCommand() *cobra.Command {
 			if fix && i >= 0 && findings[i].Step != "" {
 				return a.wizard(command.Context(), doctor.Mending(a.steps, findings[i], peer))
 			}
-			return a.printFindings(findings, fix)
+			return a.printFindings(findings, exam, fix)
 		},
 	}
 	command.Flags().BoolVar(&listing, "list", false, "list the checks, and make none")
 	command.Flags().BoolVar(&fix, "fix", false, "open the wizard at the step that mends the first finding")
 	command.Flags().StringVar(&peer, "peer", "", "also compare with `HOST`, over ssh")
+	command.Flags().StringVar(&peerRoot, "peer-root", "", "also compare with the machine in `DIR`, or in a snapshot")
+	exam.addTo(command)
 	a.rootFlag(command)
 	a.jsonFlag(command)
 	a.plainFlag(command)
 	return command
 }
 
-func (a *app) diagnose(ctx context.Context, peerName string) ([]check.Finding, error) {
+func (a *app) diagnose(ctx context.Context, peerName, peerRoot string, stated step.Answers) ([]check.Finding, error) {
 	view, err := a.view()
 	if err != nil {
 		return nil, err
 	}
-	var far *hw.Survey
-	if peerName != "" {
-		peer, err := host.NewPeer(host.Local(), peerName)
-		if err != nil {
-			return nil, usageError{err}
-		}
-		defer peer.Close()
-		var lend func(context.Context, *host.Interactive) error
-		if isTerminal(a.stdin) {
-			lend = ui.Plain(a.stdin, a.stderr).Lend
-		}
-		node, err := benchmark.Reach(ctx, peer, hw.DevicePatterns(), lend)
-		if err != nil {
-			return nil, err
-		}
-		far = hw.NewSurvey(node.View)
+	peer, done, err := a.findPeer(ctx, peerName, peerRoot, hw.DevicePatterns())
+	if err != nil {
+		return nil, err
 	}
-	return doctor.Diagnose(ctx, a.steps, hw.NewSurvey(view), far), ctx.Err()
+	defer done()
+	var far *hw.Survey
+	if peer != nil {
+		far = peer.Survey
+	}
+	return doctor.Diagnose(ctx, a.steps, hw.NewSurvey(view), far, stated), ctx.Err()
 }
 
-func (a *app) printFindings(findings []check.Finding, wantedFix bool) error {
+func (a *app) printFindings(findings []check.Finding, exam examFlags, wantedFix bool) error {
 	counts := map[check.Severity]int{}
 	for _, finding := range findings {
 		counts[finding.Severity]++
 	}
 	var status error
-	if counts[check.Fail] > 0 {
+	if slices.ContainsFunc(findings, exam.fails) {
 		status = exitWith(exitFailed)
 	}
 	if a.json {

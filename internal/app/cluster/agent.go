@@ -19,6 +19,7 @@ import (
 	"rdma-setup/internal/engine/catalog"
 	"rdma-setup/internal/engine/doctor"
 	"rdma-setup/internal/engine/walk"
+	"rdma-setup/internal/fabric"
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/check"
 	"rdma-setup/internal/system/host"
@@ -97,6 +98,14 @@ func (a *agent) send(m message) {
 
 func (a *agent) carryOut(ctx context.Context, r request) (answer reply, err error) {
 	view := a.machine.View
+	if r.Root != "" {
+		if view, err = host.Root(r.Root); err != nil {
+			return answer, err
+		}
+	}
+	if r.NoSweeps {
+		view = host.WithoutSweeps(view, func() { answer.WouldSweep = true })
+	}
 	switch r.Task {
 	case taskSurvey:
 		if !a.machine.Privileged() {
@@ -111,19 +120,17 @@ func (a *agent) carryOut(ctx context.Context, r request) (answer reply, err erro
 		return a.walk(ctx, r)
 	case taskPlacement:
 		placed := a.steps.Steps[a.steps.Index(r.Only[0])]
-		survey := hw.NewSurvey(host.Confine(view, placed.Queries, nil))
+		survey := walk.Survey(a.steps, host.Confine(view, placed.Queries, nil))
 		answer.Report, err = json.Marshal(placed.Cluster.Placement.Survey(ctx, survey))
 	case taskReboot:
 		a.send(message{Reply: &reply{}}) // there may be no time for it afterwards
 		_, err = host.Output(ctx, a.machine, host.Command{Args: []string{"reboot"}, Uninterruptible: true})
 	case taskDoctor:
-		if r.Root != "" {
-			if view, err = host.Root(r.Root); err != nil {
-				return answer, err
-			}
-		}
 		survey := hw.NewSurvey(host.Allow(view, a.steps.Queries()...))
-		answer.Findings, answer.Traits = doctor.Diagnose(ctx, a.steps, survey, nil), traits(ctx, survey)
+		answer.Findings = doctor.Diagnose(ctx, a.steps, survey, nil, r.Answers)
+		answer.Traits = traits(ctx, survey)
+	case taskStatus:
+		answer.Ports = fabric.Overview(walk.Survey(a.steps, view))
 	case taskRelay:
 		a.relay(ctx)
 	default:

@@ -16,11 +16,8 @@ import (
 	"rdma-setup/steps/step"
 )
 
-const (
-	pairSeconds = 3
-	// manyNodes is where all pairs start to take more than a few minutes.
-	manyNodes = 32
-)
+// manyNodes is where all pairs start to take more than a few minutes.
+const manyNodes = 32
 
 type measuring struct {
 	*Fleet
@@ -28,11 +25,13 @@ type measuring struct {
 	surveys map[string]reply
 	active  []string
 	matrix  Matrix
+	device  string
 }
 
 // Bench measures the nodes in pairs, many at a time, and measures the bad ones again.
-func (f *Fleet) Bench(ctx context.Context, quick bool) (Matrix, step.Screen, error) {
-	m := &measuring{Fleet: f, matrix: Matrix{}}
+// A device, if one is named, is measured in place of every rail.
+func (f *Fleet) Bench(ctx context.Context, quick bool, device string) (Matrix, step.Screen, error) {
+	m := &measuring{Fleet: f, matrix: Matrix{}, device: device}
 	err := f.checkLiveInput(ctx)
 	if err == nil && !quick && f.Attended && len(f.Nodes) > manyNodes {
 		quick, err = f.askQuick(ctx)
@@ -110,44 +109,6 @@ func (m *measuring) runRounds(ctx context.Context, doing string, rounds [][]Pair
 	}
 }
 
-func (m *measuring) measurePair(ctx context.Context, pair Pair) *PairResult {
-	result := &PairResult{Client: pair[0], Server: pair[1]}
-	if err := m.fill(ctx, result); err != nil {
-		*result = PairResult{Client: pair[0], Server: pair[1], Failure: text.Safe(describe(err))}
-	}
-	return result
-}
-
-func (m *measuring) fill(ctx context.Context, result *PairResult) (err error) {
-	var ends [2]bench.Node
-	for i, name := range []string{result.Client, result.Server} {
-		ends[i] = bench.Node{Name: name, Programs: relayedNode{m.hub, name, m.surveys[name].ID}}
-		if ends[i].View, ends[i].Reached, err = host.Capture(ctx, ends[i].Programs, bench.Patterns()); err != nil {
-			return err
-		}
-		ends[i].View = host.Allow(ends[i].View, m.Steps.Queries()...)
-	}
-	path, err := bench.FindPath(ends[0], ends[1])
-	if err != nil {
-		return err
-	}
-	ignore := func([]bench.Row) {}
-	bandwidth, err := bench.Test{Operation: path.Operation(), Options: bench.Options{Seconds: pairSeconds}}.Run(ctx, path, ignore)
-	if err != nil {
-		return err
-	}
-	latency, err := bench.Test{Operation: path.Operation(), Latency: true}.Run(ctx, path, ignore)
-	if err != nil {
-		return err
-	}
-	verdict := bench.Judge(bandwidth, path, nil)
-	result.Gbps, result.TypicalUS, result.Grade = *bandwidth.Headline().Gbps, *latency.Headline().TypicalUS, verdict.Grade
-	if verdict.Grade == bench.Slow {
-		result.Reason = text.Sentence(verdict.Summary) + " " + verdict.Fix
-	}
-	return nil
-}
-
 func (m *measuring) showMap(doing string, done float64) {
 	m.Front.Show(m.screen(step.LiveChart,
 		step.Screen{Lead: doing, Charts: []step.Chart{m.matrix.heatMap(m.active)}, Work: step.Work{Doing: doing, Done: done}}))
@@ -175,11 +136,12 @@ func (m *measuring) summary() step.Screen {
 		ends := []string{text.Figure(figure(slices.MinFunc(moved, order))), text.Figure(figure(slices.MaxFunc(moved, order)))}
 		return strings.Join(slices.Compact(ends), " to ")
 	}
-	note := span(func(p PairResult) float64 {
-		return p.Gbps
-	}) + " Gb/s, and " + span(func(p PairResult) float64 {
-		return p.TypicalUS
-	}) + " µs."
+	gbps, microseconds := span(func(p PairResult) float64 { return p.Gbps }), span(func(p PairResult) float64 { return p.TypicalUS })
+	note := gbps + " Gb/s, and " + microseconds + " µs."
+	if !slices.ContainsFunc(moved, func(p PairResult) bool { return p.TogetherGbps == 0 }) {
+		note = "On each pair's weakest rail: " + note + " On all its rails at once: " +
+			span(func(p PairResult) float64 { return p.TogetherGbps }) + " Gb/s."
+	}
 	if moved[0].Grade == bench.Unjudged {
 		note += " These devices have no pass mark."
 	}

@@ -29,7 +29,7 @@ type trait struct {
 }
 
 // traitKinds holds the last word of each "cluster.odd-" code.
-var traitKinds = []string{"kernel", "perftest", "firmware", "rate", "mtu"}
+var traitKinds = []string{"kernel", "perftest", "firmware", "rails", "rate", "mtu"}
 
 const (
 	codeOdd = "cluster.odd-"
@@ -57,19 +57,20 @@ func traits(ctx context.Context, s *hw.Survey) []trait {
 	}
 	note("kernel", "kernel", s.KernelRelease())
 	note("perftest", "perftest version", bench.Version(ctx, bench.Node{View: s.View}))
+	note("rails", "number of active rails", strconv.Itoa(len(slices.DeleteFunc(s.Rails(), func(p hw.Port) bool { return !p.Active() }))))
 	for _, device := range s.Devices {
 		if adapter := s.AdapterOf(device.Name); adapter.Name != "" {
 			note("firmware", "firmware of the "+adapter.Name, s.Text(device.File("fw_ver")))
 		}
-		for _, port := range device.Ports {
-			if port.Active() && device.Parent == "" {
-				note("rate", "rate", port.Rate)
-			}
+	}
+	for _, port := range s.Rails() {
+		if port.Active() && s.Gbps(port) > 0 {
+			note("rate", "rate", port.Rate)
 		}
 	}
-	for _, link := range s.Links {
-		if link.Port.Active() && len(link.Networks) > 0 && link.MTU > 0 {
-			note("mtu", "MTU", strconv.Itoa(link.MTU))
+	for _, link := range s.RailLinks() {
+		if holder := link.Holder(); link.Port.Active() && len(link.Networks) > 0 && holder.MTU > 0 {
+			note("mtu", "MTU", strconv.Itoa(holder.MTU))
 		}
 	}
 	var found []trait
@@ -82,10 +83,20 @@ func traits(ctx context.Context, s *hw.Survey) []trait {
 }
 
 // Doctor examines every node, and folds what they have in common. With a root, each reads that folder in place of itself.
-func (f *Fleet) Doctor(ctx context.Context, root string) ([]Finding, error) {
-	replies, err := f.call(ctx,
-		call{request: request{Task: taskDoctor, Root: root}, nodes: f.Nodes, as: asRootIfCan, doing: "Examining the nodes",
-			limit: 2 * time.Minute})
+// The stated answers count in place of each node's saved ones.
+func (f *Fleet) Doctor(ctx context.Context, root string, stated step.Answers) ([]Finding, error) {
+	exam := call{
+		request: request{Task: taskDoctor, Root: root, Answers: stated, NoSweeps: true},
+		nodes:   f.Nodes, as: asRootIfCan, doing: "Examining the nodes", limit: 2 * time.Minute,
+	}
+	replies, err := f.call(ctx, exam)
+	// One node looks at the whole fabric for them all.
+	if i := slices.IndexFunc(f.Nodes, func(node string) bool { return replies[node].WouldSweep }); i >= 0 && err == nil {
+		var again map[string]reply
+		exam.nodes, exam.request.NoSweeps, exam.doing = f.Nodes[i:i+1], false, "Looking at the fabric's links"
+		again, err = f.call(ctx, exam)
+		maps.Copy(replies, again)
+	}
 	var findings []Finding
 	for _, trouble := range f.Troubles() {
 		finding := nodeUnreachable.Finding(trouble.Nodes, trouble.Reason, "Check that ssh reaches it without a prompt, then run this again.")

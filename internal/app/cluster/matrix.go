@@ -27,6 +27,9 @@ type PairResult struct {
 	// Failure is why there is no figure, and Reason why there is a poor one.
 	Failure string `json:"failure,omitempty"`
 	Reason  string `json:"reason,omitempty"`
+	// Rails has each rail's own figures. Those above are the worst of them.
+	Rails        []bench.RailResult `json:"rails,omitempty"`
+	TogetherGbps float64            `json:"together_gbps,omitempty"`
 }
 
 func (p PairResult) bad() bool { return p.Failure != "" || p.Outlier || p.Grade == bench.Slow }

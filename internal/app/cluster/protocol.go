@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"rdma-setup/internal/engine/walk"
+	"rdma-setup/internal/fabric"
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/check"
 	"rdma-setup/steps/step"
@@ -25,6 +26,7 @@ const (
 	taskPlacement task = "placement"
 	taskReboot    task = "reboot"
 	taskDoctor    task = "doctor"
+	taskStatus    task = "status"
 	taskRelay     task = "relay"
 )
 
@@ -36,6 +38,8 @@ type request struct {
 	Only, Skip, Accept []string                `json:",omitempty"`
 	Repair             bool                    `json:",omitempty"`
 	Root               string                  `json:",omitempty"`
+	// NoSweeps leaves the queries that load the whole fabric to another node.
+	NoSweeps bool `json:",omitempty"`
 }
 
 // message is one line from a node. An empty one only shows that the node is alive.
@@ -51,7 +55,10 @@ type message struct {
 
 type reply struct {
 	ID      string
-	Failure string `json:",omitempty"`
+	Failure string              `json:",omitempty"`
+	Ports   []fabric.PortStatus `json:",omitempty"`
+	// WouldSweep means that the node has left a sweep out, as it was told to.
+	WouldSweep bool `json:",omitempty"`
 
 	NeedsPassword bool           `json:",omitempty"`
 	Cloud         bool           `json:",omitempty"`

@@ -66,24 +66,39 @@ func (r *rollout) runStage(ctx context.Context, s stage) error {
 		ready := slices.DeleteFunc(slices.Clone(r.Nodes), func(node string) bool { return slices.Contains(r.Reboot, node) })
 		return r.carryThrough(ctx, ready, work)
 	}
-	err := r.place(ctx, work.Only[0], s.placement.Doing, s.placement.Choose)
+	err := r.place(ctx, work.Only[0], s.placement, s.placement.Choose)
 	// Standbys come second, since they must find the first choice at work.
 	if err == nil && r.Standby && s.placement.ChooseStandbys != nil {
-		err = r.place(ctx, work.Only[0], s.placement.Doing, s.placement.ChooseStandbys)
+		err = r.place(ctx, work.Only[0], s.placement, s.placement.ChooseStandbys)
 	}
 	return err
 }
 
 // place surveys every node for a step, and runs the step on the nodes that it chooses.
-func (r *rollout) place(ctx context.Context, name, doing string, choose func([]step.NodeReport) (map[string]step.Answers, error)) error {
-	survey := request{Task: taskPlacement, Only: []string{name}}
-	replies, err := r.call(ctx, call{request: survey, nodes: r.Nodes, as: asRoot, doing: doing, limit: planLimit})
-	if err != nil {
-		return err
+func (r *rollout) place(
+	ctx context.Context, name string, placement *step.Placement, choose func([]step.NodeReport) (map[string]step.Answers, error),
+) error {
+	survey := call{
+		request: request{Task: taskPlacement, Only: []string{name}, NoSweeps: placement.Sweeper != nil},
+		nodes:   r.Nodes, as: asRoot, doing: placement.Doing, limit: planLimit,
 	}
+	replies := map[string]reply{}
 	var reports []step.NodeReport
-	for _, node := range r.standing(r.Nodes) {
-		reports = append(reports, step.NodeReport{Node: node, JSON: replies[node].Report})
+	for swept := []string{""}; ; {
+		more, err := r.call(ctx, survey)
+		if err != nil {
+			return err
+		}
+		maps.Copy(replies, more)
+		reports = nil
+		for _, node := range r.standing(r.Nodes) {
+			reports = append(reports, step.NodeReport{Node: node, JSON: replies[node].Report})
+		}
+		if placement.Sweeper == nil || slices.Contains(swept, placement.Sweeper(reports)) {
+			break
+		}
+		survey.nodes, survey.request.NoSweeps = []string{placement.Sweeper(reports)}, false
+		swept = append(swept, survey.nodes...)
 	}
 	chosen, err := choose(reports)
 	if err != nil || len(chosen) == 0 {

@@ -19,7 +19,7 @@ type Guest struct {
 
 	number                 int
 	dir, image, repository string
-	cable                  *os.File
+	cables                 []*os.File // the fabric, and then the rails
 	ownBootLoader          bool
 
 	port int

@@ -24,6 +24,7 @@ type Lab struct {
 type Options struct {
 	Guests   int      // one to three
 	Program  string   // a binary to install in each guest as rdma-setup
+	Rails    int      // further cables for each guest, which come up as ens7, ens8 and so on, with no address
 	Packages []string // what the guests can install, beyond the RDMA basics
 }
 
@@ -81,13 +82,19 @@ func (l *Lab) boot(ctx context.Context, cache, repository string, options Option
 	if err := l.inUse.Lock(); err != nil {
 		return err
 	}
-	if l.cable, err = cables(options.Guests); err != nil {
-		return err
-	}
 	for i := range options.Guests {
 		l.Guests = append(l.Guests, &Guest{
-			Name: fmt.Sprintf("node%d", i+1), number: i + 1, dir: l.dir, image: imageDir(cache), repository: repository, cable: l.cable[i],
+			Name: fmt.Sprintf("node%d", i+1), number: i + 1, dir: l.dir, image: imageDir(cache), repository: repository,
 		})
+	}
+	for range 1 + options.Rails {
+		ends, err := cables(options.Guests)
+		if l.cable = append(l.cable, ends...); err != nil {
+			return err
+		}
+		for i, guest := range l.Guests {
+			guest.cables = append(guest.cables, ends[i])
+		}
 	}
 	var (
 		booting  sync.WaitGroup

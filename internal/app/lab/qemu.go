@@ -33,7 +33,7 @@ func (g *Guest) PowerOn(ctx context.Context) error {
 	}
 	defer console.Close()
 	qemu := exec.Command("qemu-system-x86_64", g.qemuArgs()...)
-	qemu.Stdout, qemu.Stderr, qemu.ExtraFiles = console, console, []*os.File{g.cable}
+	qemu.Stdout, qemu.Stderr, qemu.ExtraFiles = console, console, g.cables
 	qemu.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	if err := qemu.Start(); err != nil {
 		return fmt.Errorf("start QEMU: %w", err)
@@ -80,6 +80,10 @@ func (g *Guest) qemuArgs() []string {
 		"-netdev", "socket,id=fabric,fd=3",
 		"-device", fmt.Sprintf("virtio-net-pci,netdev=fabric,romfile=,mac=52:54:00:00:02:%02d", g.number),
 		"-device", "virtio-rng-pci",
+	}
+	for rail := 1; rail < len(g.cables); rail++ {
+		args = append(args, "-netdev", fmt.Sprintf("socket,id=rail%d,fd=%d", rail, 3+rail),
+			"-device", fmt.Sprintf("virtio-net-pci,netdev=rail%d,romfile=,mac=52:54:00:00:%02d:%02d", rail, 2+rail, g.number))
 	}
 	if kvmUsable() {
 		args = append(args, "-accel", "kvm", "-cpu", "host")

@@ -51,6 +51,7 @@ func (f Fault) Machine(t *testing.T, more ...string) *hosttest.Machine {
 	for program := range strings.FieldsSeq("sminfo ibnetdiscover dmesg dcb nft ip ping modinfo") {
 		m.On(program, hosttest.Missing)
 	}
+	m.On("saquery", hosttest.Fails(NoAdministrator))
 	m.On(f.Program, hosttest.Prints(f.Prints))
 	if f.Config != nil {
 		registers := make([]byte, 4096)

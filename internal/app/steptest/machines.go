@@ -25,6 +25,7 @@ func SampleNode(t *testing.T) *hosttest.Machine {
 	m.Add("/usr/bin/rdma-setup:")
 	m.On("ibv_devinfo", hosttest.Prints("hca_id:\tmlx5_0"))
 	m.On("sminfo", hosttest.Fails(NoManager))
+	m.On("saquery", hosttest.Fails(NoAdministrator))
 	m.On("modprobe --remove", hosttest.Prints(""))
 	m.On("modprobe --all", func(args []string) (string, error) {
 		return "", m.WriteFile("/proc/modules", []byte(m.Text("/proc/modules")+"\n"+strings.Join(args[2:], " 0\n")+" 0\n"), 0o644)
@@ -40,10 +41,11 @@ func SampleNode(t *testing.T) *hosttest.Machine {
 	return m
 }
 
-// What sminfo prints.
+// What sminfo and saquery print.
 const (
-	NoManager     = "sminfo: iberror: failed: query"
-	MasterAnswers = "sminfo: sm lid 1 sm guid 0x100001, activity count 7 priority 0 state 3 SMINFO_MASTER"
+	NoManager       = "sminfo: iberror: failed: query"
+	NoAdministrator = "Query SA failed: Connection timed out"
+	MasterAnswers   = "sminfo: sm lid 1 sm guid 0x100001, activity count 7 priority 0 state 3 SMINFO_MASTER"
 )
 
 // ModulesDep is the list of the sample node's modules.

@@ -3,6 +3,7 @@ package doctor
 
 import (
 	"context"
+	"maps"
 
 	"rdma-setup/hw"
 	"rdma-setup/internal/engine/catalog"
@@ -19,8 +20,13 @@ func Checks(steps *catalog.Catalog) []check.Check {
 }
 
 // Diagnose says what is wrong with a machine, root cause first. With a peer, which may be nil, it also compares the two.
-func Diagnose(ctx context.Context, steps *catalog.Catalog, survey, peer *hw.Survey) []check.Finding {
+// The stated answers, if there are any, count in place of the saved ones.
+func Diagnose(ctx context.Context, steps *catalog.Catalog, survey, peer *hw.Survey, stated ...step.Answers) []check.Finding {
 	remembered, _ := state.Load(survey.View) // without it there is only nothing to compare with
+	for _, answers := range stated {
+		maps.Copy(remembered.Answers, answers)
+	}
+	walk.Amend(steps, survey, remembered)
 	return check.Run(ctx, checksFor(steps, step.Exam{Survey: survey, Peer: peer, Answers: remembered.Answers, Records: remembered.Records}))
 }
 

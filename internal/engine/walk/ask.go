@@ -22,7 +22,7 @@ func (w *walk) mustAsk(q step.KeyedQuestion) bool {
 }
 
 func (w *walk) takeDefault(q step.KeyedQuestion) {
-	if (len(q.Default) > 0 || q.Kind == step.Checklist) && step.First(q.Default) != step.LookAgain {
+	if q.Edit == nil && (len(q.Default) > 0 || q.Kind == step.Checklist) && step.First(q.Default) != step.LookAgain {
 		w.Answers[q.Key.Info().Name] = append([]string{}, q.Default...)
 	}
 }
@@ -37,6 +37,9 @@ func (w *walk) ask(ctx context.Context, q step.KeyedQuestion, plan step.Plan) er
 	if q.Table != nil {
 		screen = withLiveTable(screen, q.Table)
 	}
+	if q.Edit != nil {
+		screen.Question.Default = []string{w.current().editedRow}
+	}
 	answer, err := w.Front.Ask(ctx, screen)
 	if err != nil {
 		return err
@@ -49,7 +52,13 @@ func (w *walk) ask(ctx context.Context, q step.KeyedQuestion, plan step.Plan) er
 		return errAgain
 	}
 	name := q.Key.Info().Name
-	w.Answers[name] = answer
+	switch {
+	case q.Edit == nil:
+		w.Answers[name] = answer
+	case len(answer) > 1:
+		w.Answers[name], w.current().editedRow = q.Edit(answer[0], answer[1]), answer[0]
+		return errAgain
+	}
 	w.current().answered = append(w.current().answered, name)
 	return errAgain
 }

@@ -26,15 +26,13 @@ func (w *walk) lookFor(s step.Step) *step.Look {
 		Changed:       w.hasChanged(s.Name),
 		TrialKernel:   w.state.TrialKernel,
 	}
-	look.Survey = sync.OnceValue(func() *hw.Survey {
-		survey := hw.NewSurvey(look.View)
-		for _, v := range w.visits {
-			if v.Amend != nil {
-				v.Amend(survey, look)
-			}
+	look.Survey = sync.OnceValue(func() *hw.Survey { return amend(w.Steps, hw.NewSurvey(look.View), look) })
+	look.SurveyOf = func(view *host.View) *hw.Survey {
+		if view == look.View {
+			return amend(w.Steps, hw.NewSurvey(look.View), look) // this run's answers may not be saved yet
 		}
-		return survey
-	})
+		return Survey(w.Steps, view)
+	}
 	for _, v := range w.visits {
 		if slices.Contains(s.Needs, v.Name) && (len(v.unapplied) > 0 || v.pending != "") {
 			look.Unfinished = append(look.Unfinished, v.Name)

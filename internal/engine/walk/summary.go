@@ -56,7 +56,7 @@ func (w *walk) save() error {
 		if v.Remember == nil {
 			continue
 		}
-		ending := step.Ending{Unfinished: v.unfinished(), Rows: w.outcome.Rows, TrialPassed: trialPassed}
+		ending := step.Ending{Unfinished: v.unfinished(), Skipped: !v.selected, Rows: w.outcome.Rows, TrialPassed: trialPassed}
 		if err := v.Remember(w.lookFor(v.Step), ending); err != nil {
 			return err
 		}

@@ -51,6 +51,8 @@ type visit struct {
 	step.Step
 	selected bool
 	answered []string // the keys that were put to the front, in order
+	// editedRow is the row of a table that was last changed, where the cursor stays.
+	editedRow string
 	standing
 }
 

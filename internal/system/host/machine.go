@@ -25,12 +25,12 @@ type Machine struct {
 
 // Local is the machine that we run on.
 func Local() *Machine {
-	return &Machine{View: &View{files: os.DirFS("/"), programs: localPrograms{}, live: true}, root: "/"}
+	return &Machine{View: &View{files: os.DirFS("/"), programs: localPrograms{}, live: true, sweeps: &sweeps{}}, root: "/"}
 }
 
 // Compose makes a machine of the files under dir and the given programs: a scratch root, or a simulator.
 func Compose(dir string, programs Programs) *Machine {
-	return &Machine{View: &View{files: os.DirFS(dir), programs: programs}, root: dir}
+	return &Machine{View: &View{files: os.DirFS(dir), programs: programs, sweeps: &sweeps{}}, root: dir}
 }
 
 // Privileged reports whether we may change the machine.

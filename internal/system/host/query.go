@@ -18,6 +18,8 @@ type Query struct {
 	// Words are the program, and then the arguments that make it read-only, in any order.
 	Words    []string
 	Deadline time.Duration
+	// Sweep marks a query that loads the whole fabric. Its answer is reused within a run, and one node asks for a cluster.
+	Sweep bool
 }
 
 // AnyQuery allows every command line. It is for machines whose programs are stand-ins.
@@ -58,9 +60,19 @@ func (v *View) Query(ctx context.Context, args ...string) (string, error) {
 		}
 		return "", err
 	}
-	ctx, cancel := context.WithTimeout(ctx, v.queries[i].Deadline)
-	defer cancel()
-	return Output(ctx, v.programs, Command{Args: args})
+	ask := func() (string, error) {
+		ctx, cancel := context.WithTimeout(ctx, v.queries[i].Deadline)
+		defer cancel()
+		return Output(ctx, v.programs, Command{Args: args})
+	}
+	switch {
+	case !v.queries[i].Sweep:
+		return ask()
+	case v.onSweep != nil:
+		v.onSweep()
+		return "", ErrUnknown
+	}
+	return v.sweeps.reuse(Quote(args), ask)
 }
 
 // cannedPrograms answers the queries of a machine made from a listing. A reply's command line may stop short.

@@ -84,7 +84,8 @@ func (p *Peer) Close() error {
 }
 
 // captureScript prints files as "path NUL line", then addresses. Its arguments are patterns, unquoted on purpose.
-const captureScript = `grep -sHZ '' $*; ip -o addr; echo "reached $SSH_CONNECTION"`
+// The shell's own printf takes any number of names, where one grep would not: a host with many devices has over 30,000.
+const captureScript = `printf '%s\0' $* | xargs -0 grep -asHZ ''; ip -o addr; echo "reached $SSH_CONNECTION"`
 
 // Capture copies another machine's addresses and the text files that match the patterns, in one round trip.
 // It also returns the address at which ssh reached the peer, whose name may be only an alias.

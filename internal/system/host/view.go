@@ -28,6 +28,8 @@ type View struct {
 
 	queries   []Query
 	onRefusal func(error)
+	sweeps    *sweeps
+	onSweep   func() // set where sweeps are left to another node
 }
 
 // copyOf makes a view of files that do not change.

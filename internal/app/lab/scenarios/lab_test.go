@@ -43,8 +43,13 @@ type node struct {
 
 func boot(t *testing.T, guests int, packages ...string) []node {
 	t.Helper()
-	machines, err := lab.Start(t.Context(), lab.Options{Guests: guests, Program: program, Packages: packages},
-		func(string, float64, string) {})
+	return bootWith(t, lab.Options{Guests: guests, Packages: packages})
+}
+
+func bootWith(t *testing.T, options lab.Options) []node {
+	t.Helper()
+	options.Program = program
+	machines, err := lab.Start(t.Context(), options, func(string, float64, string) {})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -100,12 +105,20 @@ type result struct {
 	Changed  int
 	Findings []struct{ Code, Severity, Observed string }
 	Output   string
+	Rails    []railResult
+	Pairs    []struct{ Rails []railResult }
 	Rows     []struct {
 		Program       string
 		TypicalCycles float64 `json:"typical_cycles"`
 		Gbps          float64
 		TypicalUS     float64 `json:"typical_us"`
 	}
+}
+
+type railResult struct {
+	Device       string
+	Gbps         float64
+	TogetherGbps float64 `json:"together_gbps"`
 }
 
 func parse(t *testing.T, output string) (r result) {

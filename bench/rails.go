@@ -104,9 +104,11 @@ func pair(near, far []End, onlyOne bool) Pairing {
 		score int
 	}
 	var matches []match
+	// The order says more, unless a card is missing from it on one side.
+	bySlot := len(railNames(near)) != len(railNames(far))
 	for _, a := range near {
 		for _, b := range far {
-			if score := affinity(a, b, onlyOne); score > 0 {
+			if score := affinity(a, b, onlyOne, bySlot); score > 0 {
 				matches = append(matches, match{a, b, score})
 			}
 		}
@@ -130,17 +132,26 @@ func pair(near, far []End, onlyOne bool) Pairing {
 	return pairing
 }
 
-func unpaired(ends []End, taken map[string]bool) (names []string) {
+func railNames(ends []End) (names []string) {
 	for _, end := range ends {
-		if end.role == hw.Fabric && !taken[end.Port.Name()] {
-			names = append(names, end.Port.Name()+" on "+end.Name)
+		if end.role == hw.Fabric {
+			names = append(names, end.Port.Name())
 		}
 	}
 	return slices.Compact(names)
 }
 
+func unpaired(ends []End, taken map[string]bool) (names []string) {
+	for _, name := range railNames(ends) {
+		if !taken[name] {
+			names = append(names, name+" on "+ends[0].Name)
+		}
+	}
+	return names
+}
+
 // affinity scores two ends by how likely they are to reach each other. Each sign outweighs all that follow it.
-func affinity(a, b End, onlyOne bool) (score int) {
+func affinity(a, b End, onlyOne, bySlot bool) (score int) {
 	if a.transport != b.transport {
 		return 0
 	}
@@ -161,7 +172,7 @@ func affinity(a, b End, onlyOne bool) (score int) {
 		routed(b, a),
 		onlyOne && b.Reached.IsValid() && b.Reached == b.network.Addr(),
 		// Like nodes are usually cabled alike.
-		a.device.PCIAddress != "" && a.device.PCIAddress == b.device.PCIAddress && a.Port.Number == b.Port.Number,
+		bySlot && a.device.PCIAddress != "" && a.device.PCIAddress == b.device.PCIAddress && a.Port.Number == b.Port.Number,
 		a.order == b.order,
 		a.preferred && b.preferred,
 	} {

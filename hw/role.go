@@ -2,6 +2,7 @@ package hw
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -153,8 +154,16 @@ func (s *Survey) placements() map[string]Placement {
 }
 
 // byCard orders devices as their cards sit on the bus, which like nodes have in common even where names differ.
+// A function's own device comes before one that manages its planes, which has a port for each and is usually called smiN.
 func byCard(a, b Device) int {
-	return cmp.Or(cmp.Compare(a.PCIAddress, b.PCIAddress), numbersInOrder(a.Parent, b.Parent), numbersInOrder(a.Name, b.Name))
+	planes := func(d Device) int {
+		if strings.HasPrefix(d.Name, "smi") {
+			return math.MaxInt
+		}
+		return len(d.Ports)
+	}
+	return cmp.Or(cmp.Compare(a.PCIAddress, b.PCIAddress), numbersInOrder(a.Parent, b.Parent), cmp.Compare(planes(a), planes(b)),
+		numbersInOrder(a.Name, b.Name))
 }
 
 // numbersInOrder puts mlx5_2 before mlx5_10.

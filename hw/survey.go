@@ -62,8 +62,7 @@ func NewSurvey(view *host.View) *Survey {
 
 func (s *Survey) addDevice(device Device) {
 	s.deviceNamed[device.Name] = device
-	// A function's further devices manage its planes, and have a port for each.
-	if first, taken := s.deviceAt[device.PCIAddress]; !taken || len(device.Ports) < len(first.Ports) {
+	if _, taken := s.deviceAt[device.PCIAddress]; !taken {
 		s.deviceAt[device.PCIAddress] = device
 	}
 	if family := device.SoftwareFamily(); family != nil {

@@ -82,7 +82,12 @@ func (l *liveTable) press(pressed tea.KeyMsg) reaction {
 func (l *liveTable) view(t theme, width, height int) []string {
 	var prompt, position, detail []string
 	if len(l.Rows) > 0 && l.Rows[l.cursor].Detail != "" {
-		detail = []string{t.faint.Render(clip(l.Rows[l.cursor].Detail, width))}
+		detail = []string{clip(l.Rows[l.cursor].Detail, width)}
+	}
+	if l.legend() != "" {
+		detail = append(detail, t.faint.Render(clip(l.legend(), width)))
+	}
+	if len(detail) > 0 {
 		height -= len(detail) + 1
 	}
 	if l.prompt != "" {
@@ -105,15 +110,27 @@ func (l *liveTable) view(t theme, width, height int) []string {
 }
 
 func (l *liveTable) hints() []key.Binding {
-	hints := []key.Binding{hintChoose, hintUpDown}
-	// The keys of a table whose rows can be changed take the room of the arrows, which need no telling.
-	if len(l.Shortcuts) > 2 {
-		hints = []key.Binding{hint("enter", "go on")}
+	if l.legend() != "" {
+		return []key.Binding{hint("enter", "go on"), hintUpDown}
 	}
+	hints := []key.Binding{hintChoose, hintUpDown}
 	for _, shortcut := range l.Shortcuts {
 		hints = append(hints, hint(shortcut.Key, shortcut.Help))
 	}
 	return hints
+}
+
+// legend explains the shortcuts under the table, where there are more than the bottom line has room for.
+func (l *liveTable) legend() string {
+	const mostHints = 2
+	if len(l.Shortcuts) <= mostHints {
+		return ""
+	}
+	var keys []string
+	for _, shortcut := range l.Shortcuts {
+		keys = append(keys, shortcut.Key+" "+shortcut.Help)
+	}
+	return "To change it: " + strings.Join(keys, " · ")
 }
 
 // table lays rows out after their labels and marks, and shows so many of them. The last column takes what width is left.

@@ -90,5 +90,5 @@ func checkWithNetplan(ctx context.Context, view *host.View, actions []change.Act
 	said := slices.DeleteFunc(strings.Split(trialFolder.ReplaceAllString(output, ""), "\n"), func(line string) bool {
 		return strings.TrimSpace(line) == "" || strings.Contains(line, "WARNING")
 	})
-	return fmt.Errorf("netplan rejects its settings with the new file, so nothing was written: %s", append(said, err.Error())[0])
+	return fmt.Errorf("nothing was written, because netplan rejects the new file: %s", append(said, err.Error())[0])
 }

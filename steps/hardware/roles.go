@@ -98,11 +98,11 @@ func describeFabric(survey *hw.Survey) string {
 	rails := survey.Rails()
 	switch len(rails) {
 	case 0:
-		return "Its fabric has no port yet."
+		return "The fabric, the fast network for jobs, has none yet."
 	case 1:
-		return rails[0].Name() + " is its fabric."
+		return rails[0].Name() + " leads to the fabric, the fast network for jobs."
 	}
-	return fmt.Sprintf("%d are its fabric, its rails.", len(rails))
+	return fmt.Sprintf("%d are rails of the fabric, the fast network for jobs.", len(rails))
 }
 
 func portTable(survey *hw.Survey) step.Table {

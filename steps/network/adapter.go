@@ -19,11 +19,6 @@ func planAdapterPorts(ctx context.Context, look *step.Look) (p step.Plan, err er
 	if len(erdmaDevices(survey)) > 0 && interfaceKey.Value(look) == "" {
 		return planERDMAPorts(ctx, look, p)
 	}
-	// The only ports may be the management card's, until the fabric's driver is loaded.
-	if len(survey.Rails()) == 0 && look.Awaits("kernel") {
-		p.Pending = "The fabric's ports appear once the Kernel step has loaded the driver."
-		return p, nil
-	}
 	targets, err := chooseTargets(look)
 	if err == nil {
 		p.Actions, err = planSettings(ctx, look, targets)

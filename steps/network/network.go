@@ -83,15 +83,24 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	switch {
 	case survey.WantedSoftware != nil:
 		return planSoftwareDevice(ctx, look)
-	case len(survey.Devices) > 0:
+	case len(survey.Devices) > 0 && (!fabricLacksDevice(survey) || interfaceKey.Value(look) != ""):
 		return planAdapterPorts(ctx, look)
 	case look.Awaits("kernel") || !look.Whole():
 		p.Lead = "The adapter has no ports to show yet."
 		p.Pending = "The ports appear once the Kernel step has loaded the driver."
 		return p, nil
 	}
-	return p, noDevice.Finding(look.Hostname(), "The kernel has no RDMA device.",
-		"Do the Kernel step, then look for the driver's messages in \"dmesg\".")
+	observed := "The kernel has no RDMA device."
+	if len(survey.Devices) > 0 {
+		observed = "The kernel has no RDMA device for the fabric's adapter."
+	}
+	return p, noDevice.Finding(look.Hostname(), observed, "Do the Kernel step, then look for the driver's messages in \"dmesg\".")
+}
+
+// fabricLacksDevice reports whether the only ports are another card's, such as the management card's.
+func fabricLacksDevice(survey *hw.Survey) bool {
+	return len(survey.Rails()) == 0 &&
+		slices.ContainsFunc(survey.Adapters, func(adapter hw.Adapter) bool { return survey.AdapterPlacement(adapter).Role == hw.Fabric })
 }
 
 // portFacts has a line for each rail, and one for the ports that are left alone.

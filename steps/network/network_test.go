@@ -7,16 +7,17 @@ import (
 	"rdma-setup/internal/app/steptest"
 	"rdma-setup/internal/system/host/hosttest"
 	"rdma-setup/steps"
-	"rdma-setup/steps/step"
 )
 
-const ipoib = "CARD/net/ib0/dev_port: 0;/sys/class/net/ib0/mode: datagram;/sys/class/net/ib0/mtu: 2044;/sys/class/net/ib0/flags: " +
+// ipoib is on a Connect-IB, the last card that has connected mode.
+const ipoib = "CARD/device: 0x1011;CARD/net/ib0/dev_port: 0;/sys/class/net/ib0/mode: datagram;/sys/class/net/ib0/mtu: 2044;/sys/class/net/ib0/flags: " +
 	"0x1003;/sys/class/net/ib0/ifindex: 3;" +
 	"/proc/net/route: eth0 006433C6 00000000 0001 0 0 0 00FFFFFF;"
 
 func networkPlan(t *testing.T, listing string, answers steps.Answers) (string, error) {
 	m := steptest.Fault{Add: listing}.Machine(t)
 	m.On("arping", hosttest.Missing)
+	m.On("sh -c", hosttest.Prints("")) // netplan takes the new file
 	m.On("nmcli", hosttest.Fails("Error: no such connection profile"))
 	outcome := steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"network"}, Answers: answers})
 	return steptest.Spell(outcome.Actions), outcome.Failure
@@ -88,22 +89,5 @@ func TestPortModes(t *testing.T) {
 	setup.Accepted = []string{"change-firmware"}
 	if outcome := steptest.WalkOn(t, m, setup); !outcome.Reboot || !steptest.Ran(m, "mstconfig") {
 		t.Errorf("%+v", outcome)
-	}
-}
-
-func TestSeveralInterfacesAreOfferedInATableThatFollowsTheCables(t *testing.T) {
-	const second = "DEV/ports/2/link_layer: InfiniBand;DEV/ports/2/state: 1: DOWN;CARD/net/ib1/dev_port: 1;"
-	m := steptest.Fault{Add: ipoib + second}.Machine(t)
-	m.On("arping", hosttest.Missing)
-	front := &steptest.User{Replies: map[string]any{"Which interface": "ib1"}}
-	outcome := steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"network"}, Attended: true, Front: front})
-	table := front.Seen[0]
-	if table.Kind != step.LiveTable || table.Table.Rows[1].Mark != step.Caution ||
-		!strings.Contains(steptest.Spell(outcome.Actions), "dev ib1") {
-		t.Fatalf("%+v\n%s", table.Table, steptest.Spell(outcome.Actions))
-	}
-	m.Add(steptest.Places.Replace("DEV/ports/2/state: 4: ACTIVE"))
-	if row := table.Refresh().Table.Rows[1]; row.Mark != step.Good {
-		t.Error(row)
 	}
 }

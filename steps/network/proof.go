@@ -21,15 +21,19 @@ func prove(ctx context.Context, proof *step.Proof) (result step.Result, err erro
 		return result, errors.New("the software device did not appear; \"journalctl -u 'rdma-setup-*'\" may say why")
 	}
 	result.Facts = portFacts(survey)
+	device, it := "device is", "it"
+	if len(survey.Rails()) > 1 {
+		device, it = "devices are", "them"
+	}
 	visible, err := userspace.CheckVisible(ctx, proof.View, survey.Devices)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		result.Lead = "The RDMA device is there."
-		result.Notes = []string{"Whether programs can open it is unknown: ibv_devinfo is not installed."}
+		result.Lead = "The RDMA " + device + " there."
+		result.Notes = []string{"Whether programs can open " + it + " is unknown: ibv_devinfo is not installed."}
 	case err != nil:
 		return result, err
 	default:
-		result.Lead = "The RDMA device is there, and programs can open it."
+		result.Lead = "The RDMA " + device + " there, and programs can open " + it + "."
 		result.Add(step.Good, "ibv_devinfo", "opens "+strings.Join(visible, ", "))
 	}
 	summarisePorts(survey, &result.Report)
@@ -55,7 +59,6 @@ func summarisePorts(survey *hw.Survey, report *step.Report) {
 	case len(active) < len(rails):
 		report.Summarise(step.Good, "the link is up")
 	case len(rails) > 1:
-		report.Lead = strings.NewReplacer("device is", "devices are", "open it", "open them").Replace(report.Lead)
 		report.Summarise(step.Good, text.Count(len(rails), "rail")+" are ACTIVE")
 	default:
 		report.Summarise(step.Good, rails[0].String()+" is ACTIVE")

@@ -45,6 +45,10 @@ func TestBadUsageExitsWithTwoAndNamesTheCause(t *testing.T) {
 		{"apply --root " + root + " --yes", "", "only reads"},
 		{"--plain --root " + root, "", "input ended"},
 		{"cluster apply --nodes n1 --yes --accept reboot", "", "in batches"},
+		{"doctor --expect eight --root " + root, "", "such as 8x400"},
+		{"bench --root " + root, "", "need --plan"},
+		{"bench n2 --plan --peer-root " + root, "", "stands in for a peer"},
+		{"bench --plan --peer-root /no/such/folder", "", "/no/such/folder"},
 		{"cluster apply --nodes n1", "", "nobody can be asked"},
 	} {
 		status, _, stderr := run(c.stdin, strings.Fields(c.args)...)

@@ -160,3 +160,27 @@ func TestAPeerIsShownInFullAndItsRisksAreAsked(t *testing.T) {
 		}
 	}
 }
+
+func TestOneNodeSweepsTheFabricForAWholeCluster(t *testing.T) {
+	fleet, nodes := unmanagedFabric(t, catalogWith(t), "n1", "n2", "n3")
+	for _, node := range nodes {
+		node.On("sminfo", hosttest.Prints(steptest.MasterAnswers))
+		node.On("ibnetdiscover", hosttest.Prints("SW 2 2 0x20 1x EDR - CA 3 1 0x10 ( 'leaf' - 'node2' )"))
+		node.Add("/sys/class/infiniband/mlx5_0/ports/1/state: 4: ACTIVE")
+		for _, program := range []string{"dmesg", "ib_write_bw", "modinfo", "nft"} {
+			node.On(program, hosttest.Missing)
+		}
+	}
+	findings, err := fleet.Doctor(t.Context(), "", step.Answers{"network.expect": {"2"}})
+	found := func(code, where string) bool {
+		return slices.ContainsFunc(findings, func(f Finding) bool { return f.Code == code && f.Nodes == where })
+	}
+	if err != nil || !found("subnet.slow-links", "n1") || !found("network.rail-missing", "n[1-3]") {
+		t.Errorf("%+v, %v", findings, err)
+	}
+	for name, node := range nodes {
+		if steptest.Ran(node.Machine, "ibnetdiscover") != (name == "n1") {
+			t.Errorf("%s: %v", name, node.Ran)
+		}
+	}
+}

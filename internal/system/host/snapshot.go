@@ -48,9 +48,9 @@ func Record(view *View) *Recorder {
 }
 
 var (
-	// Network settings can hold passwords and keys. That they exist is all that a colleague needs.
+	// Network settings and the environment can hold passwords and keys. That they exist is all that a colleague needs.
 	secretFiles = regexp.MustCompile(`^etc/(NetworkManager|netplan|network|sysconfig/network|systemd/network|conf\.d/net)|` +
-		`journal\.json$|\.key$`)
+		`^etc/(environment|profile\.d/|hosts$)|journal\.json$|\.key$`)
 	credentials = regexp.MustCompile(`(://)[^/\s"@]+@`)
 )
 

@@ -79,10 +79,14 @@ func (s simulation) node(names ...string) *simulatedNode {
 		n.Add(port + "link_layer: InfiniBand\n" + port + "state: 2: INIT\n" + port + "phys_state: 5: LinkUp\n" +
 			port + fmt.Sprintf("gids/0: fe80::%s:%s:%s:%s", guid[2:6], guid[6:10], guid[10:14], guid[14:]))
 	}
-	for tool, portAt := range map[string]int{"sminfo": 4, "ibstat": 2, "ibnetdiscover": 5} {
+	for tool, portAt := range map[string]int{"sminfo": 4, "saquery": 4, "ibstat": 2, "ibnetdiscover": 5} {
 		n.On(tool, func(args []string) (string, error) {
 			number, err := strconv.Atoi(args[portAt])
 			args[portAt] = "1"
+			if tool == "saquery" {
+				output, err := s.command(names[number-1], args...).CombinedOutput()
+				return string(output), err
+			}
 			return s.run(names[number-1], args...), err
 		})
 	}
@@ -142,6 +146,13 @@ func TestSimulatedFabricOfEightNodes(t *testing.T) {
 	if len(bystander.managers) > 0 || !strings.Contains(shown, "the master answers: node1") {
 		t.Error("a second master was started, or the first was not found")
 	}
+	// ibsim has no management keys, so only the silence of sminfo is made up. The subnet administrator's answer is real.
+	keyless := fabric.node("node4")
+	keyless.Add("/sys/class/infiniband/ibsim0/ports/1/state: 4: ACTIVE")
+	keyless.On("sminfo", hosttest.Fails("sminfo: iberror: failed: query"))
+	if shown := keyless.subnetStep(t, "here"); len(keyless.managers) > 0 || !strings.Contains(shown, "does not say who it is") {
+		t.Error("a manager that ignores sminfo was not found")
+	}
 	if shown := standby.subnetStep(t, "standby"); !strings.Contains(shown, "sminfo says standby, priority 4") {
 		t.Fatal("no standby")
 	}
@@ -157,6 +168,7 @@ func TestSimulatedFabricOfEightNodes(t *testing.T) {
 	if err := standby.managers[0].Kill(); err != nil {
 		t.Fatal(err)
 	}
+	bystander.Add("/sys/class/infiniband/ibsim0/ports/1/state: 4: ACTIVE")
 	if shown := bystander.subnetStep(t, "elsewhere"); !strings.Contains(shown, "its manager has died") {
 		t.Error("a dead manager was not told from none")
 	}

@@ -15,7 +15,7 @@ import (
 
 // threeDevices makes ens5 the management link, which carries ssh and the default route, and puts a device on it and on each rail.
 const threeDevices = `apt-get update; ` + aptInstall + `rdma-core ibverbs-providers perftest ibverbs-utils rdmacm-utils
-	for file in /etc/systemd/network/20-fabric*.network; do printf '[Route]\nGateway=192.0.2.254\nMetric=1\n' >>$file; done
+	cd /etc/systemd/network; sed -i /Gateway/d 10-management.network; sed -i '$aGateway=192.0.2.254' 20-fabric*.network
 	networkctl reload; sleep 3; modprobe rdma_rxe
 	rdma link add rxe0 type rxe netdev ens5; rdma link add rxe1 type rxe netdev ens7; rdma link add rxe2 type rxe netdev ens8`
 

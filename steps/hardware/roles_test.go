@@ -1,0 +1,44 @@
+package hardware_test
+
+import (
+	"slices"
+	"testing"
+
+	"rdma-setup/internal/app/steptest"
+	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/steps"
+	"rdma-setup/steps/step"
+)
+
+func TestARoleIsCorrectedInTheTableAndSaved(t *testing.T) {
+	m := hosttest.New(t, hosttest.Server(hosttest.Management, hosttest.NDR, hosttest.NDR))
+	front := &steptest.User{Replies: map[string]any{"2 are rails": "mlx5_2 s"}}
+	outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"hardware"}, Attended: true, Front: front})
+	role := func(screen step.Screen) string { return screen.Table.Rows[2].Cells[5] }
+	first, second := front.Seen[0], front.Seen[1]
+	if role(first) != "fabric" || first.Question.Prompt != "" || role(second) != "secondary" || second.Question.Default[0] != "mlx5_2" ||
+		!slices.Equal(outcome.Answers["hardware.roles"], []string{"0000:03:00.0=secondary"}) {
+		t.Fatalf("%+v\n%+v", second, outcome)
+	}
+
+	front = &steptest.User{Replies: map[string]any{"mlx5_1 leads to": "mlx5_2 s"}}
+	outcome = steptest.WalkOn(t, m, steps.Setup{Only: []string{"hardware"}, Attended: true, Front: front})
+	if role(front.Seen[0]) != "secondary" || len(outcome.Answers["hardware.roles"]) != 0 {
+		t.Errorf("the same key again should leave the role to the rules: %+v", outcome)
+	}
+}
+
+func TestTheTableFollowsTheCablesAndFoldsVirtualFunctions(t *testing.T) {
+	function := hosttest.Card{ID: "101e", More: "PCI/physfn -> ../0000:01:00.0"}
+	m := hosttest.New(t, hosttest.Server(append([]hosttest.Card{hosttest.NDR.At(0)}, slices.Repeat([]hosttest.Card{function}, 64)...)...))
+	front := &steptest.User{}
+	steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"hardware"}, Attended: true, Front: front})
+	rows := front.Seen[0].Table.Rows
+	if len(rows) != 2 || rows[0].Mark != step.Waiting || rows[1].Cells[1] != "64 virtual functions" {
+		t.Fatalf("%+v", rows)
+	}
+	m.Add("/sys/class/infiniband/mlx5_0/ports/1/state: 4: ACTIVE")
+	if row := front.Seen[0].Refresh().Table.Rows[0]; row.Mark != step.Good {
+		t.Error(row)
+	}
+}

@@ -3,7 +3,6 @@ package hw
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -24,6 +23,7 @@ type candidate struct {
 	topGbps float64 // of its card
 
 	defaultRoute bool
+	underDefault bool // it has the default route, perhaps on one VLAN of several
 	ssh          bool // a session arrives on it
 	onlyWayIn    bool // and the machine has no default route
 	configured   bool
@@ -38,10 +38,7 @@ func (s *Survey) candidates() []candidate {
 	inner := s.internalPorts()
 	sessions := sshAddresses(s.View)
 	for _, port := range s.Ports() {
-		c := candidate{name: port.Name(), settled: inner[port.Name()]}
-		if role, ok := s.roles.corrected[c.name]; ok {
-			c.settled = Placement{Role: role, Reason: "has the role that you gave it"}
-		}
+		c := candidate{name: port.Name(), settled: cmp.Or(s.corrected(port.Name()), inner[port.Name()])}
 		if c.settled.Role != Internal {
 			s.describePort(&c, port, sessions)
 		}
@@ -55,12 +52,21 @@ func (s *Survey) candidates() []candidate {
 	for _, adapter := range s.Adapters {
 		if _, has := s.DeviceOf(adapter); !has {
 			all = append(all, candidate{
-				name: adapter.Address, settled: s.internalAdapter(adapter), noDevice: true,
+				name: adapter.Address, settled: cmp.Or(s.corrected(adapter.Address), s.internalAdapter(adapter)),
+				noDevice: true, wasRail: slices.Contains(s.roles.recalled, adapter.Address),
 				infiniBand: adapter.InfiniBandClass(), model: adapter.model(), slot: slotOf(adapter.Address), topGbps: adapter.topGbps(),
 			})
 		}
 	}
 	return all
+}
+
+// corrected is the role that the admin has given, if any.
+func (s *Survey) corrected(name string) Placement {
+	if role, ok := s.roles.corrected[name]; ok {
+		return Placement{Role: role, Reason: "has the role that you gave it"}
+	}
+	return Placement{}
 }
 
 func (s *Survey) describePort(c *candidate, port Port, sessions sessions) {
@@ -80,35 +86,9 @@ func (s *Survey) describePort(c *candidate, port Port, sessions sessions) {
 		_, bonded := link.Bond()
 		c.configured = c.configured || len(link.Networks) > 0 || bonded
 		c.switchedOff = !link.Up && !port.InfiniBand
-		c.defaultRoute = link.outward != "" && (link.Holder().Name == link.outward || c.software)
+		c.underDefault = link.outward != ""
+		c.defaultRoute = c.underDefault && (link.Holder().Name == link.outward || c.software)
 		c.ssh = sessions.arriveAt(link.Networks)
 		c.onlyWayIn = c.ssh && s.interfaces.defaultRoute() == ""
 	}
-}
-
-// Gbps is the speed of a port's link. It is 0 without a link, and for a software device.
-func (s *Survey) Gbps(port Port) float64 {
-	if !port.Linked() && !port.Active() || s.DeviceNamed(port.Device).Parent != "" {
-		return 0
-	}
-	// On Ethernet the port's own rate is only the nearest InfiniBand one.
-	if link, ok := s.LinkOf(port); ok && !port.InfiniBand {
-		name := link.Name
-		// A bond adds up its members, but a device that has not bonded them itself uses only its own.
-		isOtherMember := func(other Link) bool { return other.Name == name && other.Port.Name() != port.Name() }
-		if link.stack[0].Kind == Bond && slices.ContainsFunc(s.Links, isOtherMember) {
-			name = link.Device.ownInterface(s.View, port)
-		}
-		if megabits := s.Int(netClass + name + "/speed"); megabits > 0 {
-			return float64(megabits) / 1000
-		}
-	}
-	return RateGbps(port.Rate)
-}
-
-// RateGbps reads the number from a rate such as "400 Gb/sec (4X NDR)". It is 0 if there is none.
-func RateGbps(rate string) float64 {
-	number, _, _ := strings.Cut(rate, " ")
-	gbps, _ := strconv.ParseFloat(number, 64)
-	return gbps
 }

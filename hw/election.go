@@ -218,6 +218,8 @@ func placeBesideFabric(c candidate) Placement {
 	switch {
 	case c.wasRail:
 		return Placement{Role: Fabric, Reason: "was in the fabric at the last set-up"}
+	case c.underDefault:
+		return Placement{Role: Management, Reason: "carries the default route"}
 	case c.ssh:
 		return Placement{Role: Management, Reason: "carries an ssh session"}
 	case c.linked:

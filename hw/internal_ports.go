@@ -2,6 +2,7 @@ package hw
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -44,12 +45,12 @@ func (s *Survey) internalPorts() map[string]Placement {
 
 // nvSwitchSlots finds the cards that manage NVSwitches. Only some of such a card's functions carry the mark.
 func (s *Survey) nvSwitchSlots() []string {
-	// Reading a card's product data is slow, and these links never run faster.
-	const fastest = 100
+	// Reading a card's product data is slow. These links run no faster than this, on a ConnectX-7 or later.
+	const fastest, oldestCard = 100, 400
 	var slots []string
 	for _, device := range s.Devices {
 		mayBe := slices.ContainsFunc(device.Ports, func(p Port) bool { return p.InfiniBand && s.Gbps(p) <= fastest })
-		if !mayBe || device.PCIAddress == "" || device.physical != "" {
+		if !mayBe || cmp.Or(device.model.topGbps(), oldestCard) < oldestCard || device.PCIAddress == "" || device.physical != "" {
 			continue
 		}
 		if data, _ := s.Read(device.File("device/vpd")); bytes.Contains(data, []byte("SW_MNG")) {

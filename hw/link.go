@@ -93,7 +93,8 @@ func (l Link) topOf(i Interface) Interface {
 func (l Link) Holder() Interface {
 	holder := l.Base()
 	for _, i := range l.stack {
-		if i.Address().IsValid() && (!holder.Address().IsValid() || holder.Name == l.outward) {
+		// A tunnel or a container's interface has an address of its own, which is not the port's.
+		if i.Kind != Plain && i.Address().IsValid() && (!holder.Address().IsValid() || holder.Name == l.outward) {
 			holder = i
 		}
 	}

@@ -83,6 +83,11 @@ func (s *Survey) Correct(name string, role Role) bool {
 		s.roles.corrected[port.Name()] = role
 	}
 	s.roles.placed = nil
+	// An adapter keeps its role while its driver is not loaded.
+	if len(ports) == 0 && slices.ContainsFunc(s.Adapters, func(a Adapter) bool { return a.Address == name }) {
+		s.roles.corrected[name] = role
+		return true
+	}
 	return len(ports) > 0
 }
 

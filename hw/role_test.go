@@ -48,6 +48,7 @@ func TestRolesOnTheServersThatPeopleOwn(t *testing.T) {
 		"RoCE that is down":                 {cards{management, roce.At(0)}, "mf"},
 		"a slow card beside the way out":    {cards{outward, {ID: "1015", Gbps: 25, Ethernet: true}}, "fs"},
 		"like cards, one the way out":       {cards{outward, roce, roce}, "mff"},
+		"and with a tunnel on it":           {cards{outward.With("NET/upper_flannel.1/mtu: 1;@ flannel.1 10.244.0.1/32"), roce}, "mf"},
 		"ssh through a rail":                {cards{management, roce.Addressed("10.0.0.1/24").With(ssh), roce}, "mff"},
 		"ssh as the only way in":            {cards{roce.Addressed("10.0.0.1/24").With(ssh), roce}, "mf"},
 		"ssh through a slow card":           {cards{{ID: "1015", Gbps: 25, Ethernet: true, Address: "10.0.0.1/24", More: ssh}, ndr}, "mf"},

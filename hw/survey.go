@@ -25,6 +25,7 @@ type Survey struct {
 	deviceNamed map[string]Device  // by name
 	adapterOf   map[string]Adapter // by device
 	linkOf      map[string]Link    // by the port's name
+	gbps        map[string]float64 // by the port's name, as far as they have been read
 	gpus        []string
 	interfaces  *interfaces
 	roles       *roleBook
@@ -37,7 +38,7 @@ func NewSurvey(view *host.View) *Survey {
 	s := &Survey{
 		View: view, Devices: Devices(view), Software: map[string]*Family{},
 		deviceAt: map[string]Device{}, deviceNamed: map[string]Device{}, adapterOf: map[string]Adapter{}, linkOf: map[string]Link{},
-		interfaces: newInterfaces(view), roles: &roleBook{corrected: map[string]Role{}},
+		gbps: map[string]float64{}, interfaces: newInterfaces(view), roles: &roleBook{corrected: map[string]Role{}},
 	}
 	slices.SortStableFunc(s.Devices, byCard)
 	for _, unit := range view.List("/etc/systemd/system") {

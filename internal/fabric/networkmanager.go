@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"rdma-setup/hw"
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/host"
 )
@@ -36,12 +37,8 @@ func (s Settings) nmRouting(sign string) []string {
 		sign + "ipv4.routing-rules", fmt.Sprintf("priority %d from %s table %[1]d", s.Table, from.Addr())}
 }
 
-// nmRest gives the properties other than the address.
-func (s Settings) nmRest() []string {
-	properties := s.nmRouting("+")
-	if s.DHCP {
-		properties = append(properties, "ipv4.method", "auto")
-	}
+// nmLink gives the properties of the link itself.
+func (s Settings) nmLink() (properties []string) {
 	if s.Mode != "" {
 		properties = append(properties, "infiniband.transport-mode", s.Mode)
 	}
@@ -55,7 +52,13 @@ func (s Settings) nmRest() []string {
 // of the one in use, if that gave the interface an address.
 func networkManager(ctx context.Context, view *host.View, s Settings) (owned, error) {
 	if s.Link.Stacked() {
-		return changeProfileInUse(ctx, view, s)
+		uuid, file := nmProfile(ctx, view, s.Link.Name)
+		if uuid != "" && !strings.Contains(nmField(ctx, view, s.Link.Name, "STATE"), "externally") {
+			return changeProfileInUse(ctx, view, s, uuid, file), nil
+		}
+		if s.Link.Kind != hw.Plain {
+			return nobody(ctx, view, s)
+		}
 	}
 	name, profile, kind := s.Link.Name, "rdma-setup-"+s.Link.Name, s.nmKind()
 	inUse := nmField(ctx, view, name, "CONNECTION")
@@ -73,7 +76,10 @@ func networkManager(ctx context.Context, view *host.View, s Settings) (owned, er
 	} else if s.Address.IsValid() {
 		modify = append(modify, "ipv4.method", "manual", "ipv4.addresses", s.Address.String())
 	}
-	modify = append(modify, s.nmRest()...)
+	if s.DHCP {
+		modify = append(modify, "ipv4.method", "auto")
+	}
+	modify = slices.Concat(modify, s.nmRouting("+"), s.nmLink())
 	action := change.Run(keepSummary+"NetworkManager", create...).AndThen(modify...).UndoneBy(undo)
 	if absent == nil {
 		// The entry that made the profile deletes it. Until then, the interface can at least be put back.
@@ -86,47 +92,50 @@ func networkManager(ctx context.Context, view *host.View, s Settings) (owned, er
 
 // changeProfileInUse is for a bond, a bridge, a VLAN, and what they are built on. Their profiles name each other,
 // so a copy would lose its members. NetworkManager checks each change before it saves it.
-func changeProfileInUse(ctx context.Context, view *host.View, s Settings) (owned, error) {
+// Starting the profile again would drop a bond's members, so the running interface is changed beside it.
+func changeProfileInUse(ctx context.Context, view *host.View, s Settings, uuid, file string) owned {
 	name := s.Link.Name
-	if !view.RunsPrograms() {
-		return owned{}, fmt.Errorf("only nmcli on the live machine can tell which profile %s has", name)
-	}
-	uuid, file := nmProfile(ctx, view, name)
-	if uuid == "" || strings.Contains(nmField(ctx, view, name, "STATE"), "externally") {
-		return nobody(ctx, view, s)
-	}
 	property := func(key string) string {
 		output, _ := view.Query(ctx, "nmcli", "--get-values", key, "connection", "show", uuid)
-		return strings.TrimSpace(output)
+		return cmp.Or(strings.TrimSpace(output), "auto")
 	}
-	forth, back := s.nmRest(), s.nmRouting("-")
+	ip, ipBack := s.nmRouting("+"), s.nmRouting("-")
 	if s.lacksAddress() {
-		forth, back = append(forth, "+ipv4.addresses", s.Address.String()), append(back, "-ipv4.addresses", s.Address.String())
+		ip, ipBack = append(ip, "+ipv4.addresses", s.Address.String()), append(ipBack, "-ipv4.addresses", s.Address.String())
 	}
-	if s.lacksAddress() && len(s.Link.Networks) == 0 {
-		forth = append(forth, "ipv4.method", "manual")
+	if s.DHCP {
+		ip, ipBack = append(ip, "ipv4.method", "auto"), append(ipBack, "ipv4.method", property("ipv4.method"))
+	} else if s.lacksAddress() && len(s.Link.Networks) == 0 {
+		ip, ipBack = append(ip, "ipv4.method", "manual"), append(ipBack, "ipv4.method", property("ipv4.method"))
 	}
-	for _, key := range []string{"ipv4.method", "infiniband.transport-mode", s.nmKind() + ".mtu"} {
-		if slices.Contains(forth, key) {
-			back = append(back, key, cmp.Or(property(key), "auto"))
-		}
+	var linkBack []string
+	for pair := range slices.Chunk(s.nmLink(), 2) {
+		linkBack = append(linkBack, pair[0], property(pair[0]))
 	}
-	modify, reapply := []string{"nmcli", "connection", "modify", uuid}, []string{"nmcli", "device", "reapply", name}
-	summary := "Change the profile of " + name + ", through NetworkManager"
-	action := change.Run(summary, slices.Concat(modify, forth)...)
-	undo := change.Run("Put back the profile of "+name, slices.Concat(modify, back)...)
+	modify := []string{"nmcli", "connection", "modify", uuid}
+	forth := slices.Concat(modify, ip, s.nmLink())
+	summary, back := keepSummary+"NetworkManager", "Put back the profile of "+name
+	save := change.Run(summary, forth...).UndoneBy(change.Run(back, slices.Concat(modify, ipBack, linkBack)...))
 	// NetworkManager writes the whole file anew, so only a copy brings back the admin's own.
 	if strings.HasPrefix(file, "/etc/") {
 		kept := fmt.Sprintf("%s/profile-%s-%.4x", change.StateDir, name, sha256.Sum256([]byte(view.Text(file)+host.Quote(forth))))
-		action = change.Run(summary, "cp", "-p", file, kept).AndThen(slices.Concat(modify, forth)...)
-		undo = undo.AndThen("cp", kept, file).AndThen("nmcli", "connection", "load", file)
-		return owned{actions: []change.Action{action.AndThen(reapply...).UndoneBy(undo.AndThen(reapply...).AndThen("rm", kept))}}, nil
+		save = change.Run(summary, "cp", "-p", file, kept).AndThen(forth...).
+			UndoneBy(save.Undo[0].AndThen("cp", kept, file).AndThen("nmcli", "connection", "load", file).AndThen("rm", kept))
 	}
-	return owned{actions: []change.Action{action.AndThen(reapply...).UndoneBy(undo.AndThen(reapply...))}}, nil
+	actions := append([]change.Action{save}, Settings{Link: s.Link, MTU: s.MTU, Mode: s.Mode}.now(view)...)
+	if running := []string{"nmcli", "device", "modify", name}; len(ip) > 0 {
+		actions = append(actions, change.Run("Give "+name+" its addresses now", slices.Concat(running, ip)...).
+			UndoneBy(change.Run("Put back the addresses of "+name, slices.Concat(running, ipBack)...)))
+	}
+	return owned{actions: actions}
 }
 
 // nmProfile finds the profile that is active on an interface, and the file that it is kept in.
 func nmProfile(ctx context.Context, view *host.View, link string) (uuid, file string) {
+	// A preview of a copy cannot ask. Such a profile is usually called after its interface.
+	if !view.RunsPrograms() {
+		return link, ""
+	}
 	output, _ := view.Query(ctx, "nmcli", "--escape", "no", "--get-values", "DEVICE,UUID,FILENAME", "connection", "show", "--active")
 	for line := range strings.Lines(output) {
 		if fields := strings.SplitN(strings.TrimSpace(line), ":", 3); len(fields) == 3 && fields[0] == link {

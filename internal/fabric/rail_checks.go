@@ -70,10 +70,7 @@ func RailChecks(s *hw.Survey, yardsticks func() Yardsticks) []check.Check {
 func findMissingRails(found *check.Collector, s *hw.Survey, measures Yardsticks) {
 	const fix = "See whether lspci lists the card, and read dmesg. "
 	gone := slices.DeleteFunc(slices.Clone(measures.LastSetUp), func(rail Rail) bool {
-		// A card that is there without a device, and a software device that is gone, have checks that say more.
-		isThere := func(a hw.Adapter) bool { return strings.HasPrefix(rail.Socket, a.Address) }
-		return len(s.PortsNamed(rail.Socket)) > 0 || slices.ContainsFunc(slices.Concat(s.Adapters, s.PassedThrough), isThere) ||
-			s.Software[rail.Socket] != nil
+		return len(s.PortsNamed(rail.Socket)) > 0 || onlyLacksDevice(s, rail)
 	})
 	// A card that was moved to another slot is not missing.
 	if len(s.Rails()) >= len(measures.LastSetUp) {
@@ -96,6 +93,23 @@ func findMissingRails(found *check.Collector, s *hw.Survey, measures Yardsticks)
 		found.Add(s.Hostname(), fix+"If that is meant, state it: rdma-setup doctor --expect 7",
 			"This node has 8 GPUs and only 7 rails; such nodes have one for each GPU.").When(true, check.Warn)
 	}
+}
+
+// onlyLacksDevice reports whether a rail's card or interface is still there. Other checks then say why it has no device.
+// Of a rail that is known only by its name, that could be any that has none.
+func onlyLacksDevice(s *hw.Survey, rail Rail) bool {
+	anywhere := rail.Socket == rail.Name
+	for _, adapter := range slices.Concat(s.Adapters, s.PassedThrough) {
+		if _, has := s.DeviceOf(adapter); !has && (anywhere || strings.HasPrefix(rail.Socket, adapter.Address)) {
+			return true
+		}
+	}
+	for link := range s.Software {
+		if len(s.PortsNamed(link)) == 0 && (anywhere || rail.Socket == link) {
+			return true
+		}
+	}
+	return false
 }
 
 var widthAndSpeed = regexp.MustCompile(`\((\d+)X ?(\w*)\)`)

@@ -51,16 +51,24 @@ func correctRoles(survey *hw.Survey, look *step.Look) (unknown []string) {
 // withCorrection gives a port a role. Giving it the same one again leaves the choice to rdma-setup once more.
 func withCorrection(look *step.Look, portName, shortcut string) []string {
 	survey, corrections := look.Survey(), rolesKey.Values(look)
-	ports := survey.PortsNamed(portName)
-	i := slices.IndexFunc(roleKeys, func(key step.Shortcut) bool { return key.Key == shortcut })
-	if len(ports) != 1 || i < 0 {
-		return corrections
+	// socketOf is "" for a name that is not that of one port or adapter.
+	socketOf := func(name string) string {
+		if ports := survey.PortsNamed(name); len(ports) == 1 {
+			return survey.Socket(ports[0])
+		}
+		if slices.ContainsFunc(survey.Adapters, func(a hw.Adapter) bool { return a.Address == name }) {
+			return name
+		}
+		return ""
 	}
-	wanted := survey.Socket(ports[0]) + "=" + roleKeys[i].Help
+	i := slices.IndexFunc(roleKeys, func(key step.Shortcut) bool { return key.Key == shortcut })
+	if socketOf(portName) == "" || i < 0 {
+		return append([]string{}, corrections...)
+	}
+	wanted := socketOf(portName) + "=" + roleKeys[i].Help
 	others := slices.DeleteFunc(append([]string{}, corrections...), func(value string) bool {
 		name, _, _ := parseCorrection(value)
-		named := survey.PortsNamed(name)
-		return len(named) == 1 && named[0].Name() == portName
+		return socketOf(name) == socketOf(portName)
 	})
 	if slices.Contains(corrections, wanted) {
 		return others
@@ -98,11 +106,11 @@ func describeFabric(survey *hw.Survey) string {
 	rails := survey.Rails()
 	switch len(rails) {
 	case 0:
-		return "The fabric, the fast network for jobs, has none yet."
+		return "The fabric, the jobs' network, has none yet."
 	case 1:
-		return rails[0].Name() + " leads to the fabric, the fast network for jobs."
+		return rails[0].Name() + " leads to the fabric, the jobs' network."
 	}
-	return fmt.Sprintf("%d are rails of the fabric, the fast network for jobs.", len(rails))
+	return fmt.Sprintf("%d are rails of the fabric, the jobs' network.", len(rails))
 }
 
 func portTable(survey *hw.Survey) step.Table {

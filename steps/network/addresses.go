@@ -3,7 +3,6 @@ package network
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
 	"slices"
 
@@ -119,14 +118,20 @@ func askAddresses(look *step.Look, targets []target, layout fabric.Layout) ([]ne
 }
 
 func addressPrompt(targets []target, layout fabric.Layout) string {
-	name := targets[0].holder.Name
+	name, isInfiniBand := targets[0].holder.Name, targets[0].link.Port.InfiniBand
+	prompt := "The address of " + name + ", the first rail. "
 	switch {
 	case layout == fabric.Separate:
-		return fmt.Sprintf("The address of %s, the first rail. Each further rail gets the same one in the next network:", name)
+		prompt += "Each further rail gets the same one in the next network"
 	case layout == fabric.Shared:
-		return fmt.Sprintf("The address of %s, the first rail. The network is divided among the rails, and each gets the same place:", name)
-	case targets[0].link.Port.InfiniBand:
-		return name + " has no IP address. Many programs need one to connect; leave it empty for none:"
+		prompt += "The network is divided among the rails, and each gets the same place in its part"
+	case isInfiniBand:
+		prompt = name + " has no IP address. Many programs need one to connect"
+	default:
+		prompt = name + " has no IP address. Give each node its own, in one network"
 	}
-	return name + " has no IP address. Give each node its own, in one network:"
+	if isInfiniBand {
+		prompt += "; leave it empty for none"
+	}
+	return prompt + ":"
 }

@@ -63,6 +63,8 @@ func TestWhatIsPlannedOnAServer(t *testing.T) {
 			{ID: "1017", Gbps: 100, Address: "198.51.100.5/24", DefaultRoute: true}}, "--dev 0000:01:00.0", "0000:02:00.0"},
 		"a bond under netplan": {"address=10.0.0.5/24", []hosttest.Card{roce.With(netplan + bond)},
 			"bonds:\n    bond0:|10.0.0.5/24 dev bond0", "ethernets|optional"},
+		"a bond under NetworkManager": {"address=10.0.0.5/24", []hosttest.Card{roce.With("/run/NetworkManager/devices/3:;" + bond)},
+			"modify bond0 +ipv4.addresses 10.0.0.5/24|device modify bond0", "ethernet|clone"},
 		"a bridge on it": {"interface=eth0 address=10.0.0.5/24",
 			[]hosttest.Card{roce.With(netplan + bond + "/sys/class/net/bond0/master -> ../br0;/sys/class/net/br0/bridge/stp_state: 0")},
 			"bridges:\n    br0:", "ethernets|bonds"},

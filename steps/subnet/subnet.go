@@ -85,7 +85,7 @@ func whyNoOpensm(survey *hw.Survey) string {
 		return ""
 	case slices.ContainsFunc(survey.Drivers(), func(f *hw.Family) bool { return slices.Contains(f.Transports, hw.OmniPath) }):
 		return "Omni-Path has a manager of its own, opa-fm, which must run on one node or switch. opensm cannot do its job."
-	case len(rails) > 0 && !survey.NeedsAddress(rails[0]):
+	case slices.ContainsFunc(survey.Drivers(), func(f *hw.Family) bool { return slices.Contains(f.Transports, hw.SRD) }):
 		return "No subnet manager is needed: the cloud runs EFA's network."
 	case !survey.HasInfiniBand() || len(rails) > 0:
 		return "No subnet manager is needed: RoCE and iWARP run on Ethernet, where IP addresses and ordinary switches do its job."

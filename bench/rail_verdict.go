@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"math"
 	"cmp"
 	"fmt"
 	"slices"
@@ -12,8 +13,8 @@ import (
 
 const (
 	// oddShare is the share of the best rail below which one is slow even without a pass mark.
-	// Software and cloud devices vary by half from run to run.
-	oddShare = 1.0 / 3
+	// Software devices on a busy machine vary severalfold from second to second.
+	oddShare = 0.1
 	// togetherShare is how much of its own speed a rail should keep when all run at once.
 	togetherShare = 0.75
 )
@@ -64,6 +65,17 @@ func (v Verdict) worseThan(other Verdict) bool {
 	order := []Grade{Unjudged, Healthy, Slow}
 	return slices.Index(order, v.Grade) > slices.Index(order, other.Grade)
 }
+
+// TogetherGbps adds up the rails' figures while all ran at once, to the millionth that perftest prints.
+func TogetherGbps(rails []RailResult) float64 {
+	sum := 0.0
+	for _, rail := range rails {
+		sum += rail.TogetherGbps
+	}
+	return tidy(sum)
+}
+
+func tidy(sum float64) float64 { return math.Round(sum*1e6) / 1e6 }
 
 // JudgeRails compares the rails with each other, marks those that are slow, and gives the verdict on them all.
 // It is nil if no bandwidth was measured.

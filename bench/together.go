@@ -76,7 +76,7 @@ func sums(readings [][]Row) []Row {
 	for i := range total {
 		gbps := 0.0
 		for _, rows := range readings {
-			gbps += *rows[i].Gbps
+			gbps = tidy(gbps + *rows[i].Gbps)
 		}
 		total[i] = Row{Program: total[i].Program, Bytes: total[i].Bytes, Gbps: &gbps}
 	}

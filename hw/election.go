@@ -184,7 +184,7 @@ func placeInFabric(c candidate, k kind) Placement {
 	case c.linked && c.gbps < k.gbps:
 		return rail("is the same card as the fastest ports")
 	case c.linked && c.software:
-		return rail("is a software device that does not carry the default route")
+		return rail("is a software device off the default route")
 	case c.linked && k.count(isLinked) == 1:
 		return rail("is the fastest port that leads out of this node")
 	case c.linked:

@@ -97,7 +97,11 @@ func changeProfileInUse(ctx context.Context, view *host.View, s Settings, uuid, 
 	name := s.Link.Name
 	property := func(key string) string {
 		output, _ := view.Query(ctx, "nmcli", "--get-values", key, "connection", "show", uuid)
-		return cmp.Or(strings.TrimSpace(output), "auto")
+		value := cmp.Or(strings.TrimSpace(output), "auto")
+		if strings.HasSuffix(key, ".mtu") && value == "auto" {
+			return "0" // nmcli prints a word that it does not take back
+		}
+		return value
 	}
 	ip, ipBack := s.nmRouting("+"), s.nmRouting("-")
 	if s.lacksAddress() {

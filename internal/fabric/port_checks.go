@@ -61,7 +61,7 @@ func PortChecks(s *hw.Survey) []check.Check {
 			}
 		}),
 	}, {
-		Code: "network.no-link", Severity: check.Fail, Step: "network",
+		Code: "network.no-link", Severity: check.Fail, Step: "network", Hides: []string{"setup.drift"},
 		Why: "A port needs a cable, and something at its other end that is switched on and in the same mode.",
 		Look: onPorts(s, func(_ context.Context, found *check.Collector, port hw.Port) {
 			// An InfiniBand virtual function's link is the subnet manager's business.

@@ -29,7 +29,6 @@ func (s *session) measureRails(ctx context.Context, tests []bench.Test) (step.Re
 		}
 	}
 	var output strings.Builder
-	defer func() { s.measured.Kept = keepOutput(s.proof.Machine, output.String()) }()
 	var worked []bench.Path
 	var worse []step.Fact
 	for _, rail := range s.pairing.Rails {
@@ -47,15 +46,14 @@ func (s *session) measureRails(ctx context.Context, tests []bench.Test) (step.Re
 		}
 		s.measured.Rails = append(s.measured.Rails, outcome)
 	}
-	s.measured.Failure = railFailure(s.measured.Rails)
+	s.measured.Failure, s.measured.Kept = railFailure(s.measured.Rails), keepOutput(s.proof.Machine, output.String())
 	if len(worked) == 0 {
 		return step.Report{}, s.measured.Failure
 	}
 	if err := s.measureTogether(ctx, tests, worked); err != nil {
 		return step.Report{}, err
 	}
-	s.measured.Verdict, s.measured.Kept = bench.JudgeRails(s.measured.Rails), keepOutput(s.proof.Machine, output.String())
-	output.Reset()
+	s.measured.Verdict = bench.JudgeRails(s.measured.Rails)
 	return s.describeRails(worse), nil
 }
 
@@ -103,9 +101,9 @@ func (s *session) measureTogether(ctx context.Context, tests []bench.Test, paths
 	for i := range s.measured.Rails {
 		if rail := &s.measured.Rails[i]; rail.Failure == nil && len(rows) > 0 {
 			rail.TogetherGbps, rows = *rows[0].Gbps, rows[1:]
-			s.measured.TogetherGbps += rail.TogetherGbps
 		}
 	}
+	s.measured.TogetherGbps = bench.TogetherGbps(s.measured.Rails)
 	return nil
 }
 

@@ -112,6 +112,9 @@ func portFacts(survey *hw.Survey) []step.Fact {
 			kind = string(survey.DeviceNamed(port.Device).Transport(port))
 		}
 		mark, state := describeState(port)
+		if link, ok := survey.LinkOf(port); ok && !link.Up && !port.InfiniBand {
+			mark, state = step.Waiting, port.State+": "+link.Name+" is switched off"
+		}
 		facts = append(facts, step.NewFact(mark, port.String(), kind, state))
 	}
 	var others []string

@@ -61,8 +61,9 @@ func (m *measuring) fill(ctx context.Context, result *PairResult) error {
 			return err
 		}
 		for i, row := range rows {
-			result.Rails[i].TogetherGbps, result.TogetherGbps = *row.Gbps, result.TogetherGbps+*row.Gbps
+			result.Rails[i].TogetherGbps = *row.Gbps
 		}
+		result.TogetherGbps = bench.TogetherGbps(result.Rails)
 	}
 	verdict := bench.JudgeRails(result.Rails)
 	weakest := slices.MinFunc(result.Rails, func(a, b bench.RailResult) int { return cmp.Compare(a.Gbps, b.Gbps) })

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/fabric"
 	"rdma-setup/internal/system/check"
 	"rdma-setup/internal/system/host"
 )
@@ -40,7 +39,8 @@ func (n Node) namesPort() bool { return n.Device != "" || n.Port != 0 }
 // Patterns names the files that a test reads on a peer.
 func Patterns() []string {
 	return slices.Concat(hw.DevicePatterns(), CounterPatterns(),
-		[]string{"/proc/net/tcp", "/proc/net/tcp6", "/proc/self/status", "/sys/class/infiniband/*/ports/*/pkeys/?", "/sys/class/net/*/bonding/mode",
+		[]string{"/proc/net/tcp", "/proc/net/tcp6", "/proc/self/status", "/sys/class/net/*/bonding/mode",
+			"/sys/class/infiniband/*/ports/*/pkeys/?",
 			"/sys/devices/system/node/online", "/sys/class/infiniband/*/device/numa_node", "/sys/class/infiniband/*/device/local_cpulist"})
 }
 
@@ -112,8 +112,8 @@ func ends(node Node, anyRole bool) ([]End, error) {
 
 func noPort(node Node, survey *hw.Survey) *check.Finding {
 	var names []string
-	for _, group := range fabric.Fold(fabric.Overview(survey)) {
-		names = append(names, hw.Port{Device: group.Device, Number: group.Port}.String())
+	for _, port := range survey.PortsOf(hw.Fabric, hw.Management, hw.Secondary, hw.Spare) {
+		names = append(names, port.String())
 	}
 	switch {
 	case len(names) == 0:

@@ -1,9 +1,9 @@
 package bench
 
 import (
-	"math"
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 

@@ -110,7 +110,6 @@ func sortIntoKinds(candidates []candidate) []kind {
 
 // bestKind finds the fabric among the kinds. It is -1 if only the ports that lead outside can be it.
 func bestKind(kinds []kind, outward []candidate) (best int, doubtful bool) {
-	best = -1
 	var contenders []int
 	for i, k := range kinds {
 		if k.has(inUse) || worthCabling(k, kinds, outward) {
@@ -165,14 +164,15 @@ func worthCabling(idle kind, kinds []kind, outward []candidate) bool {
 		if idle.infiniBand && !c.infiniBand {
 			return false
 		}
-		// A few idle ports like the only working one are its card's second port, and a card in reserve.
-		const few = 3
 		if idle.members[0].model == c.model {
-			return idle.count(hasDevice) <= few
+			return idle.count(hasDevice) < manyIdle
 		}
 		return idle.topGbps <= c.gbps
 	})
 }
+
+// manyIdle is how many ports it takes to rule out that they are only second ports and a card in reserve.
+const manyIdle = 4
 
 // placeInFabric places one of the best kind's ports.
 func placeInFabric(c candidate, k kind) Placement {
@@ -201,6 +201,8 @@ func placeInFabric(c candidate, k kind) Placement {
 		return rail("is on the best kind of card here")
 	case 2*idle < len(k.members):
 		return rail("is like the fabric's ports, and most of those have a link")
+	case idle >= manyIdle && 2*idle > len(k.members):
+		return rail("is one of more idle ports than a node has spare")
 	}
 	placement := placeBesideFabric(c)
 	placement.Doubtful = c.switchedOff

@@ -117,6 +117,12 @@ func (s *Survey) Role(port Port) Role { return s.Placement(port).Role }
 // AdapterPlacement says what an adapter that has no RDMA device would be for.
 func (s *Survey) AdapterPlacement(adapter Adapter) Placement { return s.placements()[adapter.Address] }
 
+// InFabric reports whether an adapter has one of the fabric's ports, or would have with its driver.
+func (s *Survey) InFabric(adapter Adapter) bool {
+	device, _ := s.DeviceOf(adapter)
+	return s.AdapterPlacement(adapter).Role == Fabric || slices.ContainsFunc(device.Ports, func(p Port) bool { return s.Role(p) == Fabric })
+}
+
 // PortsOf lists the ports that have one of the roles, in the order of their cards.
 func (s *Survey) PortsOf(roles ...Role) []Port {
 	return slices.DeleteFunc(s.Ports(), func(port Port) bool { return !slices.Contains(roles, s.Role(port)) })

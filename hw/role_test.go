@@ -59,6 +59,8 @@ func TestRolesOnTheServersThatPeopleOwn(t *testing.T) {
 		"two rails of one board at half":    {append(times(6, board), board.At(200), board.At(200)), "ffffffff"},
 		"three of eight down":               {append(times(5, ndr), times(3, ndr.At(0))...), "ffffffff"},
 		"all down beside an equal card":     {append(times(8, ndr.At(0)), roce), "ffffffffs"},
+		"seven of eight down":               {append(times(7, ndr.At(0)), ndr), "ffffffff"},
+		"one cable in two cards":            {append(times(3, ndr.At(0)), ndr), "xxxf"},
 		"second ports uncabled":             {cards{ndr, ndr.At(0), ndr, ndr.At(0)}, "fxfx"},
 		"a down port with an address":       {cards{ndr, ndr.At(0).Addressed("10.0.0.1/24")}, "ff"},
 		"a down port that had a link":       {cards{ndr, ndr.At(0).With("DEV/ports/1/counters/link_downed: 1")}, "ff"},

@@ -13,7 +13,9 @@ import (
 
 // linksInUse lists the interfaces of the fabric's and the secondary ports. The management network is not ours to judge.
 func linksInUse(s *hw.Survey) []hw.Link {
-	return slices.DeleteFunc(slices.Clone(s.Links), func(l hw.Link) bool { return s.Role(l.Port) != hw.Fabric && s.Role(l.Port) != hw.Secondary })
+	return slices.DeleteFunc(slices.Clone(s.Links), func(l hw.Link) bool {
+		return s.Role(l.Port) != hw.Fabric && s.Role(l.Port) != hw.Secondary
+	})
 }
 
 // carrying lists those of them that are RoCE or iWARP, and up.

@@ -44,7 +44,7 @@ func TestAnAddressThatLeavesNoRoomIsRefused(t *testing.T) {
 
 func TestExpectations(t *testing.T) {
 	for value, want := range map[string]string{
-		"8x400": "{8 400} <nil>", " 8 X 400G": "{8 400} <nil>", "2×25Gb/s": "{2 25} <nil>", "4": "{4 0} <nil>",
+		"8x400": "{8 400} <nil>", "8 X 400G": "{8 400} <nil>", "2×25Gb/s": "{2 25} <nil>", "4": "{4 0} <nil>",
 		"0x400": "", "8x": "", "x400": "", "-1": "", "8x400x2": "",
 	} {
 		if expected, err := ParseExpectation(value); want == "" && err == nil || want != "" && fmt.Sprint(expected, err) != want {

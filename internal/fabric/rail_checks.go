@@ -83,16 +83,35 @@ func findMissingRails(found *check.Collector, s *hw.Survey, measures Yardsticks)
 		}
 		found.Add(rail.Name, fix+ifMeant, "The rail that was %s%s at the last set-up is gone.", rail.Name, where)
 	}
-	rails, gpus := len(s.Rails()), len(s.GPUs())
+	rails := len(s.Rails())
 	switch {
 	case len(gone) > 0:
 	case rails < measures.Expected.Rails:
 		found.Add(s.Hostname(), "\"rdma-setup status\" shows each port's role. "+strings.TrimSpace(fix),
 			"This node has %s, and should have %d.", text.Count(rails, "rail"), measures.Expected.Rails)
-	case measures.Expected.Rails == 0 && gpus == 8 && rails == gpus-1 && len(s.Adapters) < gpus+len(s.PortsOf(hw.Management)):
+	case measures.Expected.Rails == 0 && len(measures.LastSetUp) == 0 && rails == oddRails && likeCards(s, s.Rails()[0]) == oddRails:
 		found.Add(s.Hostname(), fix+"If that is meant, state it: rdma-setup doctor --expect 7",
-			"This node has 8 GPUs and only 7 rails; such nodes have one for each GPU.").When(true, check.Warn)
+			"This node has 7 like rails. Servers are built with 8, so a card may be gone.").When(true, check.Warn)
 	}
+}
+
+// oddRails is the one count that says by itself that a rail is missing.
+const oddRails = 7
+
+// likeCards counts the ports, and the adapters without one, that are on the same kind of card as a port.
+func likeCards(s *hw.Survey, port hw.Port) (count int) {
+	card := s.DeviceNamed(port.Device).Card()
+	for _, other := range s.PortsOf(hw.Fabric, hw.Management, hw.Secondary, hw.Spare) {
+		if s.DeviceNamed(other.Device).Card() == card {
+			count++
+		}
+	}
+	for _, adapter := range slices.Concat(s.Adapters, s.PassedThrough) {
+		if _, has := s.DeviceOf(adapter); !has && adapter.Card() == card {
+			count++
+		}
+	}
+	return count
 }
 
 // onlyLacksDevice reports whether a rail's card or interface is still there. Other checks then say why it has no device.

@@ -90,7 +90,8 @@ func findUnservedFunction(found *check.Collector, s *hw.Survey, port hw.Port) {
 		}
 		symptom = "stays " + port.State
 	}
-	const fix = "On the host: ip link set PF vf N node_guid GUID port_guid GUID state auto; and switch on virtualisation in the fabric's manager."
+	const fix = "On the host: ip link set PF vf N node_guid GUID port_guid GUID state auto; " +
+		"and switch on virtualisation in the fabric's manager."
 	byRole(s, port, found.Add(port.String(), fix, "%s is a virtual function that %s.", port, symptom)).When(port.Active(), check.Warn)
 }
 

@@ -29,10 +29,13 @@ func plan(_ context.Context, look *step.Look) (step.Plan, error) {
 	var p step.Plan
 	var modules []string
 	survey := look.Survey()
+	// Of the cards that share a driver, the fabric's is the one to show.
+	adapters := append(slices.DeleteFunc(slices.Clone(survey.Adapters), func(a hw.Adapter) bool { return !survey.InFabric(a) }),
+		survey.Adapters...)
 	for _, family := range survey.Drivers() {
 		adapter := hw.Adapter{Family: family} // a software device has no adapter
-		if i := slices.IndexFunc(survey.Adapters, func(a hw.Adapter) bool { return a.Family == family }); i >= 0 {
-			adapter = survey.Adapters[i]
+		if i := slices.IndexFunc(adapters, func(a hw.Adapter) bool { return a.Family == family }); i >= 0 {
+			adapter = adapters[i]
 		}
 		report := Describe(adapter, look.KernelRelease())
 		p.Facts = append(p.Facts, report.Facts...)

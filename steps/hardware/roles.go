@@ -95,8 +95,8 @@ func describePorts(look *step.Look) step.Report {
 	look.Ask(question)
 	if !look.Attended {
 		for _, row := range portTable(survey).Rows {
-			const port, card, link, role = 0, 1, 2, 5
-			report.Add(row.Mark, row.Cells[port], row.Cells[card], row.Cells[link], row.Cells[role])
+			const upToLink = 4
+			report.Add(row.Mark, row.Cells[:upToLink]...)
 		}
 	}
 	return report
@@ -114,7 +114,7 @@ func describeFabric(survey *hw.Survey) string {
 }
 
 func portTable(survey *hw.Survey) step.Table {
-	table := step.Table{Columns: []string{"Port", "Card", "Link", "Interface", "NUMA", "Role"}, Shortcuts: roleKeys}
+	table := step.Table{Columns: []string{"Port", "Role", "Card", "Link", "NUMA", "Interface"}, Shortcuts: roleKeys}
 	for _, group := range fabric.Fold(fabric.Overview(survey)) {
 		row := step.Row{Value: group.Name(), Mark: step.Skipped, Detail: group.Why()}
 		link := strings.TrimSpace(group.Rate() + " " + string(group.Transport))
@@ -133,7 +133,7 @@ func portTable(survey *hw.Survey) step.Table {
 		case group.Role == hw.Fabric:
 			row.Mark = step.Waiting
 		}
-		row.Cells = []string{group.Label(), group.What(), link, group.Interface, group.NUMA(), string(group.Role)}
+		row.Cells = []string{group.Label(), string(group.Role), group.What(), link, group.NUMA(), group.Interface}
 		table.Rows = append(table.Rows, row)
 	}
 	table.Rows = append(table.Rows, adapterRows(survey)...)
@@ -152,7 +152,7 @@ func adapterRows(survey *hw.Survey) (rows []step.Row) {
 			row.Mark = step.Waiting
 		}
 		link := cmp.Or(string(placement.Purpose), "no RDMA device")
-		row.Cells = []string{shortAddress(adapter), adapter.Card(), link, "", "", string(placement.Role)}
+		row.Cells = []string{shortAddress(adapter), string(placement.Role), adapter.Card(), link}
 		rows = append(rows, row)
 	}
 	return rows

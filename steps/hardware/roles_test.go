@@ -14,7 +14,7 @@ func TestARoleIsCorrectedInTheTableAndSaved(t *testing.T) {
 	m := hosttest.New(t, hosttest.Server(hosttest.Management, hosttest.NDR, hosttest.NDR))
 	front := &steptest.User{Replies: map[string]any{"2 are rails": "mlx5_2 s"}}
 	outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"hardware"}, Attended: true, Front: front})
-	role := func(screen step.Screen) string { return screen.Table.Rows[2].Cells[5] }
+	role := func(screen step.Screen) string { return screen.Table.Rows[2].Cells[1] }
 	first, second := front.Seen[0], front.Seen[1]
 	if role(first) != "fabric" || first.Question.Prompt != "" || role(second) != "secondary" || second.Question.Default[0] != "mlx5_2" ||
 		!slices.Equal(outcome.Answers["hardware.roles"], []string{"0000:03:00.0=secondary"}) {
@@ -34,7 +34,7 @@ func TestTheTableFollowsTheCablesAndFoldsVirtualFunctions(t *testing.T) {
 	front := &steptest.User{}
 	steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"hardware"}, Attended: true, Front: front})
 	rows := front.Seen[0].Table.Rows
-	if len(rows) != 2 || rows[0].Mark != step.Waiting || rows[1].Cells[1] != "64 virtual functions" {
+	if len(rows) != 2 || rows[0].Mark != step.Waiting || rows[1].Cells[2] != "64 virtual functions" {
 		t.Fatalf("%+v", rows)
 	}
 	m.Add("/sys/class/infiniband/mlx5_0/ports/1/state: 4: ACTIVE")

@@ -99,8 +99,7 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 
 // fabricLacksDevice reports whether the only ports are another card's, such as the management card's.
 func fabricLacksDevice(survey *hw.Survey) bool {
-	return len(survey.Rails()) == 0 &&
-		slices.ContainsFunc(survey.Adapters, func(adapter hw.Adapter) bool { return survey.AdapterPlacement(adapter).Role == hw.Fabric })
+	return len(survey.Rails()) == 0 && slices.ContainsFunc(survey.Adapters, survey.InFabric)
 }
 
 // portFacts has a line for each rail, and one for the ports that are left alone.

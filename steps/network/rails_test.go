@@ -136,3 +136,14 @@ func TestDoctorComparesRailsWithEachOtherAndWithTheLastSetUp(t *testing.T) {
 		}
 	}
 }
+
+func TestSevenRailsAreSuspectUnlessTheEighthCardHasAnotherJob(t *testing.T) {
+	seven, outward := slices.Repeat([]hosttest.Card{ndr}, 7), hosttest.Card{ID: "1021", Gbps: 400, Ethernet: true, DefaultRoute: true}
+	for eighth, suspect := range map[hosttest.Card]bool{management: true, outward: false, ndr: false} {
+		survey := hw.NewSurvey(host.FromListing(hosttest.Server(append(seven, eighth)...)))
+		findings := steps.Diagnose(t.Context(), survey, nil)
+		if slices.ContainsFunc(findings, func(f check.Finding) bool { return f.Code == "network.rail-missing" }) != suspect {
+			t.Errorf("beside %+v: %+v", eighth, findings)
+		}
+	}
+}

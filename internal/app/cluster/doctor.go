@@ -93,7 +93,7 @@ func (f *Fleet) Doctor(ctx context.Context, root string, stated step.Answers) ([
 	// One node looks at the whole fabric for them all.
 	if i := slices.IndexFunc(f.Nodes, func(node string) bool { return replies[node].WouldSweep }); i >= 0 && err == nil {
 		var again map[string]reply
-		exam.nodes, exam.request.NoSweeps, exam.doing = f.Nodes[i:i+1], false, "Looking at the fabric's links"
+		exam.nodes, exam.NoSweeps, exam.doing = f.Nodes[i:i+1], false, "Looking at the fabric's links"
 		again, err = f.call(ctx, exam)
 		maps.Copy(replies, again)
 	}

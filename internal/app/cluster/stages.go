@@ -97,7 +97,7 @@ func (r *rollout) place(
 		if placement.Sweeper == nil || slices.Contains(swept, placement.Sweeper(reports)) {
 			break
 		}
-		survey.nodes, survey.request.NoSweeps = []string{placement.Sweeper(reports)}, false
+		survey.nodes, survey.NoSweeps = []string{placement.Sweeper(reports)}, false
 		swept = append(swept, survey.nodes...)
 	}
 	chosen, err := choose(reports)

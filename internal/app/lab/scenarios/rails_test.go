@@ -130,9 +130,9 @@ func measureAsCluster(t *testing.T, node1 node) {
 	t.Helper()
 	node1.sh(aptInstall + "clustershell")
 	t.Log(node1.sh("rdma-setup cluster status --nodes 'node[1-2]'; rdma-setup cluster doctor --nodes 'node[1-2]' --expect 2 --strict"))
-	for flags, rails := range map[string]int{"": 2, " --device rxe2": 1} {
-		pairs := node1.json("cluster bench --nodes 'node[1-2]'" + flags).Pairs
-		t.Logf("cluster bench%s: %+v", flags, pairs)
+	for flags, rails := range map[string]int{"": 2, "--device rxe2": 1} {
+		pairs := node1.json("cluster bench --nodes 'node[1-2]' " + flags).Pairs
+		t.Logf("cluster bench %s: %+v", flags, pairs)
 		if len(pairs) != 1 || len(pairs[0].Rails) != rails || pairs[0].Rails[rails-1].Device != "rxe2" || pairs[0].Rails[0].Gbps <= 0 {
 			t.Error("that is not every rail that was asked for")
 		}

@@ -46,7 +46,8 @@ func (c Card) port() string {
 		return "DEV/ports/1/state: 1: DOWN;DEV/ports/1/phys_state: 2: Polling;DEV/ports/1/rate: 10 Gb/sec (4X SDR);"
 	}
 	generation := cmp.Or(map[int]string{200: "HDR", 400: "NDR", 800: "XDR"}[c.Gbps], "EDR")
-	return fmt.Sprintf("DEV/ports/1/state: 4: ACTIVE;DEV/ports/1/phys_state: 5: LinkUp;DEV/ports/1/rate: %d Gb/sec (4X %s);", c.Gbps, generation)
+	return fmt.Sprintf("DEV/ports/1/state: 4: ACTIVE;DEV/ports/1/phys_state: 5: LinkUp;DEV/ports/1/rate: %d Gb/sec (4X %s);",
+		c.Gbps, generation)
 }
 
 func (c Card) network(link string) (lines string) {

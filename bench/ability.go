@@ -74,6 +74,8 @@ func (t Test) obstacle(ctx context.Context, path Path, end End) string {
 		return string(end.transport) + " has no multicast."
 	case t.connectsByCM(path) && (!end.network.IsValid() || end.transport == srd):
 		return "The RDMA connection manager needs an IP address on " + end.Port.String() + "."
+	case t.connectsByCM(path) && path.detoured() && path.sourceOption == "":
+		return path.Client.Port.String() + " shares its network with another port, and this perftest cannot be told which to connect from."
 	case t.Operation == Atomic:
 		abilities, _ := end.View.Query(ctx, "ibv_devinfo", "-v", "-d", end.Port.Device)
 		if strings.Contains(abilities, "ATOMIC_NONE") {

@@ -21,6 +21,9 @@ const (
 type Path struct {
 	Client, Server End
 	tcpPort        int
+	// handshake and sourceOption are set where the path is detoured.
+	handshake    netip.Addr
+	sourceOption string
 }
 
 func newPath(client, server End) Path {
@@ -65,6 +68,8 @@ func (p Path) address(byCM bool) netip.Addr {
 	own := p.Server.network.Addr()
 	if p.Server.Port.InfiniBand && !byCM {
 		own = netip.Addr{}
+	} else if !byCM {
+		own = cmp.Or(p.handshake, own)
 	}
 	return cmp.Or(own, p.Server.reachedByIPv4(), netip.AddrFrom4([4]byte{127, 0, 0, 1}))
 }

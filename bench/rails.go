@@ -59,6 +59,7 @@ func FindRails(client, server Node) (Pairing, error) {
 		return Pairing{}, err
 	}
 	pairing := pair(near, far, isNamed || server.Typist != nil)
+	pairing.routeHandshakes()
 	usable := pairing.Usable()
 	switch {
 	case len(pairing.Rails) == 0:

@@ -2,6 +2,7 @@ package hw
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"rdma-setup/internal/system/check"
@@ -12,9 +13,20 @@ import (
 func (s *Survey) onAdapters(look func(found *check.Collector, adapter Adapter, dir string)) func(context.Context, *check.Collector) {
 	return func(_ context.Context, found *check.Collector) {
 		for _, adapter := range s.Adapters {
-			look(found, adapter, s.Resolve(host.PCIDevices+"/"+adapter.Address))
+			// What is true of a card need not be said again of each of its virtual functions.
+			if !s.isShareOfOwnCard(adapter) {
+				look(found, adapter, s.Resolve(host.PCIDevices+"/"+adapter.Address))
+			}
 		}
 	}
+}
+
+func (s *Survey) isShareOfOwnCard(adapter Adapter) bool {
+	if !adapter.Virtual {
+		return false
+	}
+	card := s.LinkName(host.PCIDevices + "/" + adapter.Address + "/physfn")
+	return slices.ContainsFunc(s.Adapters, func(other Adapter) bool { return other.Address == card })
 }
 
 func (s *Survey) hasNothing() bool {
@@ -56,9 +68,14 @@ func PresenceChecks(s *Survey) []check.Check {
 		Code: "hw.passed-through", Severity: check.Info,
 		Why: "An adapter that is reserved for a virtual machine cannot be used by this one.",
 		Look: func(_ context.Context, found *check.Collector) {
+			virtual := slices.DeleteFunc(slices.Clone(s.PassedThrough), func(a Adapter) bool { return !a.Virtual })
 			for _, a := range s.PassedThrough {
-				found.Add(a.Address, "Nothing, if that is meant. Otherwise: driverctl unset-override "+a.Address,
-					"The adapter at %s is bound to %s.", a.Address, a.Driver)
+				fix := "Nothing, if that is meant. Otherwise: driverctl unset-override " + a.Address
+				if !a.Virtual || len(virtual) == 1 {
+					found.Add(a.Address, fix, "The adapter at %s is bound to %s.", a.Address, a.Driver)
+				} else if a.Address == virtual[0].Address {
+					found.Add(a.Address, fix, "%d virtual functions, from %s on, are bound to %s.", len(virtual), a.Address, a.Driver)
+				}
 			}
 		},
 	}}

@@ -76,10 +76,11 @@ func compareWithPeer(ctx context.Context, found *check.Collector, s *hw.Survey, 
 		return
 	}
 	passes := func(size int) bool {
-		_, err := s.Query(ctx, "ping", "-c", "2", "-w", "3", "-M", "do", "-s", strconv.Itoa(size-headers), theirs.Address().Addr().String())
+		_, err := s.Query(ctx, "ping", "-c", "2", "-w", "3", "-M", "do", "-s", strconv.Itoa(size-headers),
+			"-I", own.Address().Addr().String(), theirs.Address().Addr().String())
 		return err == nil
 	}
-	if theirs.Address().IsValid() && passes(100) && !passes(own.MTU) {
+	if own.Address().IsValid() && theirs.Address().IsValid() && passes(100) && !passes(own.MTU) {
 		found.Add(own.Name, "Raise the MTU on the switches between them, or lower it on both nodes.",
 			"Packets of %d bytes do not reach %s, though small ones do.", own.MTU, peer.Hostname())
 	}

@@ -133,9 +133,9 @@ func planARP(view *host.View, link string) []change.Action {
 
 // sharingNetworks lists the active links' interfaces that are in one network with another of them.
 func sharingNetworks(s *hw.Survey) (groups [][]hw.Link) {
-	for _, link := range linksInUse(s) {
+	for _, link := range s.Links {
 		own := link.Holder()
-		if !link.Port.Active() || !own.Address().IsValid() {
+		if !link.Port.Active() || s.Role(link.Port) == hw.Internal || !own.Address().IsValid() {
 			continue
 		}
 		i := slices.IndexFunc(groups, func(group []hw.Link) bool { return group[0].Holder().Address().Overlaps(own.Address()) })
@@ -159,8 +159,11 @@ func SharingRails(s *hw.Survey) (links []hw.Link) {
 }
 
 func findSharedSubnets(ctx context.Context, found *check.Collector, s *hw.Survey) {
-	const fix = "Run rdma-setup, which writes the ARP settings and a routing rule for each address. Or give each a network of its own."
 	for _, group := range sharingNetworks(s) {
+		fix := "Run rdma-setup, which writes the ARP settings and a routing rule for each address. Or give each a network of its own."
+		if slices.ContainsFunc(group, func(l hw.Link) bool { return s.Role(l.Port) != hw.Fabric }) {
+			fix = "Give each a network of its own. Otherwise each needs arp_ignore = 1, arp_announce = 2 and a routing rule for its address."
+		}
 		for i, link := range group {
 			own, other := link.Holder(), group[max(1-i, 0)].Holder().Name
 			route := AskRoute(ctx, s.View, own.Address())

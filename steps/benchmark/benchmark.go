@@ -26,6 +26,7 @@ var peerKey = step.TextKey{
 // queries are asked of both ends of a test.
 var queries = []step.Query{
 	step.NewQuery(20*time.Second, "ib_write_bw", "--version"),
+	step.NewQuery(20*time.Second, "ib_write_bw", "--help"),
 	step.NewQuery(20*time.Second, "ibv_devinfo"),
 }
 

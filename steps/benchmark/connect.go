@@ -34,6 +34,7 @@ func (s *session) findPath(ctx context.Context) (err error) {
 	if s.pairing, err = bench.FindRails(s.here, s.there); err != nil {
 		return err
 	}
+	s.pairing.FindSourceOption(ctx)
 	s.path = s.pairing.Usable()[0]
 	return bench.CheckVersions(ctx, s.here, s.there)
 }

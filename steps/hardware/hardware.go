@@ -3,6 +3,7 @@ package hardware
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -55,7 +56,7 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	default:
 		p, err = offerSoftware(look)
 	}
-	for _, adapter := range survey.PassedThrough {
+	for _, adapter := range foldVirtual(survey.PassedThrough) {
 		p.Add(step.Skipped, shortAddress(adapter), adapter.Name+": left alone, since "+adapter.Driver+" holds it for a virtual machine")
 	}
 	return p, err
@@ -63,10 +64,24 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 
 func shortAddress(adapter hw.Adapter) string { return strings.TrimPrefix(adapter.Address, "0000:") }
 
+// foldVirtual keeps the first virtual function in place of them all, and says in its name how many follow.
+func foldVirtual(adapters []hw.Adapter) []hw.Adapter {
+	isVirtual := func(adapter hw.Adapter) bool { return adapter.Virtual }
+	folded := slices.DeleteFunc(slices.Clone(adapters), isVirtual)
+	if count := len(adapters) - len(folded); count > 0 {
+		first := adapters[slices.IndexFunc(adapters, isVirtual)]
+		if count > 1 {
+			first.Name += fmt.Sprintf(", the first of %d", count)
+		}
+		folded = append(folded, first)
+	}
+	return folded
+}
+
 func describeAdapters(adapters []hw.Adapter) step.Report {
 	count := text.Count(len(adapters), "adapter")
 	report := step.Report{Lead: "This machine has " + count + " that can do RDMA."}
-	for _, adapter := range adapters {
+	for _, adapter := range foldVirtual(adapters) {
 		report.Add(step.Good, shortAddress(adapter), adapter.Name)
 	}
 	if len(adapters) == 1 {

@@ -25,7 +25,7 @@ func erdmaDevices(survey *hw.Survey) []hw.Device {
 func planERDMAPorts(ctx context.Context, look *step.Look, p step.Plan) (_ step.Plan, err error) {
 	survey := look.Survey()
 	for _, link := range survey.Links {
-		if len(p.Actions) > 0 || !isERDMA(survey, link.Device) {
+		if len(p.Actions) > 0 || !isERDMA(survey, link.Device) || survey.Role(link.Port) == hw.Management {
 			continue
 		}
 		if p.Actions, err = planSettings(ctx, look, []target{{link, link.Holder()}}); err != nil {

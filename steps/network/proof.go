@@ -34,7 +34,7 @@ func prove(ctx context.Context, proof *step.Proof) (result step.Result, err erro
 		return result, err
 	default:
 		result.Lead = "The RDMA " + device + " there, and programs can open " + it + "."
-		result.Add(step.Good, "ibv_devinfo", "opens "+strings.Join(visible, ", "))
+		result.Add(step.Good, "ibv_devinfo", "opens "+text.Few(visible))
 	}
 	summarisePorts(survey, &result.Report)
 	if err := proveRouting(ctx, proof, &result.Report); err != nil {

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
-	"strings"
 	"time"
 
 	"rdma-setup/assets"
 	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/text"
 	"rdma-setup/steps/internal/packages"
 	"rdma-setup/steps/step"
 	"rdma-setup/userspace"
@@ -91,7 +91,7 @@ func prove(ctx context.Context, proof *step.Proof) (result step.Result, err erro
 		result.Add(step.Waiting, "ibv_devinfo", "runs, and has no device to open until the next step")
 	default:
 		result.Lead = "Programs can open the RDMA device."
-		result.Add(step.Good, "ibv_devinfo", "opens "+strings.Join(visible, ", "))
+		result.Add(step.Good, "ibv_devinfo", "opens "+text.Few(visible))
 	}
 	if userspace.MemlockUnlimited(proof.View) {
 		result.Facts = append(result.Facts, memlockFact(proof.View))

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 	"slices"
 	"strings"
@@ -11,6 +9,7 @@ import (
 	"rdma-setup/internal/engine/walk"
 	"rdma-setup/internal/fabric"
 	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/text"
 	"rdma-setup/steps/driver"
 	"rdma-setup/steps/step"
 	"rdma-setup/ui"
@@ -85,11 +84,8 @@ func (a *app) printAdapters(adapters []hw.Adapter, ports []fabric.PortStatus, ke
 		for _, adapter := range alike[1:] {
 			others = append(others, strings.TrimPrefix(adapter.Address, "0000:"))
 		}
-		if len(others) > mostListed {
-			others = append(others[:mostListed-1], fmt.Sprint("and ", len(others)-mostListed+1, " more"))
-		}
 		if len(others) > 0 {
-			report.Add(step.Neutral, "Also at", strings.Join(others, ", "))
+			report.Add(step.Neutral, "Also at", text.Few(others))
 		}
 		for _, note := range report.Notes {
 			report.Add(step.Neutral, "Note", note)
@@ -101,9 +97,6 @@ func (a *app) printAdapters(adapters []hw.Adapter, ports []fabric.PortStatus, ke
 	}
 	return nil
 }
-
-// mostListed is how many addresses of like adapters are spelt out.
-const mostListed = 12
 
 // byModel groups the adapters of which the same would be said.
 func byModel(adapters []hw.Adapter) (groups [][]hw.Adapter) {

@@ -51,6 +51,7 @@ func (m *measuring) fill(ctx context.Context, result *PairResult) error {
 	if err != nil {
 		return err
 	}
+	pairing.FindSourceOption(ctx)
 	bandwidth := bench.Test{Operation: pairing.Usable()[0].Operation(), Options: bench.Options{Seconds: pairSeconds}}
 	if result.Rails, err = measureRails(ctx, pairing.Rails, bandwidth); err != nil {
 		return err

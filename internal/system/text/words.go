@@ -29,6 +29,15 @@ func List(items []string, joint string) string {
 	return strings.Join(items[:last], ", ") + " " + joint + " " + items[last]
 }
 
+// Few joins the first items of a list that may be long, and counts the rest.
+func Few(items []string) string {
+	const most = 12
+	if len(items) <= most {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:most-1], ", "), len(items)-most+1)
+}
+
 // Sentence turns an error's text into a sentence. A first word that names a program or file keeps its case.
 func Sentence(s string) string {
 	if s == "" {

@@ -50,10 +50,10 @@ func (n node) wantEachRailUsed(before map[string]int) {
 	}
 }
 
-func (n node) wantBothRailsMeasured() {
+func (n node) wantBothRailsMeasured(options string) {
 	n.t.Helper()
 	before := n.packets()
-	r := n.json("bench node2 --duration 2")
+	r := parse(n.t, n.sh("rdma-setup bench node2 --duration 2 --json"+options+" 2>/tmp/progress || { cat /tmp/progress; false; }"))
 	n.t.Logf("measured %+v", r.Rails)
 	if len(r.Rails) != 2 || slices.ContainsFunc(r.Rails, func(rail railResult) bool { return rail.Gbps <= 0 || rail.TogetherGbps <= 0 }) {
 		n.t.Errorf("not both rails were measured: %+v", r)
@@ -98,10 +98,12 @@ func TestRails(t *testing.T) {
 				n.reboot()
 				n.sh("systemctl is-system-running --wait; rdma link add rxe0 type rxe netdev ens5; rdma-setup doctor --strict")
 			}
-			node1.wantBothRailsMeasured()
+			node1.wantBothRailsMeasured("")
 			cutOneRail(t, node1, node2)
 			if layout.name == "separate" {
 				measureAsCluster(t, node1)
+			} else {
+				node1.wantBothRailsMeasured(" -- -R") // by the connection manager, as iWARP must
 			}
 			node1.sh("rdma-setup undo --yes; sleep 3; ! { ip rule; ip address; grep -r . /etc/systemd/network /etc/sysctl.d; } | grep 192.168.10")
 		})
@@ -123,7 +125,7 @@ func cutOneRail(t *testing.T, node1, node2 node) {
 		}
 	}
 	node1.sh("ip link set ens8 up; sleep 6; rdma-setup doctor --strict")
-	node1.wantBothRailsMeasured()
+	node1.wantBothRailsMeasured("")
 }
 
 func measureAsCluster(t *testing.T, node1 node) {

@@ -1,7 +1,6 @@
 package fabric
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -24,7 +23,7 @@ func (s Settings) nmKind() string {
 	if s.Link.IPoIB {
 		return "infiniband"
 	}
-	return "ethernet"
+	return "802-3-ethernet"
 }
 
 // nmRouting gives the route and the rule as properties, to be added with "+" or removed with "-".
@@ -95,26 +94,29 @@ func networkManager(ctx context.Context, view *host.View, s Settings) (owned, er
 // Starting the profile again would drop a bond's members, so the running interface is changed beside it.
 func changeProfileInUse(ctx context.Context, view *host.View, s Settings, uuid, file string) owned {
 	name := s.Link.Name
-	property := func(key string) string {
-		output, _ := view.Query(ctx, "nmcli", "--get-values", key, "connection", "show", uuid)
-		value := cmp.Or(strings.TrimSpace(output), "auto")
-		if strings.HasSuffix(key, ".mtu") && value == "auto" {
-			return "0" // nmcli prints a word that it does not take back
+	// A profile that lacks a whole group of properties prints nothing for them.
+	property := func(key, unset string) string {
+		output, err := view.Query(ctx, "nmcli", "--get-values", key, "connection", "show", uuid)
+		if value := strings.TrimSpace(output); err == nil && value != "" && value != "auto" {
+			return value
 		}
-		return value
+		return unset
 	}
 	ip, ipBack := s.nmRouting("+"), s.nmRouting("-")
 	if s.lacksAddress() {
 		ip, ipBack = append(ip, "+ipv4.addresses", s.Address.String()), append(ipBack, "-ipv4.addresses", s.Address.String())
 	}
 	if s.DHCP {
-		ip, ipBack = append(ip, "ipv4.method", "auto"), append(ipBack, "ipv4.method", property("ipv4.method"))
+		ip, ipBack = append(ip, "ipv4.method", "auto"), append(ipBack, "ipv4.method", property("ipv4.method", "auto"))
 	} else if s.lacksAddress() && len(s.Link.Networks) == 0 {
-		ip, ipBack = append(ip, "ipv4.method", "manual"), append(ipBack, "ipv4.method", property("ipv4.method"))
+		ip, ipBack = append(ip, "ipv4.method", "manual"), append(ipBack, "ipv4.method", property("ipv4.method", "auto"))
 	}
 	var linkBack []string
-	for pair := range slices.Chunk(s.nmLink(), 2) {
-		linkBack = append(linkBack, pair[0], property(pair[0]))
+	if s.Mode != "" {
+		linkBack = append(linkBack, "infiniband.transport-mode", property("infiniband.transport-mode", "datagram"))
+	}
+	if key := s.nmKind() + ".mtu"; s.MTU != 0 {
+		linkBack = append(linkBack, key, property(key, "0"))
 	}
 	modify := []string{"nmcli", "connection", "modify", uuid}
 	forth := slices.Concat(modify, ip, s.nmLink())

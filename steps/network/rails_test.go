@@ -1,6 +1,7 @@
 package network_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -145,5 +146,21 @@ func TestSevenRailsAreSuspectUnlessTheEighthCardHasAnotherJob(t *testing.T) {
 		if slices.ContainsFunc(findings, func(f check.Finding) bool { return f.Code == "network.rail-missing" }) != suspect {
 			t.Errorf("beside %+v: %+v", eighth, findings)
 		}
+	}
+}
+
+func TestUndoPutsBackOnlyWhatNetworkManagerReallySaidOfABond(t *testing.T) {
+	m := hosttest.New(t, hosttest.Server(roce.With("/run/NetworkManager/devices/3:;"+bond)))
+	m.On("nmcli", func(args []string) (string, error) {
+		if slices.Contains(args, "--active") {
+			return "eth9:other:/etc/other\nbond0:1234:/etc/NetworkManager/system-connections/a:b.nmconnection", nil
+		}
+		return hosttest.Fails("Error: invalid field")(args)
+	})
+	outcome := steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"network"}, Answers: answered("mtu=9000")})
+	undo := fmt.Sprint(outcome.Actions[0].Undo[0].Commands())
+	if !strings.Contains(undo, "modify 1234 802-3-ethernet.mtu 0 cp ") ||
+		!strings.Contains(undo, "load /etc/NetworkManager/system-connections/a:b") {
+		t.Error(undo)
 	}
 }

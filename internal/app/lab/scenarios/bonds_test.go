@@ -61,7 +61,7 @@ func TestBonds(t *testing.T) {
 			node1.awaitOutput("ip address show vlan7", "mtu 4300.*10.7.7.1/24")
 			node1.awaitOutput("cat /sys/class/net/bond0/bonding/slaves", "ens[78] ens[78]")
 			node1.awaitOutput("cat /sys/class/infiniband/*/ports/1/gids/?", "ffff:0a07:0701")
-			t.Log(node1.sh("rdma-setup status; rdma-setup undo --yes; sleep 3; ip -br address; ! ip address | grep 10.7"))
+			t.Log(node1.sh("rdma-setup status; rdma-setup undo --yes; sleep 3; ip -br address; ! ip address | grep 'inet 10.7'"))
 			if now := node1.sh(networkFiles); now != files {
 				t.Errorf("the files were\n%s\nand are\n%s", files, now)
 			}
@@ -85,7 +85,7 @@ func shareOneNetwork(n node) {
 	n.awaitOutput(route, "dev ens10 table")
 	n.sh("ip link set ens10 down; sleep 8; ip link set ens10 up")
 	n.awaitOutput(route, "dev ens10 table")
-	n.sh("grep 1 /proc/sys/net/ipv4/conf/ens10/arp_ignore; rdma-setup undo --yes; sleep 3; ! ip rule | grep 10.8")
+	n.sh("grep 1 /proc/sys/net/ipv4/conf/ens10/arp_ignore; rdma-setup undo --yes; sleep 3; ! ip rule | grep -F 10.8")
 	if now := n.sh(networkFiles); now != files {
 		n.t.Errorf("the files were\n%s\nand are\n%s", files, now)
 	}

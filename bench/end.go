@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"rdma-setup/hw"
@@ -38,10 +37,12 @@ func (n Node) namesPort() bool { return n.Device != "" || n.Port != 0 }
 
 // Patterns names the files that a test reads on a peer.
 func Patterns() []string {
-	return slices.Concat(hw.DevicePatterns(), CounterPatterns(),
-		[]string{"/proc/net/tcp", "/proc/net/tcp6", "/proc/self/status", "/sys/class/net/*/bonding/mode",
-			"/sys/class/infiniband/*/ports/*/pkeys/?",
-			"/sys/devices/system/node/online", "/sys/class/infiniband/*/device/numa_node", "/sys/class/infiniband/*/device/local_cpulist"})
+	patterns := []string{"/proc/net/tcp", "/proc/net/tcp6", "/proc/self/status", "/sys/devices/system/node/online",
+		"/sys/class/net/*/bonding/mode"}
+	for _, file := range []string{"ports/*/pkeys/?", "device/numa_node", "device/local_cpulist"} {
+		patterns = append(patterns, "/sys/class/infiniband/*/"+file)
+	}
+	return slices.Concat(hw.DevicePatterns(), CounterPatterns(), patterns)
 }
 
 // End is one side of a test.
@@ -208,40 +209,3 @@ func (e End) gidRank() int {
 }
 
 func (e End) hardwareAddress() string { return e.View.Text("/sys/class/net/" + e.link + "/address") }
-
-// nearCores lists the cores beside an adapter, on a machine where some are further from it than others.
-func nearCores(view *host.View, device hw.Device) (cores string, barred bool) {
-	cores = view.Text(device.File("device/local_cpulist"))
-	if cores == "" || !strings.ContainsAny(view.Text("/sys/devices/system/node/online"), ",-") ||
-		view.Int(device.File("device/numa_node")) < 0 {
-		return "", false
-	}
-	_, allowed, known := strings.Cut(view.Text("/proc/self/status"), "Cpus_allowed_list:")
-	allowed, _, _ = strings.Cut(allowed, "\n")
-	if known && !overlap(cores, allowed) {
-		return "", true
-	}
-	return cores, false
-}
-
-// overlap compares two lists such as "0-7,16".
-func overlap(a, b string) bool {
-	bounds := func(span string) (low, high int) {
-		from, to, isRange := strings.Cut(strings.TrimSpace(span), "-")
-		low, _ = strconv.Atoi(from)
-		if !isRange {
-			return low, low
-		}
-		high, _ = strconv.Atoi(to)
-		return low, high
-	}
-	for x := range strings.SplitSeq(a, ",") {
-		for y := range strings.SplitSeq(b, ",") {
-			xLow, xHigh := bounds(x)
-			if yLow, yHigh := bounds(y); xLow <= yHigh && yLow <= xHigh {
-				return true
-			}
-		}
-	}
-	return false
-}

@@ -11,8 +11,13 @@ func assignAddresses(nodes []string, surveys map[string]reply, first netip.Prefi
 	assigned, held := map[string]netip.Prefix{}, map[netip.Addr]bool{}
 	for node, survey := range surveys {
 		for _, address := range survey.Addresses {
-			if first.Contains(address.Addr()) {
-				assigned[node], held[address.Addr()] = address, true
+			if !first.Contains(address.Addr()) {
+				continue
+			}
+			held[address.Addr()] = true
+			// Of rails that share the network, the first has the lowest address.
+			if !assigned[node].IsValid() || address.Addr().Less(assigned[node].Addr()) {
+				assigned[node] = address
 			}
 		}
 	}

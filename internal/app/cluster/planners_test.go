@@ -133,6 +133,14 @@ func TestAddressesAreDistinctAndStay(t *testing.T) {
 	}
 }
 
+func TestANodeWhoseRailsShareTheNetworkKeepsItsFirstRailsAddress(t *testing.T) {
+	first, second := netip.MustParsePrefix("10.0.0.7/23"), netip.MustParsePrefix("10.0.1.7/23")
+	assigned, err := assignAddresses([]string{"n1"}, map[string]reply{"n1": {Addresses: []netip.Prefix{first, second}}}, first)
+	if err != nil || assigned["n1"] != first {
+		t.Error(assigned, err)
+	}
+}
+
 func BenchmarkFoldAndScheduleAThousandNodes(b *testing.B) {
 	replies := map[string]reply{}
 	for i, node := range names(1000) {

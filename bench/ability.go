@@ -60,7 +60,7 @@ func (t Test) checkAble(ctx context.Context, path Path) error {
 			return fault(codeUnsupported, t.Program(), text.Sentence(t.Title()+" cannot be measured on "+end.Name), why, "Choose another test.")
 		}
 	}
-	return nil
+	return t.checkSource(path)
 }
 
 func (t Test) obstacle(ctx context.Context, path Path, end End) string {
@@ -74,8 +74,6 @@ func (t Test) obstacle(ctx context.Context, path Path, end End) string {
 		return string(end.transport) + " has no multicast."
 	case t.connectsByCM(path) && (!end.network.IsValid() || end.transport == srd):
 		return "The RDMA connection manager needs an IP address on " + end.Port.String() + "."
-	case t.connectsByCM(path) && path.detoured() && path.sourceOption == "":
-		return path.Client.Port.String() + " shares its network with another port, and this perftest cannot be told which to connect from."
 	case t.Operation == Atomic:
 		abilities, _ := end.View.Query(ctx, "ibv_devinfo", "-v", "-d", end.Port.Device)
 		if strings.Contains(abilities, "ATOMIC_NONE") {

@@ -17,8 +17,8 @@ func (t Test) Commands(path Path) (server, client []string) {
 		// Nothing of ours can stop a server that somebody typed.
 		server = append([]string{"timeout", strconv.Itoa(max(2*t.Seconds, 300))}, server...)
 	}
-	if t.connectsByCM(path) && path.sourceOption != "" {
-		client = append(client, path.sourceOption, path.Client.Address())
+	if t.connectsByCM(path) && path.bindsSource {
+		client = append(client, sourceOption, path.Client.Address())
 	}
 	return server, append(client, path.address(t.connectsByCM(path)).String())
 }

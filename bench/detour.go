@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
-	"regexp"
+	"slices"
+	"strings"
 )
 
 // Where rails share a network, a connection that names no source address leaves by the first of them.
@@ -33,20 +34,29 @@ func (p Pairing) routeHandshakes() {
 	}
 }
 
-// sourceOption matches both names that perftest has had for it.
-var sourceOption = regexp.MustCompile(`--(bind_)?source_ip`)
+// sourceOption came to perftest in 2023. The older --source_ip is listed in the help, but has no effect.
+const sourceOption = "--bind_source_ip"
 
-// FindSourceOption asks the client's perftest how it is told a source address, if any rail is detoured.
+// FindSourceOption asks whether the client's perftest can be told a source address, if any rail is detoured.
 // The connection manager picks its device by that address, so another rail's will not do for it.
 func (p Pairing) FindSourceOption(ctx context.Context) {
-	option, asked := "", false
-	for i, rail := range p.Rails {
-		if rail.detoured() && !asked {
-			help, _ := rail.Client.View.Query(ctx, "ib_write_bw", "--help") // it may end with status 1
-			option, asked = sourceOption.FindString(help), true
-		}
-		if rail.detoured() {
-			p.Rails[i].sourceOption = option
-		}
+	i := slices.IndexFunc(p.Rails, Rail.detoured)
+	if i < 0 {
+		return
 	}
+	help, _ := p.Rails[i].Client.View.Query(ctx, "ib_write_bw", "--help") // it may end with status 1
+	for i, rail := range p.Rails {
+		p.Rails[i].bindsSource = rail.detoured() && strings.Contains(help, sourceOption)
+	}
+}
+
+// checkSource refuses a test that would connect from the wrong rail.
+func (t Test) checkSource(path Path) error {
+	if !t.connectsByCM(path) || !path.detoured() || path.bindsSource {
+		return nil
+	}
+	return fault(codeUnsupported, t.Program(),
+		"This perftest is too old to connect from "+path.Client.Port.String()+", which shares its network.",
+		"The connection manager takes the network's first rail unless it is given a source address, with "+sourceOption+".",
+		"Give each rail a network of its own, or make a current perftest with \"rdma-setup userspace build perftest\".")
 }

@@ -21,9 +21,9 @@ const (
 type Path struct {
 	Client, Server End
 	tcpPort        int
-	// handshake and sourceOption are set where the path is detoured.
-	handshake    netip.Addr
-	sourceOption string
+	// handshake and bindsSource are set where the path is detoured.
+	handshake   netip.Addr
+	bindsSource bool
 }
 
 func newPath(client, server End) Path {

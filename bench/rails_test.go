@@ -182,8 +182,11 @@ func TestARailInASharedNetworkIsNotCalledThroughAnother(t *testing.T) {
 		return server(name, at(0), at(1).With("$ ib_write_bw --help:   --bind_source_ip  Source IP"))
 	}
 	pairing, _ := FindRails(node("a", 1), node("b", 2))
-	pairing.FindSourceOption(t.Context())
 	byCM := Test{Operation: Write, Latency: true, Options: Options{Extra: []string{"-R"}}}
+	if err := byCM.checkAble(t.Context(), pairing.Rails[1].Path); !Unsupported(err) {
+		t.Errorf("without the option: %v", err)
+	}
+	pairing.FindSourceOption(t.Context())
 	for want, test := range map[string]Test{"-H 10.0.0.2": {Operation: Write, Latency: true}, "-R --bind_source_ip 10.0.1.1 10.0.1.2": byCM} {
 		if _, client := test.Commands(pairing.Rails[1].Path); !strings.HasSuffix(host.Quote(client), want) || client[2] != "mlx5_1" {
 			t.Errorf("got %s, want %s", client, want)

@@ -50,10 +50,10 @@ func (n node) wantEachRailUsed(before map[string]int) {
 	}
 }
 
-func (n node) wantBothRailsMeasured(options string) {
+func (n node) wantBothRailsMeasured() {
 	n.t.Helper()
 	before := n.packets()
-	r := parse(n.t, n.sh("rdma-setup bench node2 --duration 2 --json"+options+" 2>/tmp/progress || { cat /tmp/progress; false; }"))
+	r := n.json("bench node2 --duration 2")
 	n.t.Logf("measured %+v", r.Rails)
 	if len(r.Rails) != 2 || slices.ContainsFunc(r.Rails, func(rail railResult) bool { return rail.Gbps <= 0 || rail.TogetherGbps <= 0 }) {
 		n.t.Errorf("not both rails were measured: %+v", r)
@@ -98,12 +98,13 @@ func TestRails(t *testing.T) {
 				n.reboot()
 				n.sh("systemctl is-system-running --wait; rdma link add rxe0 type rxe netdev ens5; rdma-setup doctor --strict")
 			}
-			node1.wantBothRailsMeasured("")
+			node1.wantBothRailsMeasured()
 			cutOneRail(t, node1, node2)
 			if layout.name == "separate" {
 				measureAsCluster(t, node1)
 			} else {
-				node1.wantBothRailsMeasured(" -- -R") // by the connection manager, as iWARP must
+				// Debian 12's perftest cannot bind the connection manager to the second rail, and no other rail may stand in for it.
+				node1.sh("rdma-setup bench node2 --duration 2 --json -- -R 2>/dev/null | grep 'too old to connect from rxe2'")
 			}
 			node1.sh("rdma-setup undo --yes; sleep 3; ! { ip rule; ip address; grep -r . /etc/systemd/network /etc/sysctl.d; } | grep 192.168.10")
 		})
@@ -125,7 +126,7 @@ func cutOneRail(t *testing.T, node1, node2 node) {
 		}
 	}
 	node1.sh("ip link set ens8 up; sleep 6; rdma-setup doctor --strict")
-	node1.wantBothRailsMeasured("")
+	node1.wantBothRailsMeasured()
 }
 
 func measureAsCluster(t *testing.T, node1 node) {

@@ -1,9 +1,10 @@
 package cli
 
 import (
-	"github.com/spf13/cobra"
 	"slices"
 	"strings"
+
+	"github.com/spf13/cobra"
 
 	"rdma-setup/hw"
 	"rdma-setup/internal/engine/walk"

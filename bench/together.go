@@ -42,10 +42,11 @@ func (t Test) RunTogether(parent context.Context, paths []Path, onSums func([]Ro
 			}
 			before := len(sums(counted))
 			counted[i] = append(counted[i], rows[len(rows)-1])
-			if now := sums(counted); len(now) > before {
+			now := sums(counted)
+			if len(now) > before {
 				onSums(now)
 			}
-			if len(sums(counted)) >= wanted {
+			if len(now) >= wanted {
 				stop(errAllRead)
 			}
 		}

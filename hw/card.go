@@ -46,10 +46,15 @@ func (m model) topGbps() float64 {
 	return 0
 }
 
+// entry is the catalogue's family for the model, or nil.
+func (m model) entry() *entry {
+	vendor, device, _ := strings.Cut(string(m), ":")
+	return entryFor(vendor, device)
+}
+
 // name is the catalogue's name for the model, or "".
 func (m model) name() string {
-	vendor, device, _ := strings.Cut(string(m), ":")
-	if e := entryFor(vendor, device); e != nil {
+	if e := m.entry(); e != nil {
 		return e.Devices[string(m)]
 	}
 	return ""
@@ -63,8 +68,7 @@ func (m model) virtual() bool {
 }
 
 func (m model) speaks(transport Transport) bool {
-	vendor, device, _ := strings.Cut(string(m), ":")
-	e := entryFor(vendor, device)
+	e := m.entry()
 	return e != nil && slices.Contains(e.Transports, transport)
 }
 
@@ -102,8 +106,7 @@ func (m model) shortName() string {
 	if name := productName.FindString(m.name()); name != "" {
 		return name
 	}
-	vendor, device, _ := strings.Cut(string(m), ":")
-	if e := entryFor(vendor, device); e != nil {
+	if e := m.entry(); e != nil {
 		return e.Name
 	}
 	return ""

@@ -26,7 +26,7 @@ func (s *session) connect(ctx context.Context) error {
 }
 
 func (s *session) findPath(ctx context.Context) (err error) {
-	s.here = s.surveyed(bench.Node{Name: s.proof.Hostname(), View: s.proof.View, Programs: s.proof.Machine})
+	s.here = s.thisNode()
 	if s.there, err = s.findPeer(ctx); err != nil {
 		return err
 	}
@@ -62,6 +62,16 @@ func (m Measurement) narrow(here, there bench.Node) (_, _ bench.Node) {
 		there.Device, there.Port = cmp.Or(m.PeerDevice, m.Device), cmp.Or(m.PeerPort, m.Port)
 	}
 	return here, there
+}
+
+// thisNode goes by the survey that the step has just been planned from. For a further test, it reads the machine afresh.
+func (s *session) thisNode() bench.Node {
+	node := bench.Node{Name: s.proof.Hostname(), View: s.proof.View, Programs: s.proof.Machine}
+	if s.here.View != nil || s.proof.Survey == nil {
+		return s.surveyed(node)
+	}
+	node.Survey = s.proof.Survey()
+	return node
 }
 
 // surveyed adds the roles that the admin has given a node's ports.

@@ -27,7 +27,9 @@ func prove(ctx context.Context, proof *step.Proof) (result step.Result, err erro
 		device, it = "devices are", "them"
 	}
 	var routing step.Report
-	routingErr := proveRouting(ctx, proof, &routing)
+	if err := proveRouting(ctx, proof, &routing); err != nil {
+		return result, err
+	}
 	connected, giveUp := tryConnection(ctx, proof)
 	defer giveUp()
 	visible, err := userspace.CheckVisible(ctx, proof.View, survey.Devices)
@@ -42,9 +44,6 @@ func prove(ctx context.Context, proof *step.Proof) (result step.Result, err erro
 		result.Add(step.Good, "ibv_devinfo", "opens "+text.Few(visible))
 	}
 	summarisePorts(survey, &result.Report)
-	if routingErr != nil {
-		return result, routingErr
-	}
 	result.Facts = slices.Concat(result.Facts, routing.Facts, connected())
 	describeERDMA(ctx, survey, &result.Report)
 	return result, nil

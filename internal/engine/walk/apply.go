@@ -43,6 +43,9 @@ func (w *walk) change(ctx context.Context, plan step.Plan) error {
 	if err := w.takeBaseline(ctx); err != nil {
 		return err
 	}
+	if err := w.refreshAhead(ctx, plan); err != nil {
+		return err
+	}
 	if plan.TrialKernel != "" {
 		w.state.TrialKernel = plan.TrialKernel
 	}
@@ -68,7 +71,7 @@ func (w *walk) change(ctx context.Context, plan step.Plan) error {
 	// This stands where the step has no proof, so it claims no more than is known.
 	done := step.Report{Lead: "The changes have been made."}
 	done.Summarise(step.Good, "changes made")
-	return w.conclude(ctx, step.Plan{Report: done})
+	return w.conclude(ctx, step.Plan{Report: done}, w.lookFor(here.Step).Survey)
 }
 
 // pretend stands in for both the changes and the proof, on the tour.

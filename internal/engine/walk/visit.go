@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"rdma-setup/hw"
 	"rdma-setup/internal/system/change"
 	"rdma-setup/steps/step"
 )
@@ -20,8 +21,8 @@ func (w *walk) visit(ctx context.Context) error {
 		return nil
 	}
 	w.showRoutine("Looking at this machine", nil)
-	look := w.lookFor(here.Step)
-	plan, planErr := here.Plan(ctx, look)
+	made := w.planCurrent(ctx)
+	look, plan := made.look, made.Plan
 	if err := cmp.Or(ctx.Err(), w.checkDeclared(look.Asked, plan.Actions)); err != nil {
 		return err
 	}
@@ -35,8 +36,8 @@ func (w *walk) visit(ctx context.Context) error {
 	if w.takeDetour(plan.Requests) {
 		return errAgain
 	}
-	if planErr != nil {
-		return planErr
+	if made.err != nil {
+		return made.err
 	}
 	if w.View.IsImage() && plan.Reboot+plan.TrialKernel != "" {
 		return errors.New("this needs a kernel that is tried by booting it, which an image cannot do; install one that has the drivers")
@@ -50,18 +51,19 @@ func (w *walk) visit(ctx context.Context) error {
 		w.state.TrialKernel = cmp.Or(plan.TrialKernel, w.state.TrialKernel)
 		return w.askReboot(ctx, plan.Reboot)
 	}
-	return w.conclude(ctx, plan)
+	return w.conclude(ctx, plan, look.Survey)
 }
 
 // conclude ends a step that has nothing to change: with its proof where there can be one, or else with what it found.
-func (w *walk) conclude(ctx context.Context, plan step.Plan) error {
+// The proof goes by the given survey, which must have been made since the last change.
+func (w *walk) conclude(ctx context.Context, plan step.Plan, survey func() *hw.Survey) error {
 	here := w.current()
 	result := step.Result{Report: plan.Report}
 	if plan.Pending != "" {
 		result.Summarise(step.Caution, plan.Pending)
 		result.Notes = append(result.Notes, plan.Pending)
 	} else if here.Prove != nil && !w.View.IsImage() && (w.Machine != nil || w.Sample && here.Measures) {
-		proven, err := w.prove(ctx)
+		proven, err := w.prove(ctx, survey)
 		if err != nil {
 			return err
 		}
@@ -94,11 +96,13 @@ func (w *walk) conclude(ctx context.Context, plan step.Plan) error {
 	return w.apply(ctx, actions, false)
 }
 
-func (w *walk) prove(ctx context.Context) (step.Result, error) {
+func (w *walk) prove(ctx context.Context, survey func() *hw.Survey) (step.Result, error) {
 	proving, cancel := context.WithCancel(ctx)
 	defer cancel()
 	w.showRoutine("Checking the result", cancel)
-	result, err := w.current().Prove(proving, w.proof(cancel))
+	proof := w.proof(cancel)
+	proof.Survey = survey
+	result, err := w.current().Prove(proving, proof)
 	if len(result.Rows) > 0 {
 		w.outcome.Rows = result.Rows
 	}

@@ -59,6 +59,8 @@ type visit struct {
 	// editedRow is the row of a table that was last changed, where the cursor stays.
 	editedRow string
 	baseline  []bench.Row
+	// ahead is a plan that was made during the step before, and whose refresh is under way.
+	ahead *planned
 	standing
 }
 

@@ -39,6 +39,7 @@ type Executor struct {
 	run     string
 	lock    io.Closer
 	log     io.WriteCloser
+	early   *headStart
 }
 
 // Open takes the machine's lock and reads its journal.
@@ -88,7 +89,10 @@ func OpenScratch(machine *host.Machine, dir string) (*Executor, error) {
 }
 
 // Close releases the machine.
-func (e *Executor) Close() error { return errors.Join(e.log.Close(), e.lock.Close()) }
+func (e *Executor) Close() error {
+	e.dropHeadStart()
+	return errors.Join(e.log.Close(), e.lock.Close())
+}
 
 // Log adds a line to the run's log. A full disk must not stop a change halfway, so failures are dropped.
 func (e *Executor) Log(line string) { _, _ = fmt.Fprintln(e.log, line) }

@@ -184,6 +184,10 @@ func (a *Action) describe(transaction pkgmgr.Transaction) {
 type refresher struct{ commandRunner }
 
 func (refresher) run(ctx context.Context, job *job) error {
+	if job.doneEarly(ctx) {
+		job.executor.Refresh = Refresh{Done: true}
+		return nil
+	}
 	manager, err := pkgmgr.For(job.machine.View)
 	if err != nil {
 		return err

@@ -56,7 +56,7 @@ func (apt) Installed(_ context.Context, view *host.View) Packages {
 	for _, update := range view.Glob(dpkgUpdates) {
 		parts = append(parts, view.Text(update))
 	}
-	return parseDpkgStatus(strings.Join(parts, "\n\n"))
+	return packagesIn(strings.Join(parts, "\n\n"))
 }
 
 var candidate = lazy.Regexp(`(?m)^(\S+):\n.*\n  Candidate: (?:\d+:)?(\d\S*)`)
@@ -77,8 +77,9 @@ func (a apt) Available(ctx context.Context, view *host.View, names []string) (ma
 var simulatedChange = lazy.Regexp(`(?m)^(Inst|Remv|Purg) (\S+)( \[)?`)
 
 func (a apt) Simulate(ctx context.Context, view *host.View, names []string) (Transaction, error) {
-	output, err := query(ctx, view,
-		slices.Concat([]string{"apt-get", "--simulate", "install"}, a.options, []string{"--no-install-recommends", "--"}, names)...)
+	// Without the option, even a simulation compresses a dump of the package lists into /var/log/apt.
+	simulate := []string{"apt-get", "--simulate", "install", "-o", "Dir::Log::Planner="}
+	output, err := query(ctx, view, slices.Concat(simulate, a.options, []string{"--no-install-recommends", "--"}, names)...)
 	var transaction Transaction
 	for _, match := range simulatedChange().FindAllStringSubmatch(output, -1) {
 		verb, name, hasOldVersion := match[1], match[2], match[3] != ""

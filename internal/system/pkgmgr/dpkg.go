@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"crypto/md5"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"rdma-setup/internal/system/host"
 )
@@ -26,6 +28,23 @@ type SettingsFile struct {
 func (f SettingsFile) Modified(view *host.View) bool {
 	data, err := view.Read(f.Path)
 	return err == nil && f.MD5 != "" && f.MD5 != fmt.Sprintf("%x", md5.Sum(data))
+}
+
+// lastStatus spares a run from parsing the same database again for every plan, and before every install.
+var lastStatus atomic.Pointer[parsedStatus]
+
+type parsedStatus struct {
+	text     string
+	packages Packages
+}
+
+func packagesIn(status string) Packages {
+	last := lastStatus.Load()
+	if last == nil || last.text != status {
+		last = &parsedStatus{status, parseDpkgStatus(status)}
+		lastStatus.Store(last)
+	}
+	return maps.Clone(last.packages)
 }
 
 // parseDpkgStatus reads dpkg's database. Packages of another architecture are named as apt names them, NAME:ARCH.

@@ -30,6 +30,13 @@ func (s *session) findPath(ctx context.Context) (err error) {
 	if s.there, err = s.findPeer(ctx); err != nil {
 		return err
 	}
+	here, there := s.here, s.there
+	checkVersions := host.Meanwhile(here.View, func() error { return bench.CheckVersions(ctx, here, there) })
+	err = s.pairRails(ctx)
+	return cmp.Or(err, checkVersions())
+}
+
+func (s *session) pairRails(ctx context.Context) (err error) {
 	if err := s.chooseRailOfGPU(s.here); err != nil {
 		return err
 	}
@@ -39,7 +46,7 @@ func (s *session) findPath(ctx context.Context) (err error) {
 	}
 	s.pairing.FindSourceOption(ctx)
 	s.path = s.pairing.Usable()[0]
-	return bench.CheckVersions(ctx, s.here, s.there)
+	return nil
 }
 
 // chooseRailOfGPU keeps a measurement from a GPU to its nearest rail, unless another is named.

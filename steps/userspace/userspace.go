@@ -91,6 +91,7 @@ func memlockFact(toDo []step.Action) step.Fact {
 
 func prove(ctx context.Context, proof *step.Proof) (result step.Result, err error) {
 	memlock := planMemlock(proof.View)
+	limited := host.Meanwhile(proof.View, func() []string { return userspace.LimitedLaunchers(proof.View) })
 	visible, err := userspace.CheckVisible(ctx, proof.View, proof.Survey().Devices)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -110,7 +111,7 @@ func prove(ctx context.Context, proof *step.Proof) (result step.Result, err erro
 	} else {
 		result.Add(step.Caution, "Locked memory", "a later file in /etc/security/limits.d still limits it")
 	}
-	for _, launcher := range userspace.LimitedLaunchers(proof.View) {
+	for _, launcher := range limited() {
 		result.Add(step.Caution, launcher, "keeps its old limit until you restart it; do that between jobs")
 	}
 	if proof.Exists(host.Prefix) {

@@ -137,7 +137,7 @@ func (b *Build) Plan(view *host.View) []change.Action {
 			write[i].DiffFrom = b.before.with(nil)
 		}
 		configure := b.make("Let the kernel fill in every other option", "mrproper").AndThen("cp", b.Dir+"/config", ".config").
-			AndThen("make", "olddefconfig").AndThen("cp", ".config", b.Dir+"/generated") // to tell later what menuconfig has changed
+			AndThen("make", "olddefconfig").AndThen("cp", ".config", b.generated())
 		actions = append(append(actions, write...), b.Completes("configured", configure))
 	}
 	if b.Menuconfig {

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"path"
 	"strings"
 	"testing"
 
@@ -56,6 +57,30 @@ func TestABuildStartsFromADistributionsConfigAndContinues(t *testing.T) {
 	}
 }
 
+// Root's builds run as another user, who owns nothing above its own folder.
+func TestTheBuilderCopiesOnlyIntoItsOwnFolder(t *testing.T) {
+	m := hosttest.New(t, hosttest.Debian+"/src/linux/drivers/infiniband/Kconfig:")
+	build, err := NewBuild(m.View, Recipe{Base: config(t, "6.1.0", "CONFIG_SCSI=y"), Source: "/src/linux", Under: "/builds"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	copies := 0
+	for _, action := range build.Plan(m.View) {
+		for _, command := range action.Commands() {
+			if command.Dir != build.Tree() || command.Args[0] != "cp" {
+				continue
+			}
+			copies++
+			if target := command.Args[len(command.Args)-1]; path.IsAbs(target) && !strings.HasPrefix(target, build.Home()+"/") {
+				t.Error(command)
+			}
+		}
+	}
+	if copies == 0 {
+		t.Error("the plan copies nothing as the builder")
+	}
+}
+
 func TestWhatMenuconfigChangedGoesIntoTheNextKernel(t *testing.T) {
 	m := hosttest.New(t, hosttest.Debian+"/src/linux/drivers/infiniband/Kconfig:")
 	newBuild := func(version string) *Build {
@@ -72,7 +97,7 @@ func TestWhatMenuconfigChangedGoesIntoTheNextKernel(t *testing.T) {
 	}
 	first := newBuild("6.1.0")
 	const generated = "CONFIG_SOUND=m\nCONFIG_HZ=250\nCONFIG_NEW=y\nCONFIG_LOCALVERSION=\"-rdma1\""
-	write(first.Dir+"/generated", generated)
+	write(first.generated(), generated)
 	write(first.Tree()+"/.config", generated)
 	if keep := first.PlanKeepChoices(m.View); len(keep) > 0 {
 		t.Error(script(keep))
@@ -86,7 +111,7 @@ func TestWhatMenuconfigChangedGoesIntoTheNextKernel(t *testing.T) {
 
 	next := newBuild("6.12.0")
 	wantInOrder(t, script(next.Plan(m.View)), "CONFIG_HZ=1000", "# CONFIG_SOUND is not set")
-	write(next.Dir+"/generated", "CONFIG_HZ=1000")
+	write(next.generated(), "CONFIG_HZ=1000")
 	if dropped := next.DroppedChoices(m.View); len(dropped) != 1 || dropped[0] != "GONE" {
 		t.Error(dropped)
 	}

@@ -50,9 +50,13 @@ func (c *Config) differingIn(other *Config) []string {
 	})
 }
 
+// generated is a copy of the config from before menuconfig, to tell later what was changed there.
+// The builder makes it, and may write only in its own folder.
+func (b *Build) generated() string { return b.Home() + "/generated" }
+
 // PlanKeepChoices plans to keep what menuconfig has changed in this build, beside what earlier ones kept.
 func (b *Build) PlanKeepChoices(view *host.View) []change.Action {
-	generated, err := readConfig(view, b.Dir+"/generated")
+	generated, err := readConfig(view, b.generated())
 	if err != nil {
 		return nil
 	}
@@ -74,7 +78,7 @@ func (b *Build) PlanKeepChoices(view *host.View) []change.Action {
 
 // DroppedChoices lists the kept options that the build's source did not take.
 func (b *Build) DroppedChoices(view *host.View) []string {
-	generated, err := readConfig(view, b.Dir+"/generated")
+	generated, err := readConfig(view, b.generated())
 	if err != nil {
 		return nil
 	}

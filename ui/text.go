@@ -45,7 +45,8 @@ func (f *textField) press(pressed tea.KeyMsg) reaction {
 	case "esc", "pgup", "pgdown":
 		return reaction{}
 	case "?":
-		if f.input.Value() == "" && !f.Secret {
+		// Only a password or a URL has a question mark in it. Anywhere else, the key asks for the explanation.
+		if !f.Secret && !strings.Contains(f.input.Value(), "://") {
 			return reaction{}
 		}
 	}

@@ -119,7 +119,7 @@ bench-look:
 
 bench-apply:
 	.ci/install
-	$(LAB) -run '^$$' -bench BareToMeasured -benchtime 3x
+	$(LAB) -run '^$$' -bench BareToMeasured -benchtime 8x
 
 bench-cluster:
 	.ci/install $(CLUSTER)

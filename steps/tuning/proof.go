@@ -118,8 +118,7 @@ func judge(ctx context.Context, proof *step.Proof, r *step.Result) (summary stri
 		outcomes[verdict] = true
 		r.Add(map[outcome]step.Mark{better: step.Good, worse: step.Caution, noise: step.Skipped}[verdict], figure.title,
 			text.Measured(median(was), figure.unit), text.Measured(median(is), figure.unit), string(verdict))
-		r.Explain += fmt.Sprintf("%s ranged from %s to %s %s before, and from %s to %s after. ", figure.title,
-			text.Figure(was[0]), text.Figure(was[len(was)-1]), figure.unit, text.Figure(is[0]), text.Figure(is[len(is)-1]))
+		r.Explain += fmt.Sprintf("%s was %s before, and %s after. ", figure.title, text.Span(was, figure.unit), text.Span(is, figure.unit))
 	}
 	route := "of this node with itself"
 	if proof.Peer != "" {

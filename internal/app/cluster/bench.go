@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"rdma-setup/bench"
@@ -153,17 +152,7 @@ func (m *measuring) summary() step.Screen {
 		screen.Mark, screen.Lead = step.Bad, "Nothing was measured: that takes two nodes with working RDMA."
 		return m.screen(step.Findings, screen)
 	}
-	span := func(figure func(PairResult) float64) string {
-		order := func(a, b PairResult) int { return cmp.Compare(figure(a), figure(b)) }
-		ends := []string{text.Figure(figure(slices.MinFunc(moved, order))), text.Figure(figure(slices.MaxFunc(moved, order)))}
-		return strings.Join(slices.Compact(ends), " to ")
-	}
-	gbps, microseconds := span(func(p PairResult) float64 { return p.Gbps }), span(func(p PairResult) float64 { return p.TypicalUS })
-	note := gbps + " Gb/s, and " + microseconds + " µs."
-	if !slices.ContainsFunc(moved, func(p PairResult) bool { return p.TogetherGbps == 0 }) {
-		note = "On each pair's weakest rail: " + note + " On all its rails at once: " +
-			span(func(p PairResult) float64 { return p.TogetherGbps }) + " Gb/s."
-	}
+	note := moved.figures()
 	if m.GPU != nil {
 		note += fmt.Sprintf(" The bandwidth is from the memory of GPU %d.", *m.GPU)
 	}
@@ -172,4 +161,17 @@ func (m *measuring) summary() step.Screen {
 	}
 	screen.Notes = []string{note}
 	return m.screen(step.Findings, screen)
+}
+
+// figures says what the pairs measured, from the lowest figure to the highest.
+func (m Matrix) figures() string {
+	var bandwidths, latencies, together []float64
+	for _, p := range m {
+		bandwidths, latencies, together = append(bandwidths, p.Gbps), append(latencies, p.TypicalUS), append(together, p.TogetherGbps)
+	}
+	figures := "the bandwidth is " + text.Span(bandwidths, "Gb/s") + ", and the latency " + text.Span(latencies, "µs") + "."
+	if slices.Contains(together, 0) {
+		return text.Capitalise(figures)
+	}
+	return "On each pair's weakest rail, " + figures + " All its rails at once carry " + text.Span(together, "Gb/s") + "."
 }

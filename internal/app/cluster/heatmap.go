@@ -12,7 +12,8 @@ const mapRows, mapColumns = 11, 56
 // heatMap shows each pair twice, so that a bad node makes a cross. A cell that stands for several pairs shows the worst.
 func (m Matrix) heatMap(nodes []string) step.Chart {
 	rows, columns := min(len(nodes), mapRows), min(len(nodes), mapColumns)
-	chart := step.Chart{Shape: step.HeatMap, Title: "Write bandwidth", Unit: "Gb/s", Cells: make([][]step.Cell, rows)}
+	unit, perGbps := m.rateUnit()
+	chart := step.Chart{Shape: step.HeatMap, Title: "Write bandwidth", Unit: unit, Cells: make([][]step.Cell, rows)}
 	index := map[string]int{}
 	for i, node := range nodes {
 		index[node] = i
@@ -24,7 +25,7 @@ func (m Matrix) heatMap(nodes []string) step.Chart {
 	chart.Slots = len(nodes)
 	severity := []step.Mark{step.Neutral, step.Good, step.Caution, step.Bad}
 	for _, p := range m {
-		now := step.Cell{Mark: step.Good, Value: p.Gbps}
+		now := step.Cell{Mark: step.Good, Value: p.Gbps * perGbps}
 		if p.Failure != "" {
 			now.Mark = step.Bad
 		} else if p.bad() {
@@ -39,4 +40,16 @@ func (m Matrix) heatMap(nodes []string) step.Chart {
 		}
 	}
 	return chart
+}
+
+// rateUnit is the one unit of all the cells. It suits the fastest pair, so that a slow one stands out.
+func (m Matrix) rateUnit() (unit string, perGbps float64) {
+	fastest := 0.0
+	for _, p := range m {
+		fastest = max(fastest, p.Gbps)
+	}
+	if fastest > 0 && fastest < 1 {
+		return "Mb/s", 1000
+	}
+	return "Gb/s", 1
 }

@@ -3,6 +3,7 @@ package text
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -138,6 +139,18 @@ func Measured(value float64, unit string) string {
 		return scaled(value, " µs", " ms", " s")
 	}
 	return Figure(value) + " " + unit
+}
+
+// Span gives the lowest and the highest of some figures, each as Measured does. A unit that they share is said once.
+func Span(values []float64, unit string) string {
+	low, high := Measured(slices.Min(values), unit), Measured(slices.Max(values), unit)
+	if low == high {
+		return low
+	}
+	if digits, lowUnit, _ := strings.Cut(low, " "); strings.HasSuffix(high, " "+lowUnit) {
+		low = digits
+	}
+	return low + " to " + high
 }
 
 // Short gives a count to three digits, such as 12.3k.

@@ -48,7 +48,7 @@ func TestCluster(t *testing.T) {
 	screen.enterUntil(`(?s)node\[1-3\] +\d+ changes.*Apply`)
 	screen.enterUntil("round 3 of 3")
 	summary := screen.enterUntil("enter finish")
-	if len(regexp.MustCompile(`▪0\.\d*[1-9]`).FindAllString(summary, -1)) != 6 {
+	if len(regexp.MustCompile(`▪[0.]*[1-9]`).FindAllString(summary, -1)) != 6 {
 		t.Fatal("the matrix is not whole")
 	}
 	screen.enter()

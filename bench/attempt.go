@@ -102,12 +102,15 @@ func (a *attempt) serve(ctx context.Context, args []string, ready func(), stop c
 }
 
 func (a *attempt) measure(ctx context.Context, args []string, silence *time.Timer, stop context.CancelCauseFunc) error {
-	// A test of the admin's own length may rightly be silent for long.
 	heard := func() { silence.Reset(silenceLimit) }
+	heard()
+	// A test of the admin's own length may rightly be silent for long, once it has begun. Huge messages also take long to prepare.
 	if a.Readings() == 0 && a.Iterations+a.Seconds+a.Size > 0 {
 		heard = func() { silence.Stop() }
+		if a.Size > slices.Max(SweepSizes()) {
+			silence.Stop()
+		}
 	}
-	heard()
 	return a.path.Client.Programs.Run(ctx, lineBuffered(args), func(line string) {
 		if errors.Is(context.Cause(ctx), errEnough) {
 			return
@@ -146,6 +149,13 @@ func (a *attempt) outcome(err error) error {
 func (a *attempt) reportedInFull() bool {
 	rows := len(a.table.Rows) + len(a.table.Untimed)
 	return a.Readings() == 0 && a.Operation != Raw && (rows > 0 && !a.Sweep || rows == len(SweepSizes()))
+}
+
+// missedFirstMessage recognises a race in Soft-iWARP. It accepts a connection before it listens to it, and never reads a message
+// that arrives in between. Both ends then wait for ever, before the test has begun. A new connection usually works.
+func (a *attempt) missedFirstMessage(err error) bool {
+	server := a.path.Server.device
+	return errors.Is(err, errSilent) && a.table.columns == nil && server.IWARP && server.Parent != ""
 }
 
 func (a *attempt) diagnose(cause error) *check.Finding {

@@ -9,6 +9,9 @@ import (
 	"rdma-setup/internal/system/host"
 )
 
+// connectionTries is how often a test is started whose connection stalls.
+const connectionTries = 3
+
 // Result is one finished test.
 type Result struct {
 	Test
@@ -68,6 +71,9 @@ func (t Test) persist(ctx context.Context, path Path, onRows func([]Row)) (Resul
 		}
 		if err == nil || ctx.Err() != nil {
 			return result, ctx.Err()
+		}
+		if a.missedFirstMessage(err) && tries < connectionTries {
+			continue
 		}
 		failure := a.diagnose(err)
 		if known, _ := match(failure.Observed); tries >= known.Tries {

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -38,7 +39,26 @@ func isAttached(view *step.View, r remote, variables map[string]string) bool {
 		mounted, _ := mountAt(view, r.mountpoint)
 		return strings.HasPrefix(mounted.kind, "nfs")
 	}
-	return len(connections(view, r.protocol, variables)) > 0
+	return slices.ContainsFunc(connections(view, r.protocol, variables), func(name string) bool { return isLive(view, r.protocol, name) })
+}
+
+// isLive tells a connection that leads to disks from one that the kernel is still making, or is trying to get back.
+// A state that cannot be read is not held against it.
+func isLive(view *step.View, p protocol, connection string) bool {
+	is := func(file, good string) bool { return cmp.Or(view.Text(file), good) == good }
+	switch p {
+	case nvme:
+		// "nvme discover" has a controller of its own for as long as it asks.
+		dir := "/sys/class/nvme/" + connection
+		return is(dir+"/state", "live") && !strings.Contains(view.Text(dir+"/subsysnqn"), "discovery")
+	case iser:
+		sessions := view.Glob("/sys/class/scsi_host/" + connection + "/device/session*")
+		return len(sessions) == 0 || is("/sys/class/iscsi_session/"+path.Base(sessions[0])+"/state", "LOGGED_IN")
+	case srp:
+		return is("/sys/class/srp_remote_ports/port-"+strings.TrimPrefix(connection, "host")+":1/state", "running")
+	case nfs:
+	}
+	return true
 }
 
 // connections lists the controllers or SCSI hosts that lead to a server over RDMA, by the kernel's own account of their transport.

@@ -93,10 +93,15 @@ func TestStorage(t *testing.T) {
 			`; mount $disk /mnt/` + size + `; cp /srv/share/data /mnt/` + size + `; sha256sum /mnt/` + size + `/data >>/root/sums; umount $disk`)
 	}
 
-	// The client boots while its server is away, and must not wait for it.
 	if err := server.ShutDown(t.Context()); err != nil {
 		t.Fatal(err)
 	}
+	// NVMe and iSER notice the loss by their keep-alives. NFS and SRP have none.
+	lost, _ := client.try("sleep 45; timeout -s KILL 60 rdma-setup doctor")
+	if !strings.Contains(lost, "nvme://192.0.2.1 is not attached") || !strings.Contains(lost, "iser://192.0.2.1 is not attached") {
+		t.Errorf("doctor did not notice that the server has gone:\n%s", lost)
+	}
+	// The client boots while its server is away, and must not wait for it.
 	client.reboot()
 	client.sh("timeout 120 systemctl is-system-running --wait || test $? = 1")
 	if faults := client.faults("rdma-setup doctor"); len(faults) != 4 || faults[0] != "storage.not-attached" {

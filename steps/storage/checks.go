@@ -79,7 +79,7 @@ func (e examination) findMissing(_ context.Context, found *step.Collector) {
 func (e examination) findTCPMounts(_ context.Context, found *step.Collector) {
 	var meantForRDMA []string
 	for _, r := range ownRemotes(e.View) {
-		meantForRDMA = append(meantForRDMA, e.Resolve(r.mountpoint))
+		meantForRDMA = append(meantForRDMA, resolvedMountpoint(r, scriptVariables(e.View, r.name())))
 	}
 	for _, m := range readMounts(e.View, "/etc/fstab") {
 		if m.overRDMA() && e.othersToo {

@@ -33,8 +33,13 @@ func readMounts(view *step.View, file string) []mount {
 
 // mountAt finds what is seen at a folder: the last mount there.
 func mountAt(view *step.View, point string) (mount, bool) {
+	return mountAtResolved(view, view.Resolve(point))
+}
+
+// mountAtResolved does not look at the folder itself, which would wait for as long as its NFS server is away.
+func mountAtResolved(view *step.View, point string) (mount, bool) {
 	for _, m := range slices.Backward(readMounts(view, "/proc/mounts")) {
-		if m.point == view.Resolve(point) && m.kind != "autofs" {
+		if m.point == point && m.kind != "autofs" {
 			return m, true
 		}
 	}

@@ -36,10 +36,15 @@ func listens(view *step.View, s share) bool {
 // isAttached reports whether the kernel has a remote, which its script's variables describe.
 func isAttached(view *step.View, r remote, variables map[string]string) bool {
 	if r.protocol == nfs {
-		mounted, _ := mountAt(view, r.mountpoint)
+		mounted, _ := mountAtResolved(view, resolvedMountpoint(r, variables))
 		return strings.HasPrefix(mounted.kind, "nfs")
 	}
 	return slices.ContainsFunc(connections(view, r.protocol, variables), func(name string) bool { return isLive(view, r.protocol, name) })
+}
+
+// resolvedMountpoint is where a remote's script mounts it, with links followed as they were when that was written.
+func resolvedMountpoint(r remote, variables map[string]string) string {
+	return cmp.Or(variables["mountpoint"], r.mountpoint)
 }
 
 // isLive tells a connection that leads to disks from one that the kernel is still making, or is trying to get back.

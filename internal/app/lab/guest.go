@@ -20,6 +20,7 @@ type Guest struct {
 	number                 int
 	dir, image, repository string
 	cables                 []*os.File // the fabric, and then the rails
+	infiniBandCable        *os.File   // nil without that card
 	profile                Profile
 	ownBootLoader          bool
 	board                  []string

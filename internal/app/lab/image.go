@@ -32,7 +32,7 @@ func cacheDir() (string, error) {
 
 // imageDir is named after the recipe, so that a changed recipe builds a new image.
 func imageDir(cache string, profile Profile) string {
-	return filepath.Join(cache, "image-"+fingerprint(imageScript+kernelOptions+debian.Recipe+profile.Recipe))
+	return filepath.Join(cache, "image-"+fingerprint(profile.ingredients()))
 }
 
 func fingerprint(s string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(s)))[:12] }
@@ -52,7 +52,8 @@ func buildImage(ctx context.Context, cache string, profile Profile, progress Pro
 	}
 	script := filepath.Join(draft, "image.sh")
 	if err := errors.Join(os.WriteFile(script, []byte(imageScript), 0o600),
-		os.WriteFile(filepath.Join(draft, "recipe.sh"), []byte(profile.Recipe), 0o600)); err != nil {
+		os.WriteFile(filepath.Join(draft, "recipe.sh"), []byte(profile.Recipe), 0o600),
+		os.CopyFS(filepath.Join(draft, "src"), profile.sources())); err != nil {
 		return err
 	}
 	seen := 0

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Builds a guest's disk. Runs as root.
-# usage: image.sh OUT OWNER KERNEL-OPTIONS    OUT already holds recipe.sh, and the ssh keys "login" and "host".
+# usage: image.sh OUT OWNER KERNEL-OPTIONS
+# OUT already holds recipe.sh, the ssh keys "login" and "host", and a folder "src" with what the recipe builds.
 set -eu
 out=$1
 owner=$2
@@ -31,6 +32,7 @@ WITH_APT=$with_apt mmdebstrap --verbose --mode=root --variant=apt --architecture
 	--setup-hook='printf "MODULES=list\nRESUME=none\n" > "$1/etc/initramfs-tools/conf.d/lab"' \
 	--setup-hook='mkdir -p "$1/usr/share/initramfs-tools/modules.d"' \
 	--setup-hook='printf "virtio_pci\nvirtio_blk\next4\ncrc32c_generic\n" > "$1/usr/share/initramfs-tools/modules.d/lab"' \
+	--customize-hook="sync-in '$out/src' /usr/src" \
 	--customize-hook='chroot "$1" sh -ec "$WITH_APT"' \
 	"$suite" "$tree" </dev/null
 

@@ -114,6 +114,15 @@ func (l *Lab) boot(ctx context.Context, cache string, options Options, progress 
 			guest.cables = append(guest.cables, ends[i])
 		}
 	}
+	if l.Guests[0].profile.InfiniBand {
+		ends, err := socketPair()
+		if l.cable = append(l.cable, ends...); err != nil {
+			return err
+		}
+		for i, guest := range l.Guests[:min(len(l.Guests), len(ends))] {
+			guest.infiniBandCable = ends[i]
+		}
+	}
 	var (
 		booting  sync.WaitGroup
 		reached  atomic.Int32

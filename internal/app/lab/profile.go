@@ -1,6 +1,9 @@
 package lab
 
-import _ "embed"
+import (
+	"embed"
+	"io/fs"
+)
 
 // Firmware is what a guest with its own boot loader starts from.
 type Firmware int
@@ -25,10 +28,40 @@ type Profile struct {
 	Firmware Firmware
 	// BootLoader is the shell that installs the boot loader from inside the guest.
 	BootLoader string
+	// InfiniBand gives the recipe the simulated card's sources, in /usr/src/softib, and the guests a cable for that card.
+	InfiniBand bool
 }
 
-//go:embed debian.sh
-var debianRecipe string
+var (
+	//go:embed debian.sh
+	debianRecipe string
+	//go:embed infiniband.sh
+	infiniBandRecipe string
+	//go:embed softib
+	softib embed.FS
+)
 
 // debian is the profile of the practice machines.
 var debian = Profile{Recipe: debianRecipe, BootLoader: "grub-install /dev/vda; update-grub"}
+
+// InfiniBand is the profile of the practice machines that have a simulated InfiniBand card. It has no switch, so it is for two.
+var InfiniBand = Profile{Recipe: debianRecipe + infiniBandRecipe, BootLoader: debian.BootLoader, InfiniBand: true}
+
+// sources are the files that the profile's recipe finds in /usr/src.
+func (p Profile) sources() embed.FS {
+	if p.InfiniBand {
+		return softib
+	}
+	return embed.FS{}
+}
+
+// ingredients is all the text that the profile's image depends on.
+func (p Profile) ingredients() string {
+	all := imageScript + kernelOptions + debian.Recipe + p.Recipe
+	names, _ := fs.Glob(p.sources(), "*/*") // the pattern is valid
+	for _, name := range names {
+		content, _ := p.sources().ReadFile(name) // it is part of the program
+		all += string(content)
+	}
+	return all
+}

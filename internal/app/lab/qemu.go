@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	pollInterval = 500 * time.Millisecond
-	bootDeadline = 10 * time.Minute
+	pollInterval   = 500 * time.Millisecond
+	promptPatience = 2 * time.Minute
+	bootDeadline   = 10 * time.Minute
 )
 
 // PowerOn starts the guest and waits until it answers.
@@ -43,7 +44,7 @@ func (g *Guest) SwitchOn() error {
 	}
 	defer console.Close()
 	qemu := exec.Command("qemu-system-x86_64", g.qemuArgs()...)
-	qemu.Stdout, qemu.Stderr, qemu.ExtraFiles = console, console, g.cables
+	qemu.Stdout, qemu.Stderr, qemu.ExtraFiles = console, console, append(slices.Clip(g.cables), g.infiniBandCable)
 	qemu.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	if g.keyboard, err = qemu.StdinPipe(); err != nil {
 		return err
@@ -117,6 +118,11 @@ func (g *Guest) qemuArgs() []string {
 		args = append(args, "-netdev", fmt.Sprintf("socket,id=rail%d,fd=%d", rail, 3+rail),
 			"-device", fmt.Sprintf("virtio-net-pci,netdev=rail%d,romfile=,mac=52:54:00:00:%02d:%02d", rail, 2+rail, g.number))
 	}
+	if g.infiniBandCable != nil {
+		// softib/cable.c knows its interface by this address.
+		args = append(args, "-netdev", fmt.Sprintf("socket,id=infiniband,fd=%d", 3+len(g.cables)),
+			"-device", fmt.Sprintf("virtio-net-pci,netdev=infiniband,romfile=,mac=52:54:00:00:1b:%02d", g.number))
+	}
 	if kvmUsable() {
 		args = append(args, "-accel", "kvm", "-cpu", "host")
 	} else {
@@ -140,11 +146,12 @@ func (g *Guest) qemuArgs() []string {
 		"-append", "root=/dev/vda1 ro "+kernelOptions)
 }
 
-// awaitBoot watches the console for the login prompt before it tries ssh, which is costly for a busy guest.
+// awaitBoot waits until ssh answers. Trying that is costly for a busy guest, so it first waits for the login prompt.
+// On a loaded computer, systemd can give up on the console and show none, so after a while it tries all the same.
 func (g *Guest) awaitBoot(ctx context.Context) error {
-	deadline := time.After(bootDeadline)
+	start, deadline := time.Now(), time.After(bootDeadline)
 	for {
-		if strings.Contains(g.Console(), " login:") {
+		if strings.Contains(g.Console(), " login:") || time.Since(start) > promptPatience {
 			if _, err := g.Run(ctx, "true"); err == nil {
 				return nil
 			}

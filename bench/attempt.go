@@ -158,6 +158,25 @@ func (a *attempt) missedFirstMessage(err error) bool {
 	return errors.Is(err, errSilent) && a.table.columns == nil && server.IWARP && server.Parent != ""
 }
 
+// canTunnel reports whether a handshake that did not get through could go inside ssh instead. On InfiniBand the data passes
+// no firewall and needs no IP address, so nothing else stands in the way, and no port has to be opened.
+func (a *attempt) canTunnel(err error) bool {
+	if !a.path.Server.Port.InfiniBand || a.connectsByCM(a.path) || a.path.Server.Tunnel == nil || a.path.handshake == loopback {
+		return false
+	}
+	return errors.Is(err, errUnanswered) || strings.Contains(a.clientOutput.String(), "Couldn't connect to")
+}
+
+// firewallFix names the rule that lets the handshake through. The Network step offers one only on a rail that has an address.
+func (a *attempt) firewallFix() string {
+	peer, called := a.path.Server.Name, a.path.address(a.connectsByCM(a.path))
+	if called == a.path.Server.network.Addr() {
+		return "Run rdma-setup on " + peer + ": its Network step offers a narrow firewall rule."
+	}
+	return fmt.Sprintf("On %s, let %s reach TCP port %d at %s. Or give both nodes an address on the fabric, "+
+		"for which the Network step offers a rule.", peer, a.path.Client.Name, a.path.tcpPort, cmp.Or(a.path.Server.Reached, called))
+}
+
 func (a *attempt) diagnose(cause error) *check.Finding {
 	peer := a.path.Server.Name
 	finding := explain(a.Program(), a.path, a.clientOutput.String(), a.serverOutput.String(), cmp.Or(a.serverErr, cause))
@@ -168,8 +187,7 @@ func (a *attempt) diagnose(cause error) *check.Finding {
 			"Check that it is up, and that \"ssh "+peer+"\" works.")
 	case errors.Is(cause, errUnanswered):
 		return fault(codeFirewall, peer, fmt.Sprintf("%s does not answer on TCP port %d.", peer, a.path.tcpPort),
-			"The test begins with a connection to that port, and a firewall drops it.",
-			"Run rdma-setup on "+peer+": its Network step offers a narrow firewall rule.")
+			"The test begins with a connection to that port, and a firewall drops it.", a.firewallFix())
 	case killed(a.serverErr) && (known.Code == "" || known.Code == codeClock):
 		return fault("bench.server-died", peer, a.Program()+" on "+peer+" was killed during the test.",
 			"Somebody stopped it, or it crashed or ran out of memory.", "See \"dmesg\" there, and try again.")

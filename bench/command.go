@@ -62,9 +62,19 @@ func (t Test) command(path Path, end End) []string {
 		args.when(path.tcpPort != defaultTCPPort, "-p", strconv.Itoa(path.tcpPort))
 		args.when(path.address(t.connectsByCM(path)).Is6(), "--ipv6-addr")
 	}
+	args.when(t.inlinesTooMuch(path), "-I", strconv.Itoa(irdmaInline))
 	args.when(!t.Latency, "--report_gbits")
 	args.when(t.choosesQueuePairs() && path.queuePairs() > 1, "-q", strconv.Itoa(path.queuePairs()))
 	return slices.Concat(args, t.length(path), t.chosen(), t.Extra)
+}
+
+// irdmaInline is the most bytes that every Intel card takes inside a work request: an X722's limit, in rdma-core's providers/irdma.
+const irdmaInline = 48
+
+// inlinesTooMuch reports whether perftest may ask for more than that. Before 23.07 it asked Intel cards for 220 bytes or more.
+func (t Test) inlinesTooMuch(path Path) bool {
+	isIntel := path.Client.family.RDMAModule == "irdma" || path.Server.family.RDMAModule == "irdma"
+	return isIntel && t.Latency && (t.Operation == Write || t.Operation == Send) && !t.passes("-I", "--inline_size") && t.GPU == nil
 }
 
 // choosesQueuePairs reports whether the number of connections is left to us, in a test that can use several.

@@ -23,6 +23,8 @@ type Node struct {
 	Reached  netip.Addr // where it was found; unset for this machine
 	// MayVanish means that its programs would not fail soon if it went down, so a test must listen for its pulse.
 	MayVanish bool
+	// Tunnel, which may be nil, has one of this machine's TCP ports lead to the same one on the node, until stop is called.
+	Tunnel func(ctx context.Context, port int) (stop func(), err error)
 	// Survey, which may be nil, has the roles that the admin has given the node's ports.
 	Survey *hw.Survey
 	// Device and Port narrow the choice, where they are set.

@@ -63,16 +63,22 @@ func (p Path) Operation() string {
 }
 
 // address is where the client finds the server. The connection manager picks its device by the address,
-// so it must get the device's own; otherwise any will do for the handshake, and ssh has proven one.
+// so it must get the device's own. Otherwise it is only for the handshake, and the rail's own is the one that a firewall is opened for.
 func (p Path) address(byCM bool) netip.Addr {
 	own := p.Server.network.Addr()
-	if p.Server.Port.InfiniBand && !byCM {
-		own = netip.Addr{}
-	} else if !byCM {
+	if !byCM && p.Server.Port.InfiniBand && !p.Client.network.Contains(own) {
+		own = netip.Addr{} // InfiniBand needs no IP address, so the client may have none that leads there
+	}
+	if !byCM {
 		own = cmp.Or(p.handshake, own)
 	}
-	return cmp.Or(own, p.Server.reachedByIPv4(), netip.AddrFrom4([4]byte{127, 0, 0, 1}))
+	return cmp.Or(own, p.Server.reachedByIPv4(), loopback)
 }
+
+var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+
+// Handshake is the address that the client calls to begin a test.
+func (p Path) Handshake() netip.Addr { return p.address(p.Client.device.IWARP) }
 
 // reachedByIPv4 prefers an IPv4 address on the interface that ssh arrived at, since older perftests cannot use IPv6.
 func (n Node) reachedByIPv4() netip.Addr {

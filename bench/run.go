@@ -3,6 +3,7 @@ package bench
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -28,6 +29,20 @@ func (r Result) Headline() Row {
 		return r.Rows[0]
 	}
 	return slices.MaxFunc(r.Rows, func(a, b Row) int { return cmp.Compare(*a.Gbps, *b.Gbps) })
+}
+
+// Stalls words how often a test that gives a reading each second moved nothing, or returns "" if it never stood still.
+func (r Result) Stalls() string {
+	zeros := 0
+	for _, row := range r.Rows {
+		if r.Readings() > 0 && row.Gbps != nil && *row.Gbps == 0 {
+			zeros++
+		}
+	}
+	if zeros == 0 {
+		return ""
+	}
+	return fmt.Sprintf("nothing moved in %d of %d readings", zeros, len(r.Rows))
 }
 
 // Run measures over the path. It hands over the rows so far whenever there is a new one.
@@ -74,6 +89,13 @@ func (t Test) persist(ctx context.Context, path Path, onRows func([]Row)) (Resul
 		}
 		if a.missedFirstMessage(err) && tries < connectionTries {
 			continue
+		}
+		if a.canTunnel(err) {
+			if stop, err := path.Server.Tunnel(ctx, path.tcpPort); err == nil {
+				defer stop()
+				path.handshake = loopback
+				continue
+			}
 		}
 		failure := a.diagnose(err)
 		if known, _ := match(failure.Observed); tries >= known.Tries {

@@ -33,7 +33,7 @@ const (
 type Verdict struct {
 	Grade       Grade   `json:"grade"`
 	CeilingGbps float64 `json:"ceiling_gbps,omitempty"`
-	// Bottleneck is link, slot, errors, numa, mtu, ordering, together or unknown.
+	// Bottleneck is link, slot, errors, stalls, numa, mtu, ordering, together or unknown.
 	Bottleneck string `json:"bottleneck,omitempty"`
 	Summary    string `json:"summary"`
 	Fix        string `json:"fix,omitempty"`
@@ -80,6 +80,10 @@ func (e Errors) Since(before Errors) []string {
 // Judge compares a bandwidth with what the path could carry. risen lists the error counters that rose meanwhile.
 func Judge(result Result, path Path, risen []string) Verdict {
 	row, ceiling := result.Headline(), result.Ceiling(path)
+	if stalls := result.Stalls(); stalls != "" && !path.Software() {
+		return Verdict{Grade: Slow, CeilingGbps: ceiling, Bottleneck: "stalls", Summary: stalls,
+			Fix: "Traffic stops when packets are lost and sent again. Run \"rdma-setup doctor\" on both nodes, and measure again."}
+	}
 	if why := whyUnjudged(result, path, ceiling); why != "" {
 		return Verdict{Grade: Unjudged, CeilingGbps: ceiling, Summary: why}
 	}

@@ -29,7 +29,7 @@ func Adapters(view *host.View) []Adapter { return adaptersAmong(view, view.PCI()
 
 func adaptersAmong(view *host.View, functions []host.PCIFunction) []Adapter {
 	var adapters []Adapter
-	drivers := newKernelDrivers(view)
+	drivers := newKernelDrivers(view, view.KernelRelease())
 	for _, function := range functions {
 		e := entryFor(function.Vendor, function.Device)
 		adapter := Adapter{PCIFunction: function, Unlisted: e == nil}

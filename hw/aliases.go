@@ -10,15 +10,15 @@ import (
 	"rdma-setup/internal/system/release"
 )
 
-// kernelDrivers answers from the running kernel's module tables. They are large, so each is read only when needed.
+// kernelDrivers answers from a kernel's module tables. They are large, so each is read only when needed.
 type kernelDrivers struct {
 	view                    *host.View
 	hasAliases              bool
 	aliases, index, builtIn func() string
 }
 
-func newKernelDrivers(view *host.View) kernelDrivers {
-	dir := view.ModulesDir(view.KernelRelease())
+func newKernelDrivers(view *host.View, kernel string) kernelDrivers {
+	dir := view.ModulesDir(kernel)
 	builtIn := sync.OnceValue(func() string { return view.Text(dir + "/modules.builtin") })
 	return kernelDrivers{
 		view:       view,
@@ -75,6 +75,13 @@ func networkClass(class string) bool { return strings.HasPrefix(class, "02") || 
 // refuse reports whether the kernel certainly has no driver for a card. A built-in driver leaves no alias to judge by.
 func (k kernelDrivers) refuse(function host.PCIFunction, family *Family) bool {
 	return len(k.claimants(function)) == 0 && k.hasAliases && !strings.Contains(k.builtIn(), "/"+family.PCIModule+".ko")
+}
+
+// RefusedBy reports whether an installed kernel certainly has no driver that accepts the adapter.
+func (a Adapter) RefusedBy(view *host.View, kernel string) bool {
+	unbound := a.PCIFunction
+	unbound.Driver = ""
+	return newKernelDrivers(view, kernel).refuse(unbound, a.Family)
 }
 
 // familyIn gives a renamed driver the name that this kernel has it under. Backports outrank the version.

@@ -36,14 +36,13 @@ func readModel(view *host.View, device Device) model {
 }
 
 // topGbps is the most that one port of the model can carry, or 0 if it is not listed.
-func (m model) topGbps() float64 {
+func (m model) topGbps() (top float64) {
 	for speed, ids := range cards().Gbps {
-		if matchesAny(ids, string(m)) {
-			gbps, _ := strconv.ParseFloat(speed, 64)
-			return gbps
+		if gbps, _ := strconv.ParseFloat(speed, 64); matchesAny(ids, string(m)) {
+			top = max(top, gbps)
 		}
 	}
-	return 0
+	return top
 }
 
 // entry is the catalogue's family for the model, or nil.

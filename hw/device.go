@@ -48,7 +48,8 @@ type GID struct {
 
 // DevicePatterns names every file that a survey reads of devices and their interfaces, for a copy made over ssh.
 func DevicePatterns() []string {
-	patterns := []string{"/proc/sys/kernel/hostname", "/proc/net/route", "/sys/module/siw/refcnt", "/sys/class/dmi/id/product_[fn]*"}
+	patterns := []string{"/proc/sys/kernel/hostname", "/proc/net/route", "/sys/module/siw/refcnt", "/sys/class/dmi/id/product_[fn]*",
+		FormerNamesPath}
 	for _, file := range []string{"node_type", "node_desc", "parent", "board_id", "hca_type", "device/uevent", "device/vendor",
 		"device/device", "device/vpd", "device/physfn/uevent", "device/*_link_*", "device/net/*/dev_port", "ports/*/state",
 		"ports/*/phys_state", "ports/*/link_layer", "ports/*/rate", "ports/*/counters/link_downed", "ports/*/gids/*",

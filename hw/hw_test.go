@@ -208,3 +208,17 @@ func FuzzParseLspci(f *testing.F) {
 		}
 	})
 }
+
+func TestModelsThatTheirDriversKnow(t *testing.T) {
+	for id, want := range map[model]float64{"1425:5401": 10, "1425:5410": 40, "1425:54a7": 40} {
+		if got := id.topGbps(); got != want {
+			t.Errorf("%s: got %v Gb/s, want %v", id, got, want)
+		}
+	}
+	for id, isVirtual := range map[model]bool{"15b3:1004": true, "15b3:1005": false, "15b3:1010": false, "14e4:1761": false,
+		"14e4:181b": true, "8086:12d2": false} {
+		if id.entry() == nil || id.virtual() != isVirtual {
+			t.Errorf("%s: known %v, virtual %v, want virtual %v", id, id.entry() != nil, id.virtual(), isVirtual)
+		}
+	}
+}

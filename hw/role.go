@@ -76,9 +76,9 @@ func (s *Survey) Alike(a, b Port) bool {
 	return one.Transport(a) == other.Transport(b) && one.model == other.model && (one.Parent == "") == (other.Parent == "")
 }
 
-// Correct gives a role to the ports that go by a name, as PortsNamed finds them. It reports whether there are any.
+// Correct gives a role to the ports that go by a name, as PortsOnceNamed finds them. It reports whether there are any.
 func (s *Survey) Correct(name string, role Role) bool {
-	ports := s.PortsNamed(name)
+	ports := s.PortsOnceNamed(name)
 	for _, port := range ports {
 		s.roles.corrected[port.Name()] = role
 	}
@@ -150,6 +150,8 @@ func (s *Survey) FabricWorks() bool { return slices.ContainsFunc(s.Rails(), Port
 type roleBook struct {
 	corrected map[string]Role
 	recalled  []string
+	// socketOfName holds the names that ports had at the last set-up.
+	socketOfName map[string]string
 	// placed is by the port's name, or by the address of an adapter without a device. It is nil until it is needed.
 	placed map[string]Placement
 }

@@ -46,7 +46,8 @@ func NewSurvey(view *host.View) *Survey {
 	s := &Survey{
 		View: view, Devices: Devices(view), Software: map[string]*Family{},
 		deviceAt: map[string]Device{}, deviceNamed: map[string]Device{}, adapterOf: map[string]Adapter{}, linkOf: map[string]Link{},
-		gbps: map[string]float64{}, interfaces: newInterfaces(view), roles: &roleBook{corrected: map[string]Role{}},
+		gbps: map[string]float64{}, interfaces: newInterfaces(view),
+		roles: &roleBook{corrected: map[string]Role{}, socketOfName: map[string]string{}},
 	}
 	slices.SortStableFunc(s.Devices, byCard)
 	for _, unit := range view.List("/etc/systemd/system") {

@@ -44,7 +44,7 @@ func (e examination) needs() []need {
 		needs = append(needs, need{feature, spare[family]})
 	}
 	if slices.ContainsFunc(e.Ports(), func(p hw.Port) bool { return p.InfiniBand }) {
-		needs = append(needs, need{Feature: Optional()[slices.IndexFunc(Optional(), func(f Feature) bool { return f.Name == "mad" })]})
+		needs = append(needs, need{Feature: Management()})
 	}
 	return needs
 }
@@ -224,26 +224,5 @@ func (e examination) untrustedModule(ctx context.Context, found *check.Collector
 				return
 			}
 		}
-	}
-}
-
-func (e examination) nextBoot(_ context.Context, found *check.Collector) {
-	running, release := e.KernelRelease(), nextRelease(e.View)
-	if release == running || len(e.Devices)+len(e.running().Added()) == 0 {
-		return
-	}
-	next := read(e.View, release)
-	inUse := slices.Concat(e.neededModules(), e.running().Added(), bootModules(e.View), []string{"mlx_compat"})
-	slices.Sort(inUse)
-	lost := slices.DeleteFunc(slices.Compact(inUse), func(module string) bool {
-		return e.running().Module(module) > Loaded || next.Module(module) != NotBuilt
-	})
-	switch {
-	case len(lost) > 0:
-		found.Add(release, "Before you reboot, run \"rdma-setup reinstall\", which prepares that kernel.",
-			"Kernel %s boots next, and lacks %s.", release, text.List(lost, "and"))
-	case hasInitramfs(e.View, running) && !hasInitramfs(e.View, release):
-		found.Add(release, "Before you reboot, run \"rdma-setup reinstall\", which makes one.",
-			"Kernel %s boots next, and has no initramfs.", release)
 	}
 }

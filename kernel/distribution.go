@@ -23,6 +23,7 @@ type packaging struct {
 	HeadersMeta  string            `toml:"headers_meta"`
 	Source       string            `toml:"source"`
 	SourceAt     string            `toml:"source_at"`
+	SourceTrees  string            `toml:"source_trees"`
 	SourceSeries map[string]string `toml:"source_series"`
 	SourceAdvice string            `toml:"source_advice"`
 	Git          string            `toml:"git"`
@@ -32,6 +33,8 @@ type packaging struct {
 	Curses       string            `toml:"curses"`
 	Signing      []string          `toml:"signing"`
 	Format       Format            `toml:"format"`
+
+	kernel string // the release that the names are filled in for
 }
 
 var packagings = assets.Table[map[string]packaging]("kernel-packages.toml")
@@ -43,6 +46,7 @@ var flavour = lazy.Regexp(`-([a-z][a-z0-9-]*)$|\+(64k|rt|debug)(-\w+)?$`)
 func packagingOf(view *host.View, kernel string) packaging {
 	platform, _ := pkgmgr.PlatformOf(view) // an unknown one has no packages, and can still build from a folder
 	p := pkgmgr.Lookup(platform, *packagings())
+	p.kernel = kernel
 	p.Format, p.Git = cmp.Or(p.Format, Tree), cmp.Or(p.Git, "git")
 	ending := flavour().FindString(kernel)
 	fill := strings.NewReplacer("{release}", kernel, "{series}", release.Parse(kernel).Series(), "{flavour}", strings.TrimLeft(ending, "-+"),
@@ -84,14 +88,45 @@ func (p packaging) headerPackages(ctx context.Context, view *host.View, kernel s
 		now = p.Headers
 	}
 	// A kernel from backports or a hardware-enablement line has a meta package of its own; follow the installed one.
-	later = p.HeadersMeta
+	if line := kernelLineOf(ctx, view, kernel); line != "" {
+		return now, "linux-headers-" + line
+	}
+	return now, p.HeadersMeta
+}
+
+// kernelLineOf names the line of kernels that a Debian-family machine follows, such as amd64 or virtual-hwe-22.04, or returns "".
+func kernelLineOf(ctx context.Context, view *host.View, kernel string) string {
 	for name, entry := range installedPackages(ctx, view) {
-		if strings.HasPrefix(name, "linux-image-") && entry.Present() &&
-			slices.ContainsFunc(entry.Needs, func(need []string) bool { return need[0] == "linux-image-"+kernel }) {
-			later = strings.Replace(name, "image", "headers", 1)
+		line, isImage := strings.CutPrefix(name, "linux-image-")
+		if isImage && entry.Present() && slices.ContainsFunc(entry.Needs, func(need []string) bool { return need[0] == "linux-image-"+kernel }) {
+			return line
 		}
 	}
-	return now, later
+	return ""
+}
+
+// PlanExtraModules installs the package that ExtraModules names. On Ubuntu that serves one kernel only, so it also installs
+// the meta package that brings the next one's, unless that would bring a new kernel now.
+func (k *Kernel) PlanExtraModules(ctx context.Context, view *host.View, supply change.Supply, name string) ([]change.Action, error) {
+	alone, err := supply.Ensure(ctx, view, []string{name})
+	if err != nil || !strings.HasPrefix(name, "linux-modules-extra-") {
+		return alone, err
+	}
+	line := cmp.Or(kernelLineOf(ctx, view, k.Release), strings.TrimPrefix(flavour().FindString(k.Release), "-"))
+	meta := "linux-modules-extra-" + line
+	if rest, isGeneric := strings.CutPrefix(strings.Replace(line, "virtual", "generic", 1), "generic"); isGeneric {
+		meta = "linux-image-extra-virtual" + rest
+	}
+	offered := supply.Available(ctx, view, []string{name, meta})
+	both, err := supply.Ensure(ctx, view, []string{name, meta})
+	bringsKernel := slices.ContainsFunc(both, func(a change.Action) bool { return a.Carries(change.RiskNewKernel) })
+	if err == nil && !bringsKernel && (offered == nil || offered[meta] != "") {
+		return both, nil
+	}
+	if last := len(alone) - 1; last >= 0 && bringsKernel {
+		alone[last].Details = append(alone[last].Details, "This serves only kernel "+k.Release+". With your next upgrade, install "+meta+" too.")
+	}
+	return alone, nil
 }
 
 // ensureWithHeaders plans the install of some packages and of a kernel's headers.

@@ -50,6 +50,9 @@ func (k *Kernel) PlanDrivers(
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot get what a driver build needs: %w", err)
 	}
+	if last := len(actions) - 1; last >= 0 && p.SourceTrees != "" && slices.Contains(source.packages, p.Source) {
+		actions[last].Replan = true // which folder has the code is known only once it is there
+	}
 	if source.IsRemote() || source.Checksum() != "" {
 		clone := workshop.New(workshop.DefaultBase(), "linux", source.Stamp(view))
 		actions, source.Source = append(actions, clone.Fetch(view, source.Source)...), workshop.Source(clone.Tree())

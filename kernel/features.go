@@ -41,6 +41,31 @@ func Required(families []*hw.Family) []Feature {
 	return features
 }
 
+// Management is the feature without which neither a subnet manager nor the diagnostics can run on InfiniBand.
+func Management() Feature { return FeatureNamed("mad") }
+
+// Recommended lists the optional features that a kernel should have if it is built for adapters of the given families.
+func (c *Config) Recommended(families []*hw.Family) []Feature {
+	infiniBand := slices.ContainsFunc(families, func(f *hw.Family) bool { return slices.Contains(f.Transports, hw.InfiniBand) })
+	return slices.DeleteFunc(Optional(), func(f Feature) bool {
+		return !f.Recommended || f.InfiniBand && !infiniBand || !f.Suits(families) || !c.Has(f)
+	})
+}
+
+// Is reports whether two features are the same one.
+func (f Feature) Is(other Feature) bool { return f.Name == other.Name }
+
+// Union adds to some features those of the others that they lack.
+func Union(features, others []Feature) []Feature {
+	all := slices.Clone(features)
+	for _, other := range others {
+		if !slices.ContainsFunc(all, other.Is) {
+			all = append(all, other)
+		}
+	}
+	return all
+}
+
 // Optional lists the features that an admin can choose.
 func Optional() []Feature {
 	return slices.DeleteFunc(slices.Clone(table().Features), func(f Feature) bool { return f.Purpose == "" })

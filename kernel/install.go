@@ -52,7 +52,7 @@ func OpenImage(ctx context.Context, view *host.View, name string) (Image, error)
 }
 
 // Installed reports whether a kernel of this release is on the machine.
-func Installed(view *host.View, release string) bool { return view.Exists("/boot/vmlinuz-" + release) }
+func Installed(view *host.View, release string) bool { return imageOf(view, release) != "" }
 
 // PlanInstall plans the image's install beside the running kernel, which stays the default.
 // A release that is already installed is never written over.

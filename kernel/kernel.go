@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"path"
+	"strconv"
 	"strings"
 
 	"rdma-setup/internal/system/host"
@@ -15,21 +16,25 @@ type Kernel struct {
 	files   map[string]string // by module name, relative to the modules folder
 	builtIn map[string]bool
 	loaded  map[string]bool
+	busy    map[string]bool // loaded, and held by something such as a mount
 }
 
 // Running reads the kernel that is running.
 func Running(view *host.View) *Kernel {
 	k := read(view, view.KernelRelease())
 	for line := range strings.Lines(view.Text("/proc/modules")) {
-		name, _, _ := strings.Cut(line, " ")
-		k.loaded[name] = true
+		// A line has the module's name, its size, and how often it is held.
+		fields := append(strings.Fields(line), "", "", "")
+		holders, _ := strconv.Atoi(fields[2])
+		k.loaded[fields[0]], k.busy[fields[0]] = true, holders > 0
 	}
 	return k
 }
 
 // read reads an installed kernel's files.
 func read(view *host.View, release string) *Kernel {
-	k := &Kernel{Release: release, files: map[string]string{}, builtIn: map[string]bool{}, loaded: map[string]bool{}}
+	k := &Kernel{Release: release, files: map[string]string{}, builtIn: map[string]bool{}, loaded: map[string]bool{},
+		busy: map[string]bool{}}
 	k.Config = findConfig(view, k.Release)
 	dir := view.ModulesDir(k.Release)
 	for line := range strings.Lines(view.Text(dir + "/modules.dep")) {

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -12,17 +13,42 @@ import (
 	"rdma-setup/internal/system/lazy"
 )
 
-// installedReleases lists the kernels in /boot, oldest first.
+// installedReleases lists the kernels that can be booted, oldest first.
 func installedReleases(view *host.View) []string {
-	var releases []string
+	var names []string
 	for _, image := range view.Glob("/boot/vmlinuz-*") {
-		name := strings.TrimPrefix(path.Base(image), "vmlinuz-")
-		if releaseName().MatchString(name) && !strings.Contains(name, "rescue") && !strings.HasSuffix(name, ".old") {
-			releases = append(releases, name)
+		names = append(names, strings.TrimPrefix(path.Base(image), "vmlinuz-"))
+	}
+	releases := slices.DeleteFunc(slices.Concat(names, view.List("/lib/modules"), view.List("/usr/lib/modules")), func(name string) bool {
+		return !releaseName().MatchString(name) || strings.Contains(name, "rescue") || strings.HasSuffix(name, ".old")
+	})
+	slices.Sort(releases)
+	releases = slices.DeleteFunc(slices.Compact(releases), func(release string) bool { return !Installed(view, release) })
+	slices.SortStableFunc(releases, func(a, b string) int { return slices.Compare(numbersIn(a), numbersIn(b)) })
+	return releases
+}
+
+// imagePatterns are the places of a kernel's image, with %s for its release. The first is the usual one.
+var imagePatterns = []string{
+	"/boot/vmlinuz-%s",
+	"/boot/kernel-%s", "/boot/kernel-genkernel-*-%s", // Gentoo
+	"/boot/Image-%s", "/boot/zImage-%s", "/boot/vmlinux-%s", "/boot/image-%s", // arm64, arm, POWER and s390
+	"/boot/*/%s/linux", "/boot/efi/*/%s/linux", "/efi/*/%s/linux", // systemd's kernel-install
+	"/boot/EFI/Linux/*%s.efi", "/boot/efi/EFI/Linux/*%s.efi", "/efi/EFI/Linux/*%s.efi", // unified images
+	"/usr/lib/modules/%s/vmlinuz", // Arch, whose copy in /boot has no release in its name
+}
+
+// imageOf is the file that a kernel boots from, or "". Modules can outlast their kernel, so their folder proves nothing.
+func imageOf(view *host.View, release string) string {
+	if !releaseName().MatchString(release) {
+		return ""
+	}
+	for _, pattern := range imagePatterns {
+		if found := view.Glob(fmt.Sprintf(pattern, release)); len(found) > 0 {
+			return found[0]
 		}
 	}
-	slices.SortFunc(releases, func(a, b string) int { return slices.Compare(numbersIn(a), numbersIn(b)) })
-	return releases
+	return ""
 }
 
 var digits = lazy.Regexp(`\d+`)

@@ -121,8 +121,12 @@ var faults = map[string]steptest.Fault{
 	"network.shared-subnet": {Add: steptest.RoCE + secondRoCE},
 	"network.gid-table-full": {Add: steptest.RoCE +
 		"PORT/gids/2: fe80::2;PORT/gids/3: fe80::3;PORT/gids/4: fe80::4;PORT/gids/5: fe80::5;PORT/gids/6: fe80::6;PORT/gids/7: fe80::7"},
-	"network.small-mtu":  {Add: strings.Replace(steptest.RoCE, "9000", "1500", 1)},
-	"network.pfc-off":    {Add: steptest.RoCE, Program: "dcb", Prints: "prio-pfc 0:off 3:off"},
+	"network.small-mtu": {Add: strings.Replace(steptest.RoCE, "9000", "1500", 1)},
+	"network.pfc-off":   {Add: steptest.RoCE, Program: "dcb", Prints: "prio-pfc 0:off 3:off"},
+	"network.mode-not-kept": {Add: "CARD/net/ib0/dev_port: 0;/sys/class/net/ib0/mode: connected;/sys/class/net/ib0/mtu: 65520;" +
+		"/etc/netplan/90-rdma-setup-ib0.yaml: infiniband-mode: connected"},
+	"network.mtu-capped": {Add: "CARD/net/ib0/dev_port: 0;/sys/class/net/ib0/mode: datagram;/sys/class/net/ib0/mtu: 2044;" +
+		`/etc/netplan/90-rdma-setup-ib0.yaml: mtu: 4092;/var/lib/rdma-setup/state.json: {"version": 2, "answers": {"network.mtu": ["4092"]}}`},
 	"network.ipoib-mode": {Add: "CARD/net/ib0/dev_port: 0;/sys/class/net/ib0/mode: connected;/sys/class/net/ib0/mtu: 2044"},
 
 	"subnet.vf-not-served":       {Add: "CARD/physfn -> ../0000:03:00.0;DEV/node_guid: 0000:0000:0000:0000;PORT/state: 1: DOWN"},

@@ -5,7 +5,9 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -58,6 +60,28 @@ func TestAReleasesJournalIsUndoneInFull(t *testing.T) {
 	})
 }
 
+// storedState is state.json in any of its formats, read without the product's own code.
+type storedState struct {
+	Answers map[string][]string
+	Records map[string]any
+	// The first format has these in place of records.
+	Baseline map[string]string
+	Worked   map[string]any
+}
+
+// inPresentFormat spells the first format's fields as the records that they have become.
+func (s storedState) inPresentFormat() storedState {
+	if s.Records != nil {
+		return s
+	}
+	var readings []any
+	for _, key := range slices.Sorted(maps.Keys(s.Baseline)) {
+		property, subject, _ := strings.Cut(strings.TrimPrefix(key, "the "), " of ")
+		readings = append(readings, map[string]any{"property": property, "subject": subject, "value": s.Baseline[key]})
+	}
+	return storedState{Answers: s.Answers, Records: map[string]any{"baseline": readings, "worked": s.Worked}}
+}
+
 func TestAReleasesStateIsKeptWhole(t *testing.T) {
 	storedtest.Each(t, func(t *testing.T, read func(string) []byte) {
 		m := holding(t, steptest.Fault{}.Machine(t), "state.json", read("state.json"))
@@ -65,30 +89,23 @@ func TestAReleasesStateIsKeptWhole(t *testing.T) {
 		if err != nil || migrated.Store(m.Machine) != nil {
 			t.Fatal(err)
 		}
-		old := decode[struct {
-			Answers  map[string][]string
-			Baseline map[string]string
-			Worked   map[string]any
-		}](t, read("state.json"))
-		now, _ := state.Load(m.View)
-		if !reflect.DeepEqual(old.Answers, map[string][]string(now.Answers)) {
-			t.Error(now.Answers)
-		}
-		if worked := decode[map[string]any](t, now.Records["worked"]); !reflect.DeepEqual(old.Worked, worked) {
-			t.Error(worked)
+		old := decode[storedState](t, read("state.json")).inPresentFormat()
+		if now := decode[storedState](t, []byte(m.Text(state.Path))); !reflect.DeepEqual(now, old) {
+			t.Errorf("got %+v, want %+v", now, old)
 		}
 		// This machine has none of the stored ports, so doctor names every value that was noted of them.
 		findings := steps.Diagnose(t.Context(), hw.NewSurvey(m.View), nil)
-		for what, value := range old.Baseline {
-			named := func(f step.Finding) bool { return strings.Contains(f.Observed, what+" has gone from "+value) }
-			if value != "" && !slices.ContainsFunc(findings, named) {
-				t.Errorf("%s is lost: %+v", what, findings)
+		for _, item := range old.Records["baseline"].([]any) {
+			was := item.(map[string]any)
+			words := fmt.Sprint(was["subject"], " has gone from ", was["value"])
+			if was["value"] != "" && !slices.ContainsFunc(findings, func(f step.Finding) bool { return strings.Contains(f.Observed, words) }) {
+				t.Errorf("no finding says %q: %+v", words, findings)
 			}
 		}
 		front := &steptest.User{Replies: map[string]any{"The kernel has changed": steps.ErrQuit}}
 		steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: front})
-		if !front.Saw(old.Worked["kernel"].(string)) {
-			t.Errorf("%+v", front.Seen)
+		if kernel := old.Records["worked"].(map[string]any)["kernel"].(string); !front.Saw(kernel) {
+			t.Errorf("no screen names %s: %+v", kernel, front.Seen)
 		}
 	})
 }

@@ -55,12 +55,16 @@ func (t theme) charts(charts []step.Chart, width, height int) []string {
 func (t theme) chart(chart step.Chart, width, height int) []string {
 	draw := map[step.Shape]func(step.Chart, int, int) *plot{step.Timeline: t.timeline, step.Histogram: t.histogram, step.Curve: t.curve}
 	p := draw[chart.Shape](chart, max(width-margin, 4), height-3)
+	unit, factor := text.UnitOf(typical(chart), chart.Unit)
+	if chart.Shape == step.Histogram {
+		factor = 1 // its axis counts messages
+	}
 	ceilingRow := -1
 	if chart.Ceiling > 0 {
 		ceilingRow = min(int(chart.Ceiling/p.top*float64(len(p.cells))), len(p.cells)-1)
-		p.aside = strings.TrimSpace(p.aside + "  ┄ ceiling " + text.Figure(chart.Ceiling))
+		p.aside = strings.TrimSpace(p.aside + "  ┄ ceiling " + text.Figure(chart.Ceiling*factor))
 	}
-	title := clip(chart.Title+", "+chart.Unit, width)
+	title := clip(chart.Title+", "+unit, width)
 	if ansi.StringWidth(title+p.aside) < width {
 		title = spread(title, t.faint.Render(p.aside), min(max(margin+len(p.base), ansi.StringWidth(title+p.aside)+2), width))
 	}
@@ -68,7 +72,7 @@ func (t theme) chart(chart step.Chart, width, height int) []string {
 	for row, cells := range slices.Backward(p.cells) {
 		axis, drawn := fmt.Sprintf("%*s │", axisWidth, ""), t.accent.Render(string(cells))
 		if row == len(p.cells)-1 && p.top > 0 {
-			axis = fmt.Sprintf("%*s ┤", axisWidth, axisFigure(p.top))
+			axis = fmt.Sprintf("%*s ┤", axisWidth, axisFigure(p.top*factor))
 		} else if row == len(p.cells)-2 && chart.Shape == step.Histogram {
 			axis = fmt.Sprintf("%*s │", axisWidth, "msgs")
 		}
@@ -83,6 +87,20 @@ func (t theme) chart(chart step.Chart, width, height int) []string {
 	}
 	return append(lines, t.faint.Render(fmt.Sprintf("%*s └%s", axisWidth, "0", string(p.base))),
 		strings.Repeat(" ", margin)+t.faint.Render(string(p.labels)))
+}
+
+// typical is the figure that is given beneath a chart, whose unit its axis takes: a curve's best, and otherwise the median.
+func typical(chart step.Chart) float64 {
+	sorted := slices.Sorted(slices.Values(chart.Samples))
+	switch {
+	case len(sorted) == 0:
+		return 0
+	case chart.Shape == step.Curve && chart.Unit == "µs":
+		return sorted[0]
+	case chart.Shape == step.Curve:
+		return sorted[len(sorted)-1]
+	}
+	return sorted[(len(sorted)-1)/2]
 }
 
 func axisFigure(value float64) string {

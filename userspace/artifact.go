@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"rdma-setup/internal/system/change"
@@ -39,9 +40,18 @@ func InstalledID(view *host.View, project string) string {
 	return ""
 }
 
-// Runtime names the distribution's packages that the artifact needs.
+// Runtime names the distribution's packages that the artifact needs, also to be unpacked.
 func (a Artifact) Runtime(platform pkgmgr.Platform) []string {
-	return pkgmgr.Lookup(platform, projectNamed(a.Project()).Runtime)
+	packages := pkgmgr.Lookup(platform, projectNamed(a.Project()).Runtime)
+	if path.Ext(string(a)) == ".gz" {
+		return slices.Concat(packages, archivers(platform))
+	}
+	return packages
+}
+
+// archivers names what packs and unpacks a source or a build, on the platforms whose minimal install lacks it.
+func archivers(platform pkgmgr.Platform) []string {
+	return pkgmgr.Lookup(platform, map[string][]string{"el": {"tar", "gzip"}, "suse": {"tar", "gzip"}})
 }
 
 // PlanInstall plans the artifact's install, unless a build of its project is there already.
@@ -79,8 +89,8 @@ func PlanSystemWide(view *host.View) []change.Action {
 		ldconfig := change.Run("Update the list of libraries", "ldconfig")
 		actions = []change.Action{ldconfig.UndoneBy(ldconfig), actions[0], ldconfig}
 	}
-	return append(actions, change.EnsureFile(view, "Put the built tools first on PATH, from the next login", "/etc/profile.d/rdma-setup.sh",
-		note+"PATH="+host.Prefix+"/sbin:"+host.Prefix+"/bin:$PATH\n")...)
+	return append(actions, change.EnsureFile(view, "Put the built tools first on PATH, from the next login",
+		"/etc/profile.d/rdma-setup-path.sh", note+"PATH="+host.Prefix+"/sbin:"+host.Prefix+"/bin:$PATH\n")...)
 }
 
 // InstalledArtifact finds, under the folder of builds, the file from which a project was installed. It may be gone.

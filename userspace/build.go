@@ -93,7 +93,7 @@ func (b *Build) SourceRPM() string {
 
 // Tools names the packages that the build needs.
 func (b *Build) Tools() []string {
-	tools := pkgmgr.Lookup(b.platform, b.Project.Tools)
+	tools := slices.Concat(pkgmgr.Lookup(b.platform, b.Project.Tools), archivers(b.platform))
 	if !b.CMake {
 		tools = slices.Concat(pkgmgr.Lookup(b.platform, projectNamed("autotools").Tools), tools)
 	}

@@ -8,7 +8,6 @@ network:
 {{end}}{{if .UsesDHCP}}      dhcp4: true
       dhcp4-overrides: {use-routes: false, use-dns: false}
 {{end}}{{if .MTU}}      mtu: {{.MTU}}
-{{end}}{{if .Mode}}      infiniband-mode: {{.Mode}}
 {{end}}{{if .Table}}      routes: [{to: {{.Source.Masked}}, scope: link, from: {{.Source.Addr}}, table: {{.Table}}}]
       routing-policy: [{from: {{.Source.Addr}}, table: {{.Table}}, priority: {{.Table}}}]
 {{end -}}

@@ -9,6 +9,8 @@ disks() {
 start() {
 	modprobe -a $modules
 	[ -z "$(hosts)" ] || return 0
+	# An adapter's device is found by its place, since udev may have renamed it.
+	[ -z "$card" ] || device=$(ls "/sys/bus/pci/devices/$card/infiniband" | head -n 1)
 	target=id_ext=$guid,ioc_guid=$guid,dest=$server:$port
 	# On InfiniBand, srp_daemon finds any vendor's target, and the route to it.
 	[ "$link" != InfiniBand ] || target=$(srp_daemon -o -c -i "$device" -p "$device_port" | grep -m 1 "ioc_guid=$guid") ||

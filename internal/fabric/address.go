@@ -114,9 +114,8 @@ func (n Neighbourhood) Suggest(layout Layout, rails int) string {
 
 // HasOwnAddress reports whether rdma-setup has given an interface the address that it has.
 func HasOwnAddress(view *host.View, link hw.Interface) bool {
-	profile := view.Text("/etc/NetworkManager/system-connections/rdma-setup-" + link.Name + ".nmconnection")
 	address := link.Address().String()
-	return slices.Contains(ownWords(view, link.Name), address) || strings.Contains(profile, "="+address)
+	return slices.Contains(ownWords(view, link.Name), address) || strings.Contains(ownProfile(view, link.Name), "="+address)
 }
 
 // CheckUnused asks the network whether another machine has the address. Without arping, or root, that stays unknown.

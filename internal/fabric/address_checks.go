@@ -123,17 +123,6 @@ func AddressChecks(s, peer *hw.Survey) []check.Check {
 					"%s has no priority flow control.", link.Name)
 			}
 		}),
-	}, {
-		Code: "network.ipoib-mode", Severity: check.Info,
-		Why: "Connected mode pays only with a large MTU.",
-		Look: func(_ context.Context, found *check.Collector) {
-			for _, link := range s.Links {
-				if link.Mode == "connected" && link.MTU > 0 && link.MTU <= 4092 {
-					found.Add(link.Name, "Set mtu = \"65520\" under [network], or use datagram mode.",
-						"%s is in connected mode with an MTU of only %d.", link.Name, link.MTU)
-				}
-			}
-		},
 	}}
 }
 

@@ -18,6 +18,8 @@ type Topology struct {
 	Switches, Nodes map[uint64]string
 	// Narrow links have lost lanes, and Slow ones run below the speed of most.
 	Narrow, Slow []string
+	// NeverManaged means that the sweep was whole, and that no port has an address from a manager.
+	NeverManaged bool
 }
 
 // Subnet is a swept subnet, with this node's ports on it.
@@ -44,12 +46,13 @@ func Subnets(ctx context.Context, view *host.View, ports []hw.Port) []Subnet {
 
 // discover walks the subnet with ibnetdiscover, which needs root but no manager.
 func discover(ctx context.Context, view *host.View, port hw.Port) Topology {
-	output, _ := view.Query(ctx, "ibnetdiscover", "--ports", "--Ca", port.Device, "--Port", strconv.Itoa(port.Number))
+	output, sweepErr := view.Query(ctx, "ibnetdiscover", "--ports", "--Ca", port.Device, "--Port", strconv.Itoa(port.Number))
 	t := Topology{Switches: map[uint64]string{}, Nodes: map[uint64]string{}}
 	m, err := topology.Parse([]byte(output))
 	if err != nil {
 		return t
 	}
+	t.NeverManaged = sweepErr == nil && len(m.Links) > 0 && !strings.Contains(output, "ibwarn") && !hasAssignedLID(output)
 	for _, node := range m.Nodes {
 		if node.Kind == topology.Switch {
 			t.Switches[ParseGUID(node.GUID)] = node.Name
@@ -66,6 +69,15 @@ func discover(ctx context.Context, view *host.View, port hw.Port) Topology {
 		}
 	}
 	return t
+}
+
+var listedLID = lazy.Regexp(`(?m)^(?:CA|SW|RT) +(\d+) `)
+
+// hasAssignedLID reads the output of "ibnetdiscover --ports". Until a port is given a LID, it reports 0 or, on newer cards, 65535.
+func hasAssignedLID(listing string) bool {
+	return slices.ContainsFunc(listedLID().FindAllStringSubmatch(listing, -1), func(match []string) bool {
+		return match[1] != "0" && match[1] != "65535"
+	})
 }
 
 // ParseGUID reads a GUID with or without its 0x and leading zeros. One that cannot be read is 0.

@@ -50,6 +50,17 @@ func Blocked(ctx context.Context, s *hw.Survey) []Hole {
 	return Shut(ctx, s.View, needed)
 }
 
+// WouldBlock reports whether the firewall will keep a test out once the interfaces have their new addresses.
+func WouldBlock(ctx context.Context, view *host.View, all []Settings) bool {
+	var needed []Hole
+	for _, s := range all {
+		if s.Source().IsValid() {
+			needed = append(needed, Hole{Link: s.Link.Name, Network: s.Source().Masked(), Protocol: "tcp", Port: perftestPort})
+		}
+	}
+	return len(Shut(ctx, view, needed)) > 0
+}
+
 // FirewallQueries are the programs with which the firewall is read.
 func FirewallQueries() []host.Query {
 	return []host.Query{

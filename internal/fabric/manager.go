@@ -53,6 +53,10 @@ func AskManager(ctx context.Context, view *host.View, port hw.Port, lid ...strin
 	case strings.Contains(output, "failed: query"):
 		return Manager{Presence: Absent, Detail: "no manager answers"}
 	case strings.Contains(output, "Failed to open"):
+		if blank := portWithoutGUID(view); blank != "" {
+			return Manager{Presence: Unknown, Detail: "unknown: " + blank + " has no GUID, which stops the sminfo of rdma-core 56 and 57 " +
+				"on every port; give it one"}
+		}
 		return Manager{Presence: Unknown, Detail: "unknown: sminfo may not open the port (it needs root and ib_umad)"}
 	case err != nil:
 		return Manager{Presence: Unknown, Detail: "unknown: " + err.Error()}
@@ -60,11 +64,27 @@ func AskManager(ctx context.Context, view *host.View, port hw.Port, lid ...strin
 	return Manager{Presence: Unknown, Detail: "unknown: sminfo's answer was not understood"}
 }
 
+// portWithoutGUID names an InfiniBand port that has none, such as a new virtual function, or returns "".
+// libibumad's umad_get_smi_gsi_pairs gave up at such a port until rdma-core 58.
+func portWithoutGUID(view *host.View) string {
+	for _, device := range hw.Devices(view) {
+		for _, port := range device.Ports {
+			if port.InfiniBand && (len(port.GIDs) == 0 || ParseGUID(port.GUID()) == 0) {
+				return port.String()
+			}
+		}
+	}
+	return ""
+}
+
 // askAdministrator asks the part of a manager that answers programs. sminfo gets no reply from a manager that is
 // protected by a key, or through some virtual functions, and a second manager must not be started beside such a one.
 func askAdministrator(ctx context.Context, view *host.View, port hw.Port) Manager {
 	output, err := view.Query(ctx, "saquery", "--Ca", port.Device, "--Port", strconv.Itoa(port.Number), "ClassPortInfo")
 	switch {
+	// Where no manager listens any more, the kernel of the former master replies that the request is not supported.
+	case strings.Contains(output, "Query result returned 0x000c"):
+		return Manager{Presence: Absent, Detail: "no manager answers"}
 	case err == nil && strings.Contains(output, "ClassPortInfo") || strings.Contains(output, "Query result returned"):
 		return Manager{Presence: Present, Discreet: true}
 	case strings.Contains(output, "Query SA failed") || strings.Contains(output, "No SM/SA found"):

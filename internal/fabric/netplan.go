@@ -90,18 +90,17 @@ func netplanSection(link hw.Interface) string {
 }
 
 func netplan(_ context.Context, view *host.View, s Settings) (owned, error) {
-	rest, rule := s.leaveModeToUdev(view)
 	content := assets.Render("netplan.yaml", struct {
 		Settings
 		Section string
-	}{rest, netplanSection(s.Link)})
+	}{s, netplanSection(s.Link)})
 	write := change.EnsureFile(view, keepSummary+"netplan", netplanFile(s.Link.Name), content)
 	for i := range write {
 		write[i].Mode = 0o600 // netplan warns of any other
 	}
 	// "netplan apply" would restart every interface.
 	generate := change.Run("Have netplan read its files", "netplan", "generate").AndThen("networkctl", "reload")
-	return owned{slices.Concat(rule, write, s.now(view), s.routeAgain(write)), &generate}, nil
+	return owned{slices.Concat(s.planModeRule(view), write, s.now(view), s.routeAgain(write)), &generate}, nil
 }
 
 // netplanTrial has netplan read a copy of its files in a folder of its own, with the files added that the arguments

@@ -13,8 +13,6 @@ import (
 	"rdma-setup/assets"
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
-	"rdma-setup/internal/system/release"
 )
 
 const (
@@ -34,34 +32,6 @@ func networkFileOf(view *host.View, link string) string {
 		return "/run/systemd/network/10-netplan-" + id + ".network"
 	}
 	return ""
-}
-
-func modeRuleFile(link string) string { return "/etc/udev/rules.d/90-rdma-setup-" + link + ".rules" }
-
-var systemdLibrary = lazy.Regexp(`libsystemd-shared-(\d+)`)
-
-// networkdSetsMode reports whether systemd-networkd knows IPoIB's mode, as it does from version 250.
-// A copy of a machine has no libraries to tell by, and there the release decides.
-func networkdSetsMode(view *host.View) bool {
-	const library = "/systemd/libsystemd-shared-*"
-	files := slices.Concat(view.Glob("/usr/lib*"+library), view.Glob("/usr/lib/*-linux-*"+library), view.Glob("/lib"+library))
-	if found := systemdLibrary().FindStringSubmatch(strings.Join(files, " ")); found != nil {
-		return release.Parse(found[1])[0] >= 250
-	}
-	distribution := view.Distribution()
-	since := map[string]string{"ubuntu": "22.10", "debian": "12"}[distribution.ID]
-	return release.Span{Since: since}.Holds(release.Parse(distribution.Version))
-}
-
-// leaveModeToUdev has udev set IPoIB's mode where systemd-networkd cannot. It returns the settings that remain.
-func (s Settings) leaveModeToUdev(view *host.View) (Settings, []change.Action) {
-	if s.Mode == "" || networkdSetsMode(view) && !view.Exists(modeRuleFile(s.Link.Name)) {
-		return s, nil
-	}
-	rule := change.EnsureFile(view, "Set the mode at every boot, through udev", modeRuleFile(s.Link.Name),
-		assets.Render("ipoib-mode.rules", s))
-	s.Mode = ""
-	return s, rule
 }
 
 // networkFiles names our file for an interface that had none, and our copy of the one that it had.
@@ -93,10 +63,9 @@ func networkd(_ context.Context, view *host.View, s Settings) (owned, error) {
 	if err != nil {
 		return owned{}, err
 	}
-	rest, rule := s.leaveModeToUdev(view)
-	write := change.EnsureFile(view, keepSummary+"systemd-networkd", file, string(start)+ownPart+assets.Render("link.network", rest))
+	write := change.EnsureFile(view, keepSummary+"systemd-networkd", file, string(start)+ownPart+assets.Render("link.network", s))
 	reload := change.Run("Have systemd-networkd read its files", "networkctl", "reload")
-	return owned{slices.Concat(rule, write, s.now(view), s.routeAgain(write)), &reload}, nil
+	return owned{slices.Concat(s.planModeRule(view), write, s.now(view), s.routeAgain(write)), &reload}, nil
 }
 
 // adminsSections reads a .network file and its drop-ins. It leaves out [Match], and what we have added.

@@ -16,6 +16,11 @@ import (
 // nmHighestPriority outranks the profiles of cloud-init (120) and of installers, which come back at every boot.
 const nmHighestPriority = "999"
 
+// ownProfile is the text of the profile that an earlier run has made for an interface, or "".
+func ownProfile(view *host.View, link string) string {
+	return view.Text("/etc/NetworkManager/system-connections/rdma-setup-" + link + ".nmconnection")
+}
+
 func nmField(ctx context.Context, view *host.View, link, field string) string {
 	output, _ := view.Query(ctx, "nmcli", "--get-values", "GENERAL."+field, "device", "show", link)
 	return strings.TrimSpace(output)

@@ -60,7 +60,7 @@ func PlanManager(
 		}
 		actions = slices.Concat(install,
 			set("Name opensm's ports", "/etc/default/opensm", [2]string{"PORTS", strings.Join(guids, " ")}),
-			setLines(view, "Set its priority", confFile, " ", "sm_priority "+rank), startService(view))
+			setLines(view, "Set its priority", confFile, " ", "sm_priority "+rank), planRetries(view), startService(view))
 	case platform.Is("el") && !needsOwnUnit:
 		actions = slices.Concat(install,
 			set(name, "/etc/sysconfig/opensm", [2]string{"GUIDS", strings.Join(guids, " ")}, [2]string{"PRIORITY", rank}),
@@ -84,6 +84,7 @@ func PlanManager(
 		change.Risk{Name: RiskStartManager, Warning: "This node may take charge of the InfiniBand network, " +
 			"and give every port on it an address. It does so if no other manager answers, or none that outranks it. " +
 			"A change of manager can disturb running jobs."})
+	actions[len(actions)-1].Lasting = "Undo leaves opensm's logs in /var/log, and its list of addresses in /var/cache/opensm."
 	if speed := tooFastForOpenSM(ports); speed != "" && !needsOwnUnit {
 		actions[risky].Details = append(actions[risky].Details, "This is an "+speed+" fabric. "+unsuitableManager)
 	}
@@ -100,28 +101,4 @@ func tooFastForOpenSM(ports []hw.Port) string {
 		}
 	}
 	return ""
-}
-
-func startUnit(view *host.View, unit string) []change.Action {
-	var actions []change.Action
-	if len(view.Glob(unitDir+"*.wants/"+unit)) == 0 {
-		actions = append(actions, change.Run("Start opensm at every boot", "systemctl", "enable", unit).
-			UndoneBy(change.Run("Stop starting opensm at boot", "systemctl", "disable", unit)))
-	}
-	return append(actions, change.Run("Start opensm now", "systemctl", "restart", unit).
-		UndoneBy(change.Run("Stop opensm", "systemctl", "stop", unit)))
-}
-
-// startService starts the distribution's own service.
-func startService(view *host.View) []change.Action {
-	if view.HasSystemd() {
-		return startUnit(view, "opensm.service")
-	}
-	var actions []change.Action
-	if view.LinkName("/etc/runlevels/default/opensm") == "" {
-		actions = append(actions, change.Run("Start opensm at every boot", "rc-update", "add", "opensm", "default").
-			UndoneBy(change.Run("Stop starting opensm at boot", "rc-update", "del", "opensm", "default")))
-	}
-	return append(actions, change.Run("Start opensm now", "rc-service", "opensm", "restart").
-		UndoneBy(change.Run("Stop opensm", "rc-service", "opensm", "stop")))
 }

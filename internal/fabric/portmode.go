@@ -1,11 +1,11 @@
 package fabric
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"rdma-setup/assets"
 	"rdma-setup/hw"
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/host"
@@ -64,6 +64,11 @@ func configuredMode(view *host.View, adapter hw.Adapter, port hw.Port) Mode {
 		}
 	}
 	for _, mode := range []Mode{InfiniBand, Ethernet} {
+		if strings.Contains(view.Text(mlx4RuleFile(adapter)), mode.mlx4Command(port)) {
+			return mode
+		}
+	}
+	for _, mode := range []Mode{InfiniBand, Ethernet} {
 		if port.Number >= 1 && port.Number <= len(settings) && slices.Contains([]string{mode.word(), mode.number()}, settings[port.Number-1]) {
 			return mode
 		}
@@ -79,7 +84,6 @@ func writeSysfs(summary, file, value string) change.Action {
 // PlanPortMode plans those of the wanted ports that are dual-mode into one mode. It reports whether mlx5 firmware
 // is changed, which needs mstconfig and takes effect only after a reboot.
 func PlanPortMode(s *hw.Survey, wanted []hw.Port, mode Mode) (actions []change.Action, firmware bool) {
-	mlx4 := false
 	for _, adapter := range s.Adapters {
 		device, _ := s.DeviceOf(adapter)
 		ports := portsToSwitch(s, device, wanted)
@@ -95,7 +99,7 @@ func PlanPortMode(s *hw.Survey, wanted []hw.Port, mode Mode) (actions []change.A
 			var action change.Action
 			if adapter.Family.RDMAModule == "mlx4_ib" {
 				file := fmt.Sprintf("%s/%s/mlx4_port%d", host.PCIDevices, adapter.Address, port.Number)
-				action, mlx4 = writeSysfs(summary, file, mode.word()).UndoneBy(writeSysfs(back, file, modeOf(port).word())), true
+				action = writeSysfs(summary, file, mode.word()).UndoneBy(writeSysfs(back, file, modeOf(port).word()))
 			} else {
 				// Each of an mlx5 card's ports is a PCI function of its own.
 				set := func(summary string, m Mode) change.Action {
@@ -112,9 +116,9 @@ func PlanPortMode(s *hw.Survey, wanted []hw.Port, mode Mode) (actions []change.A
 			}
 			actions = append(actions, action)
 		}
-	}
-	if mlx4 {
-		actions = append(actions, keepMlx4Mode(s, wanted, mode)...)
+		if MayBeDualMode(adapter) && adapter.Family.RDMAModule == "mlx4_ib" && len(ports) > 0 {
+			actions = append(actions, keepMlx4Mode(s.View, adapter, ports, mode)...)
+		}
 	}
 	return actions, firmware
 }
@@ -130,38 +134,22 @@ func portsToSwitch(s *hw.Survey, device hw.Device, wanted []hw.Port) []hw.Port {
 	return slices.DeleteFunc(slices.Clone(device.Ports), func(port hw.Port) bool { return !isWanted(port) && s.Role(port) != hw.Spare })
 }
 
-// keepMlx4Mode writes the module's option, which holds for the first and second port of every mlx4 card alike.
-// Where the cards are to differ, it writes the file with a line for each that rdma-core reads on some distributions.
-func keepMlx4Mode(s *hw.Survey, wanted []hw.Port, mode Mode) []change.Action {
-	const summary = "Keep that mode after a reboot"
-	byPort, alike := map[int]Mode{}, true
-	var cards []string
-	for _, adapter := range s.Adapters {
-		device, ok := s.DeviceOf(adapter)
-		if !ok || !MayBeDualMode(adapter) || adapter.Family.RDMAModule != "mlx4_ib" {
-			continue
-		}
-		line, switched := adapter.Address, portsToSwitch(s, device, wanted)
-		for _, port := range device.Ports {
-			after := modeOf(port)
-			if slices.ContainsFunc(switched, func(other hw.Port) bool { return other.Number == port.Number }) {
-				after = mode
-			}
-			alike = alike && cmp.Or(byPort[port.Number], after) == after
-			byPort[port.Number], line = after, line+" "+after.word()
-		}
-		cards = append(cards, line)
+func mlx4RuleFile(adapter hw.Adapter) string {
+	return "/etc/udev/rules.d/90-rdma-setup-mlx4-" + strings.ReplaceAll(adapter.Address, ":", "-") + ".rules"
+}
+
+// mlx4Command is the shell that puts a port in the mode, from a udev rule for its card.
+func (m Mode) mlx4Command(port hw.Port) string {
+	return fmt.Sprintf("echo %s >/sys%%p/mlx4_port%d", m.word(), port.Number)
+}
+
+// keepMlx4Mode has udev switch a card's ports at every boot, in the given order. The driver's own option would not do:
+// it holds for all cards alike, and an initramfs loads the driver with its own old copy of the options.
+func keepMlx4Mode(view *host.View, adapter hw.Adapter, ports []hw.Port, mode Mode) []change.Action {
+	var commands []string
+	for _, port := range ports {
+		commands = append(commands, mode.mlx4Command(port))
 	}
-	actions := change.EnsureFile(s.View, summary, "/etc/modprobe.d/rdma-setup-mlx4.conf",
-		fmt.Sprintf("# Written by rdma-setup: 1 is InfiniBand, 2 is Ethernet.\noptions mlx4_core port_type_array=%s,%s\n",
-			byPort[1].number(), cmp.Or(byPort[2], byPort[1]).number()))
-	detail := "If mlx4_core is in your initramfs, make that again too."
-	if !alike {
-		actions = setLines(s.View, summary, "/etc/rdma/mlx4.conf", " ", cards...)
-		detail = "The cards differ, which the driver's own option cannot say. Only Red Hat's and SUSE's rdma-core read this file."
-	}
-	for i := range actions {
-		actions[i].Details = []string{detail}
-	}
-	return actions
+	rule := assets.Render("mlx4-mode.rules", map[string]string{"Address": adapter.Address, "Script": strings.Join(commands, "; ")})
+	return change.EnsureFile(view, "Set that mode at every boot, through udev", mlx4RuleFile(adapter), rule)
 }

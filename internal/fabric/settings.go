@@ -1,6 +1,7 @@
 package fabric
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -88,7 +89,7 @@ func PlanSettings(ctx context.Context, survey *hw.Survey, all []Settings) ([]cha
 	var atStake []string
 	waitsForCloud := false
 	for _, s := range withLowerMTUs(survey, all) {
-		if !s.changesAnything() {
+		if !s.changesAnything() && !modeIsIgnored(survey.View, s.Link.Name) {
 			continue
 		}
 		owned, err := s.planWithOwner(ctx, survey.View)
@@ -162,7 +163,10 @@ func withLowerMTUs(survey *hw.Survey, all []Settings) []Settings {
 
 // ownWords are the words of the files that earlier runs have written for an interface.
 func ownWords(view *host.View, link string) []string {
-	written := view.Text(netplanFile(link)) + "\n" + view.Text(ifupdownFile(link)) + "\n" + ownNetworkdSettings(view, link)
+	written := ownNetworkdSettings(view, link)
+	for _, file := range []string{netplanFile(link), ifupdownFile(link), modeRuleFile(link)} {
+		written += "\n" + view.Text(file)
+	}
 	return strings.FieldsFunc(written, func(r rune) bool { return strings.ContainsRune(" \n=[]{},", r) })
 }
 
@@ -175,11 +179,15 @@ func (s Settings) withEarlier(view *host.View) Settings {
 			s.Address = address
 		}
 	}
-	if s.MTU == 0 && slices.Contains(words, strconv.Itoa(s.Link.MTU)) {
+	leavesConnectedMode := s.Mode == DatagramMode && s.Link.Mode == ConnectedMode
+	if s.MTU == 0 && !leavesConnectedMode && slices.Contains(words, strconv.Itoa(s.Link.MTU)) {
 		s.MTU = s.Link.MTU
 	}
 	if s.Mode == "" && slices.Contains(words, s.Link.Mode) {
 		s.Mode = s.Link.Mode
+	}
+	if s.Mode == "" && modeIsIgnored(view, s.Link.Name) {
+		s.Mode, s.MTU = ConnectedMode, cmp.Or(s.MTU, ConnectedMTU)
 	}
 	// Routing that works, and is not in our files, is the admin's own.
 	if !s.LacksRouting && !slices.Contains(words, strconv.Itoa(s.Table)) {

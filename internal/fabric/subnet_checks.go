@@ -80,14 +80,9 @@ func SubnetChecks(s *hw.Survey) []check.Check {
 			}
 		},
 	}, {
-		Code: "subnet.manager-not-at-boot", Severity: check.Info, Step: "subnet",
-		Why: "After a reboot the fabric would have no manager.",
-		Look: func(_ context.Context, found *check.Collector) {
-			if slices.ContainsFunc(s.Ports(), func(p hw.Port) bool { return p.InfiniBand }) && LocalManagerRuns(s.View) &&
-				len(s.Glob("/etc/systemd/system/*.wants/*opensm*"))+len(s.Glob("/etc/runlevels/*/opensm")) == 0 {
-				found.Add("opensm", "systemctl enable opensm", "opensm is running, but nothing starts it at boot.")
-			}
-		},
+		Code: "subnet.manager-not-at-boot", Severity: check.Warn, Step: "subnet",
+		Why:  "After a reboot the fabric would have no manager.",
+		Look: func(_ context.Context, found *check.Collector) { findManagerNotAtBoot(found, s) },
 	}}
 }
 

@@ -1,6 +1,7 @@
 package benchmark
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"rdma-setup/bench"
+	"rdma-setup/hw"
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/text"
@@ -16,7 +18,7 @@ import (
 
 const (
 	baselinesFile    = "/baselines.json"
-	baselinesVersion = 2 // version 1 has no ceilings
+	baselinesVersion = 3 // version 2 has no sockets, and version 1 no ceilings either
 	// noticeable is the change, in per cent, beyond what two runs on one machine differ by.
 	noticeable = 10
 )
@@ -30,6 +32,8 @@ type baselines struct {
 // PastResult is the latest result of one test on one device.
 type PastResult struct {
 	Device string `json:"device"`
+	// Socket outlasts the device's name.
+	Socket string `json:"socket,omitempty"`
 	Peer   string `json:"peer"`
 	// Test is the program, with the options that its figure depends on.
 	Test   string    `json:"test"`
@@ -72,14 +76,21 @@ func compareWithBaselines(machine *host.Machine, path bench.Path, results []benc
 	if err != nil {
 		return []step.Fact{step.NewFact(step.Caution, "Last time", "unknown", err.Error())}
 	}
+	survey := path.Client.Survey
+	if survey == nil {
+		survey = hw.NewSurvey(machine.View)
+	}
+	for i, past := range earlier {
+		earlier[i].Socket = cmp.Or(past.Socket, survey.SocketOfLabel(past.Device))
+	}
 	kept := baselines{baselinesVersion, earlier}
 	var facts []step.Fact
 	for _, result := range results {
 		now := PastResult{
-			Device: path.Client.Port.String(), Peer: path.Server.Name, Test: result.String(),
+			Device: path.Client.Port.String(), Socket: survey.Socket(path.Client.Port), Peer: path.Server.Name, Test: result.String(),
 			Time: time.Now(), Kernel: machine.KernelRelease(), Row: result.Headline(), CeilingGbps: result.Ceiling(path),
 		}
-		i := slices.IndexFunc(kept.Results, func(p PastResult) bool { return p.Device == now.Device && p.Peer == now.Peer && p.Test == now.Test })
+		i := slices.IndexFunc(kept.Results, now.repeats)
 		if i >= 0 {
 			if fact := now.against(kept.Results[i], path.Software()); len(facts) == 0 || fact.Mark == step.Caution {
 				facts = append(facts, fact)
@@ -92,6 +103,12 @@ func compareWithBaselines(machine *host.Machine, path bench.Path, results []benc
 		facts = append(facts, step.NewFact(step.Caution, "Baseline", "not kept", err.Error()))
 	}
 	return facts
+}
+
+// repeats reports whether a result is of the same test as an earlier one, between the same ends.
+func (now PastResult) repeats(then PastResult) bool {
+	samePort := then.Socket == now.Socket || then.Socket == "" && then.Device == now.Device
+	return samePort && then.Peer == now.Peer && then.Test == now.Test
 }
 
 // against raises no alarm for software RDMA, whose speed swings with the machine's load.

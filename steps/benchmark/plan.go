@@ -56,7 +56,7 @@ func Plan(m Measurement, here, there bench.Node) (Planned, error) {
 				server, client := test.Commands(rail.Path)
 				path.Commands = append(path.Commands, host.Quote(server), host.Quote(client))
 			}
-			planned.Report.Add(step.Neutral, name, path.describe())
+			planned.Report.Add(step.Neutral, name, path.describe(rail.Path))
 		}
 		planned.Paths = append(planned.Paths, path)
 	}
@@ -65,10 +65,16 @@ func Plan(m Measurement, here, there bench.Node) (Planned, error) {
 	return planned, nil
 }
 
-func (p PlannedPath) describe() string {
-	words := "by InfiniBand's own addresses"
+func (p PlannedPath) describe(path bench.Path) string {
+	words := "by the fabric's own addresses"
 	if p.Address != "" && p.PeerAddress != "" {
 		words = p.Address + " to " + p.PeerAddress
+	}
+	if path.Client.Port.InfiniBand {
+		words = "by LID"
+		if handshake := path.Handshake(); !handshake.IsLoopback() {
+			words += ", after a handshake with " + handshake.String()
+		}
 	}
 	if p.CeilingGbps > 0 {
 		words += "; ceiling " + text.Figure(p.CeilingGbps) + " Gb/s"

@@ -17,16 +17,21 @@ const whyWriteWins = "A write goes straight into the other node's memory, and it
 // describeResults words finished tests. A recording has no path.
 func describeResults(results []bench.Result, path bench.Path, route string) step.Report {
 	r := step.Report{Mark: step.Good, Lead: "Data moved over RDMA " + route + ".", Charts: chartsOf(results, path)}
-	operations := map[string]bool{}
+	operations, stalled := map[string]bool{}, ""
 	for _, result := range results {
 		row := result.Headline()
 		operations[result.Operation] = true
-		r.Add(step.Good, text.Capitalise(result.Title()), text.Measured(row.Figure()), resultDetail(result, row))
+		mark, detail := step.Good, resultDetail(result, row)
+		if stalls := result.Stalls(); stalls != "" {
+			r.Mark, mark, detail = step.Caution, step.Caution, "median; "+stalls
+			stalled = ", but " + stalls
+		}
+		r.Add(mark, text.Capitalise(result.Title()), text.Measured(row.Figure()), detail)
 	}
 	if len(operations) > 1 {
 		r.Facts, r.Notes = comparison(results), []string{whyWriteWins}
 	}
-	r.Summarise(step.Good, headlines(results)+" "+route)
+	r.Summarise(r.Mark, headlines(results)+" "+route+stalled)
 	return r
 }
 

@@ -10,6 +10,7 @@ import (
 	"rdma-setup/bench"
 	"rdma-setup/internal/system/check"
 	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/text"
 	"rdma-setup/steps/step"
 )
 
@@ -76,7 +77,7 @@ func (s *session) runAll(ctx context.Context, tests []bench.Test) (results []ben
 			continue
 		}
 		if err != nil {
-			return nil, output, err
+			return nil, output, withEarlierResults(err, results)
 		}
 		results = append(results, result)
 		if test.Sweep {
@@ -97,6 +98,21 @@ func (s *session) runAll(ctx context.Context, tests []bench.Test) (results []ben
 		return results, output + tcp.Output, err
 	}
 	return results, output, nil
+}
+
+// withEarlierResults has a test's failure say what was measured before it, which shows that the fabric does carry data.
+func withEarlierResults(err error, earlier []bench.Result) error {
+	finding, ok := errors.AsType[*check.Finding](err)
+	if !ok || len(earlier) == 0 {
+		return err
+	}
+	var figures []string
+	for _, result := range earlier {
+		figures = append(figures, result.Title()+" was "+text.Measured(result.Headline().Figure()))
+	}
+	longer := *finding
+	longer.Observed += " Before that, " + text.List(figures, "and") + "."
+	return &longer
 }
 
 func (s *session) noteCommands(server, client []string) {

@@ -9,6 +9,7 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
+	"rdma-setup/internal/fabric"
 	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/internal/peers"
 	"rdma-setup/steps/step"
@@ -87,6 +88,9 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	}
 	way := examine(ctx, survey, pairs)
 	p.Report = way.report()
+	if p.Pending = fabric.WhyNamesMustWait(survey); p.Pending != "" {
+		return p, nil
+	}
 	if p.Actions, p.Reboot, p.Warnings, err = way.planMends(ctx, look); err != nil {
 		return p, err
 	}

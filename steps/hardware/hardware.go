@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
+	"rdma-setup/internal/fabric"
 	"rdma-setup/internal/system/text"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/step"
@@ -50,7 +52,7 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	case len(survey.Adapters) > 0:
 		adapters := slices.Clone(survey.Adapters)
 		hw.NameAsLspci(ctx, look.View, adapters)
-		p.Report = describeAdapters(adapters)
+		p.Report = describeAdapters(survey, adapters)
 	case len(survey.Devices) > 0:
 		p.Report = describeDevices(survey.Devices)
 	default:
@@ -78,11 +80,17 @@ func foldVirtual(adapters []hw.Adapter) []hw.Adapter {
 	return folded
 }
 
-func describeAdapters(adapters []hw.Adapter) step.Report {
+func describeAdapters(survey *hw.Survey, adapters []hw.Adapter) step.Report {
 	count := text.Count(len(adapters), "adapter")
 	report := step.Report{Lead: "This machine has " + count + " that can do RDMA."}
 	for _, adapter := range foldVirtual(adapters) {
 		report.Add(step.Good, shortAddress(adapter), adapter.Name)
+	}
+	for _, port := range fabric.Overview(survey) {
+		report.Facts = append(report.Facts, describePort(port))
+		if port.Firmware != "" {
+			report.Add(step.Neutral, "Firmware", port.Firmware)
+		}
 	}
 	if len(adapters) == 1 {
 		report.Summarise(step.Good, adapters[0].Name)
@@ -90,6 +98,19 @@ func describeAdapters(adapters []hw.Adapter) step.Report {
 		report.Summarise(step.Good, count)
 	}
 	return report
+}
+
+// describePort says how a lone port stands, in words for somebody who does not know its states.
+func describePort(port fabric.PortStatus) step.Fact {
+	name := port.Device + " port " + strconv.Itoa(port.Port)
+	link := strings.TrimSpace(fabric.Fold([]fabric.PortStatus{port})[0].Rate() + " " + string(port.Transport))
+	switch {
+	case port.State == "ACTIVE":
+		return step.NewFact(step.Good, name, link+", ACTIVE: ready for traffic")
+	case port.Linked:
+		return step.NewFact(step.Waiting, name, link+", "+port.State+": cabled, and waiting for a subnet manager")
+	}
+	return step.NewFact(step.Waiting, name, string(port.Transport)+", "+port.State+": no link yet")
 }
 
 func describeDevices(devices []hw.Device) step.Report {

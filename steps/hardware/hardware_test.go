@@ -74,3 +74,10 @@ func TestACardThatIsHeldForAVirtualMachineGetsNoDriver(t *testing.T) {
 		}
 	}
 }
+
+func TestALoneCardShowsItsPortAndFirmware(t *testing.T) {
+	steptest.WantWords(t, "one port", steptest.Planned(t, steptest.SampleNode(t).View, "hardware", nil),
+		"mlx5_0 port 1|INIT: cabled|Firmware 16.35.4030", "")
+	twoPorts := steptest.Fault{Add: "DEV/ports/2/state: 1: DOWN"}.Machine(t)
+	steptest.WantWords(t, "two ports", steptest.Planned(t, twoPorts.View, "hardware", nil), "on one card, with firmware 1", "")
+}

@@ -53,7 +53,7 @@ func withCorrection(look *step.Look, portName, shortcut string) []string {
 	survey, corrections := look.Survey(), rolesKey.Values(look)
 	// socketOf is "" for a name that is not that of one port or adapter.
 	socketOf := func(name string) string {
-		if ports := survey.PortsNamed(name); len(ports) == 1 {
+		if ports := survey.PortsOnceNamed(name); len(ports) == 1 {
 			return survey.Socket(ports[0])
 		}
 		if slices.ContainsFunc(survey.Adapters, func(a hw.Adapter) bool { return a.Address == name }) {
@@ -84,6 +84,9 @@ func describePorts(look *step.Look) step.Report {
 	if unknown := correctRoles(survey, look); len(unknown) > 0 {
 		report.Notes = []string{rolesKey.Name + " names " + text.List(unknown, "and") + ", but this machine has no such port."}
 	}
+	if first := fabric.Overview(survey)[0]; isOneCard(survey) && first.Firmware != "" {
+		report.Notes = append(report.Notes, "They are on one card, with firmware "+first.Firmware+".")
+	}
 	question := step.KeyedQuestion{
 		Key: rolesKey, Kind: step.LiveTable,
 		Table: func() step.Table { return portTable(look.SurveyOf(look.View)) },
@@ -113,8 +116,20 @@ func describeFabric(survey *hw.Survey) string {
 	return fmt.Sprintf("%d are rails of the fabric, the jobs' network.", len(rails))
 }
 
+// isOneCard reports whether all ports are on functions of one PCI device.
+func isOneCard(survey *hw.Survey) bool {
+	slot, _, _ := strings.Cut(survey.Devices[0].PCIAddress, ".")
+	return slot != "" && !slices.ContainsFunc(survey.Devices, func(d hw.Device) bool { return !strings.HasPrefix(d.PCIAddress, slot) })
+}
+
 func portTable(survey *hw.Survey) step.Table {
 	table := step.Table{Columns: []string{"Port", "Role", "Card", "Link", "NUMA", "Interface"}, Shortcuts: roleKeys}
+	// One card's ports are all near the same processor, which leaves room for their states.
+	const numaColumn = 4
+	showsState := len(survey.Devices) > 0 && isOneCard(survey)
+	if showsState {
+		table.Columns[numaColumn] = "State"
+	}
 	for _, group := range fabric.Fold(fabric.Overview(survey)) {
 		row := step.Row{Value: group.Name(), Mark: step.Skipped, Detail: group.Why()}
 		link := strings.TrimSpace(group.Rate() + " " + string(group.Transport))
@@ -134,6 +149,9 @@ func portTable(survey *hw.Survey) step.Table {
 			row.Mark = step.Waiting
 		}
 		row.Cells = []string{group.Label(), string(group.Role), group.What(), link, group.NUMA(), group.Interface}
+		if showsState {
+			row.Cells[numaColumn] = group.State
+		}
 		table.Rows = append(table.Rows, row)
 	}
 	table.Rows = append(table.Rows, adapterRows(survey)...)

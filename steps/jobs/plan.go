@@ -6,6 +6,7 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
+	"rdma-setup/internal/fabric"
 	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/pkgmgr"
 	"rdma-setup/kernel"
@@ -18,6 +19,9 @@ const testSource = "/usr/local/src/rdma-setup-mpi-test.c"
 
 func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	p.Lead = "MPI runs one program across nodes. This sets it to use the fabric, and proves that with a small job."
+	if p.Pending = fabric.WhyNamesMustWait(look.Survey()); p.Pending != "" {
+		return p, nil
+	}
 	platform, err := pkgmgr.PlatformOf(look.View)
 	if err != nil {
 		return p, err

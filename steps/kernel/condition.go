@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"rdma-setup/bench"
+	"rdma-setup/hw"
 	"rdma-setup/internal/system/text"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/step"
@@ -22,6 +23,8 @@ type condition struct {
 	Modules []string          `json:"modules"`
 	Devices []string          `json:"devices"`
 	Ports   []string          `json:"ports"` // the active ones
+	// Sockets is by the name of a device or a port, which it outlasts. Earlier releases stored only the names.
+	Sockets map[string]string `json:"sockets,omitempty"`
 	Gbps    float64           `json:"gbps,omitempty"`
 }
 
@@ -67,10 +70,12 @@ func installedCondition(look *step.Look, k *kernel.Kernel) condition {
 
 func presentCondition(look *step.Look, measured []bench.Row) condition {
 	c := installedCondition(look, kernel.Running(look.View))
-	c.Devices, c.Ports = []string{}, []string{}
+	c.Devices, c.Ports, c.Sockets = []string{}, []string{}, map[string]string{}
 	for _, device := range look.Survey().Devices {
 		c.Devices = append(c.Devices, device.Name)
 		for _, port := range device.Ports {
+			c.Sockets[port.String()] = look.Survey().Socket(port)
+			c.Sockets[device.Name] = cmp.Or(c.Sockets[device.Name], c.Sockets[port.String()])
 			if port.Active() {
 				c.Ports = append(c.Ports, port.String())
 			}
@@ -79,6 +84,21 @@ func presentCondition(look *step.Look, measured []bench.Row) condition {
 	if len(measured) > 0 && measured[0].Gbps != nil {
 		c.Gbps = *measured[0].Gbps
 	}
+	return c
+}
+
+// renamed gives the devices and ports that are still there the names that they have now.
+func (c condition) renamed(survey *hw.Survey) condition {
+	rename := func(names []string, present func(hw.Port) string) []string {
+		names = slices.Clone(names)
+		for i, name := range names {
+			if ports := survey.PortsNamed(cmp.Or(c.Sockets[name], survey.SocketOfLabel(name), name)); len(ports) == 1 {
+				names[i] = present(ports[0])
+			}
+		}
+		return names
+	}
+	c.Devices, c.Ports = rename(c.Devices, func(port hw.Port) string { return port.Device }), rename(c.Ports, hw.Port.String)
 	return c
 }
 
@@ -94,7 +114,7 @@ func thenAndNow(then, now condition) (facts []step.Fact, broken bool) {
 		step.NewFact(step.Neutral, "Kernel", then.Kernel, now.Kernel),
 		compareOptions(then.Options, now.Options),
 		compareNames("Modules", "module", then.Modules, now.Modules, true),
-		// udev may give a device another name under another kernel, so there only the number counts.
+		// A card may have been moved to another slot, so there only the number counts.
 		compareNames("Devices", "device", then.Devices, now.Devices, len(now.Devices) < len(then.Devices)),
 		compareNames("Ports", "active port", then.Ports, now.Ports, len(now.Ports) < len(then.Ports)),
 		compareBandwidth(then.Gbps, now.Gbps),

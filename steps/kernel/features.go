@@ -10,44 +10,54 @@ import (
 	"rdma-setup/steps/step"
 )
 
-// chooseFeatures asks for the optional features, and returns them after the required ones.
-func chooseFeatures(look *step.Look, running *kernel.Kernel) (all []kernel.Feature, required int) {
-	survey := look.Survey()
-	families := survey.Drivers()
+// wantedFamilies are the machine's own drivers, and those that the answers add.
+func wantedFamilies(look *step.Look) []*hw.Family {
+	families := look.Survey().Drivers()
 	for _, name := range driversKey.Values(look) {
 		if family := hw.FamilyNamed(name); family != nil && !slices.Contains(families, family) {
 			families = append(families, family)
 		}
 	}
+	return families
+}
+
+// chooseFeatures asks for the optional features, and returns them after the required ones.
+func chooseFeatures(look *step.Look, running *kernel.Kernel) (all []kernel.Feature, required int) {
+	survey, families := look.Survey(), wantedFamilies(look)
 	all = kernel.Required(families)
 	// A card that its driver has taken needs no further switch, whatever the config says.
 	if !slices.ContainsFunc(survey.Adapters, func(a hw.Adapter) bool { return a.Driver == "" }) && !look.IsImage() {
 		all = slices.DeleteFunc(all, func(f kernel.Feature) bool { return f.Driver != "" })
 	}
+	if survey.HasInfiniBand() {
+		all = append(all, kernel.Management())
+	}
+	notBuilt := slices.DeleteFunc(slices.Clone(all), func(f kernel.Feature) bool { return running.Feature(f) != kernel.NotBuilt })
+	buildsKernel := len(notBuilt) > 0 && (!running.BuildsAlone(notBuilt) || routeKey.Value(look) == routeKernel)
 	offered := slices.DeleteFunc(kernel.Optional(), func(f kernel.Feature) bool {
 		useless := f.InfiniBand && !survey.HasInfiniBand() || !f.Suits(families)
 		impossible := !running.Known().Has(f) && running.Feature(f) >= kernel.Unknown
-		isRequired := slices.ContainsFunc(all, func(have kernel.Feature) bool { return have.Name == f.Name })
+		isRequired := slices.ContainsFunc(all, f.Is)
 		return useless || impossible || isRequired
 	})
 	var options []step.Option
 	for _, feature := range offered {
-		options = append(options, featureOption(running, feature))
+		options = append(options, featureOption(running, feature, buildsKernel))
 	}
 	names := look.Tick(featuresKey, "Do you want any of these as well? Most people can just press Enter.", options)
 	chosen := slices.DeleteFunc(offered, func(f kernel.Feature) bool { return !slices.Contains(names, f.Name) })
 	return append(all, chosen...), len(all)
 }
 
-func featureOption(running *kernel.Kernel, feature kernel.Feature) step.Option {
+func featureOption(running *kernel.Kernel, feature kernel.Feature, buildsKernel bool) step.Option {
 	option := step.Option{
 		Value: feature.Name, Label: feature.Title, Hint: feature.Purpose,
 		Recommended: feature.Recommended,
 	}
 	if state := running.Feature(feature); state.Lacking() {
 		option.Label, option.Detail = option.Label+" ("+state.String()+")", whereInMenu(running, feature)
-		// A package is cheap enough to recommend; a build is not.
-		option.Recommended = option.Recommended && state == kernel.FileMissing
+		// A package is cheap enough to recommend; a build is not, unless there is one anyway.
+		option.Recommended = option.Recommended && (state == kernel.FileMissing || buildsKernel)
 	}
 	return option
 }

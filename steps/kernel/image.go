@@ -24,6 +24,8 @@ func planWholeKernel(
 	if err != nil {
 		return p, err
 	}
+	// What is only recommended costs nothing more now, and would take another build later.
+	wanted = kernel.Union(wanted, running.Config.Recommended(wantedFamilies(look)))
 	recipe := kernel.Recipe{Base: running.Config, Features: wanted, Source: source, Under: workshop.DefaultBase()}
 	build, err := kernel.NewBuild(look.View, recipe)
 	if err != nil {

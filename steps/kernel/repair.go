@@ -30,9 +30,9 @@ func assess(ctx context.Context, look *step.Look) (damage step.Damage, err error
 	}
 	running := look.KernelRelease()
 	if then != nil && then.Kernel != running {
-		damage.Facts, damage.Broken = thenAndNow(*then, presentCondition(look, nil))
+		damage.Facts, damage.Broken = thenAndNow(then.renamed(look.Survey()), presentCondition(look, nil))
 		damage.Compare = func(look *step.Look, measured []bench.Row) []step.Fact {
-			table, _ := thenAndNow(*then, presentCondition(look, measured))
+			table, _ := thenAndNow(then.renamed(look.Survey()), presentCondition(look, measured))
 			return table
 		}
 		if kernel.SourceSeries(then.Kernel) != kernel.SourceSeries(running) {

@@ -39,7 +39,7 @@ func planMissing(
 	extraPackage := running.ExtraModules(ctx, look.View, lacking)
 	switch chooseRoute(look, running, lacking, extraPackage) {
 	case routePackage:
-		p.Actions, err = look.Supply.Ensure(ctx, look.View, []string{extraPackage})
+		p.Actions, err = running.PlanExtraModules(ctx, look.View, look.Supply, extraPackage)
 	case routeDriver:
 		p, err = planDrivers(ctx, look, p, running, lacking)
 	case routeInstaller:

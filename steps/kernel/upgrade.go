@@ -61,18 +61,18 @@ func planNext(ctx context.Context, look *step.Look, running *kernel.Kernel, feat
 	if err != nil || len(p.Actions) > 0 {
 		return p, err
 	}
-	lacking := slices.DeleteFunc(slices.Clone(features), func(f kernel.Feature) bool {
-		return !next.Feature(f).Lacking() || running.Feature(f).Lacking()
-	})
+	lacking := next.Loses(running, kernel.Union(features, running.InUse(look.Survey())))
 	prebuilt := next.PlanPrebuilt(ctx, look.View, modulesKey.Values(look), lacking)
 	extraPackage := next.ExtraModules(ctx, look.View, lacking)
-	switch {
+	switch refused := next.Refuses(look.Survey()); {
+	case len(lacking) == 0 && len(refused) > 0:
+		err = cannotAdd(next, "a driver that accepts the "+refused[0])
 	case len(lacking) == 0:
 		p.Actions = next.PlanInitramfs(look.View)
 	case len(prebuilt) > 0:
 		p.Actions = prebuilt
 	case extraPackage != "":
-		p.Actions, err = look.Supply.Ensure(ctx, look.View, []string{extraPackage})
+		p.Actions, err = next.PlanExtraModules(ctx, look.View, look.Supply, extraPackage)
 	case next.BuildsAlone(lacking):
 		packaged, _ := next.SourceOnOffer(ctx, look.View, look.Supply)
 		if kernel.SourceSeries(next.Release) != kernel.SourceSeries(running.Release) && packaged {
@@ -80,16 +80,19 @@ func planNext(ctx context.Context, look *step.Look, running *kernel.Kernel, feat
 		}
 		p, err = planDrivers(ctx, look, p, next, lacking)
 	default:
-		err = &step.Finding{
-			Code: codeNextBootLacksDriver, Severity: step.Fail, Subject: next.Release,
-			Observed: "Kernel " + next.Release + " boots next, and lacks " + text.List(titles(lacking), "and") + ".",
-			Why:      "That cannot be added to it as a module.",
-			Fix: "Keep the old kernel (--old-kernel), or build one with " +
-				"\"rdma-setup kernel build --config /boot/config-" + next.Release + "\".",
-		}
+		err = cannotAdd(next, text.List(titles(lacking), "and"))
 	}
 	p.Lead = "Kernel " + next.Release + " boots next, and is not ready for RDMA."
 	return p.ThenAgain("The next kernel is checked again afterwards."), err
+}
+
+func cannotAdd(next *kernel.Kernel, what string) error {
+	return &step.Finding{
+		Code: codeNextBootLacksDriver, Severity: step.Fail, Subject: next.Release,
+		Observed: "Kernel " + next.Release + " boots next, and lacks " + what + ".",
+		Why:      "That cannot be added to it as a module.",
+		Fix:      "Keep the old kernel (--old-kernel), or build one with \"rdma-setup kernel build --config /boot/config-" + next.Release + "\".",
+	}
 }
 
 // planWatch offers the warnings where an upgrade is a danger. A repair only keeps those that were chosen.

@@ -18,7 +18,9 @@ type baseline []reading
 type reading struct {
 	Property property `json:"property"`
 	Subject  string   `json:"subject"` // a port, a device or an interface
-	Value    string   `json:"value"`
+	// Socket is the port's, or that of the device's first port. Earlier releases stored only the subject's name.
+	Socket string `json:"socket,omitempty"`
+	Value  string `json:"value"`
 }
 
 type property string
@@ -38,21 +40,34 @@ func (b baseline) value(p property, subject string) string {
 	return b[i].Value
 }
 
+// successor finds the present reading of what an earlier one was about, whatever that is called now.
+func (b baseline) successor(survey *hw.Survey, was reading) reading {
+	if was.Socket == "" && was.Property != addressOfInterface {
+		was.Socket = survey.SocketOfLabel(was.Subject)
+	}
+	for _, now := range b {
+		if now.Property == was.Property && cmp.Or(now.Socket, now.Subject) == cmp.Or(was.Socket, was.Subject) {
+			return now
+		}
+	}
+	return reading{Property: was.Property, Subject: was.Subject}
+}
+
 func readBaseline(survey *hw.Survey) baseline {
 	var b baseline
 	for _, device := range survey.Devices {
 		if slices.ContainsFunc(device.Ports, hw.Port.Active) {
-			b = append(b, reading{firmwareOfDevice, device.Name, survey.Text(device.File("fw_ver"))})
+			b = append(b, reading{firmwareOfDevice, device.Name, survey.Socket(device.Ports[0]), survey.Text(device.File("fw_ver"))})
 		}
 	}
 	for _, port := range survey.Ports() {
 		if port.Active() {
-			b = append(b, reading{rateOfPort, port.String(), port.Rate})
+			b = append(b, reading{rateOfPort, port.String(), survey.Socket(port), port.Rate})
 		}
 	}
 	for _, link := range survey.Links {
 		if len(link.Networks) > 0 && b.value(addressOfInterface, link.Name) == "" {
-			b = append(b, reading{addressOfInterface, link.Name, link.Networks[0].String()})
+			b = append(b, reading{addressOfInterface, link.Name, "", link.Networks[0].String()})
 		}
 	}
 	return b
@@ -73,12 +88,12 @@ func driftCheck(exam *step.Exam) step.Check {
 			if len(then) == 0 || !exam.Works() {
 				return
 			}
-			now := readBaseline(exam.Survey)
+			present := readBaseline(exam.Survey)
 			for _, was := range then {
-				if value := now.value(was.Property, was.Subject); value != was.Value {
-					what := "the " + string(was.Property) + " of " + was.Subject
+				if now := present.successor(exam.Survey, was); now.Value != was.Value {
+					what := "the " + string(was.Property) + " of " + now.Subject
 					found.Add(what, "If that is meant, run rdma-setup again to take note of it.",
-						"Since set-up, %s has gone from %s to %s.", what, was.Value, cmp.Or(value, "nothing"))
+						"Since set-up, %s has gone from %s to %s.", what, was.Value, cmp.Or(now.Value, "nothing"))
 				}
 			}
 		},

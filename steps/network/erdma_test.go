@@ -43,3 +43,14 @@ func TestAnInstancesOwnDriverIsKeptAndItsPortBroughtUp(t *testing.T) {
 		t.Errorf("%v, %v", outcome.Failure, m.Ran)
 	}
 }
+
+func TestOnACloudARailInTheFirstInterfacesNetworkIsRoutedBySource(t *testing.T) {
+	const second = steptest.RoCE + "/run/systemd/netif/state:;/proc/net/route: eth0 000200C0 00000000 0001 0 0 0 00FFFFFF;" +
+		"/proc/net/route: eth0 00000000 FD0200C0 0003 0 0 0 00000000;/sys/class/net/eth0/type: 1;"
+	for vendor, want := range map[string]bool{"Alibaba Cloud": true, "Dell Inc.": false} {
+		got, err := networkPlan(t, second+"/sys/class/dmi/id/sys_vendor: "+vendor, nil)
+		if err != nil || strings.Contains(got, "From=192.0.2.1") != want {
+			t.Errorf("%s: want a rule: %v, got %v\n%s", vendor, want, err, got)
+		}
+	}
+}

@@ -6,11 +6,7 @@ import (
 	"rdma-setup/steps/step"
 )
 
-const (
-	keepMode      = "keep"
-	datagramMode  = "datagram"
-	connectedMode = "connected"
-)
+const keepMode = "keep"
 
 var (
 	interfaceKey = step.TextKey{
@@ -52,7 +48,7 @@ var (
 	}
 	mtuKey = step.NumberKey{
 		Name:       "network.mtu",
-		About:      "the largest packet of the interface, or of every rail, from 576 to 65520; empty to keep it",
+		About:      "the largest packet of the interface, or of every rail, from 576 to 65520, or to 4092 in datagram mode; empty to keep it",
 		Default:    "Unchanged; 65520 in connected mode",
 		Check:      parses(fabric.ParseMTU),
 		MayBeEmpty: true,
@@ -61,7 +57,7 @@ var (
 		Name:    "network.ipoib_mode",
 		About:   "the mode of IP over InfiniBand",
 		Default: "datagram, with a new address",
-		Allowed: []string{datagramMode, connectedMode},
+		Allowed: []string{fabric.DatagramMode, fabric.ConnectedMode},
 	}
 	unsetKey = step.ListKey{
 		Name:    jobsettings.UnsetAnswer,

@@ -12,6 +12,7 @@ import (
 	"rdma-setup/hw"
 	"rdma-setup/internal/fabric"
 	"rdma-setup/internal/fabric/jobsettings"
+	"rdma-setup/internal/system/change"
 	"rdma-setup/steps/step"
 )
 
@@ -19,6 +20,10 @@ var (
 	noDevice = step.Failure{
 		Code: "network.no-device",
 		Why:  "The driver is not loaded, or it could not start the adapter, or RDMA is switched off in the adapter's firmware.",
+	}
+	firmwareLocked = step.Failure{
+		Code: "network.firmware-unreachable",
+		Why:  "mstconfig needs direct access to the card, which the kernel's lockdown forbids. Secure Boot switches that on.",
 	}
 	noEthernet = step.Failure{
 		Code: "network.no-ethernet",
@@ -36,7 +41,8 @@ func Step() step.Step {
 		Explanation: assets.Explanation("network"),
 		Needs:       []string{"kernel", "userspace"},
 		Keys:        []step.Key{interfaceKey, portModeKey, addressKey, railsKey, mtuKey, ipoibModeKey, firewallKey, expectKey, unsetKey},
-		Risks:       []step.Risk{fabric.ChangeNetwork, fabric.ChangeFirmware},
+		Risks: []step.Risk{fabric.ChangeNetwork, fabric.ChangeFirmware,
+			{Name: fabric.RiskRenameDevices, Warning: "Devices that are in use would get the names that udev gives them at every boot."}},
 		Queries: append(slices.Concat(fabric.FirewallQueries(), fabric.SettingsQueries()),
 			step.NewQuery(quick, "arping", "-D"),
 			step.NewQuery(quick, "dcb", "pfc", "show"),
@@ -44,8 +50,9 @@ func Step() step.Step {
 			step.NewQuery(quick, "ip", "route", "get"),
 			step.NewQuery(quick, "ping", "-c"),
 			step.NewQuery(slow, "ibv_devinfo"),
+			step.NewQuery(time.Minute, "mstconfig", "query"),
 		),
-		Failures: []step.Failure{noDevice, noEthernet},
+		Failures: []step.Failure{noDevice, noEthernet, firmwareLocked},
 		Checks:   checks,
 		Plan:     plan,
 		Prove:    prove,
@@ -55,9 +62,13 @@ func Step() step.Step {
 }
 
 func checks(exam *step.Exam) []step.Check {
+	wantedMTU := func() int {
+		mtu, _ := mtuKey.Value(&step.Look{Answers: exam.Answers})
+		return mtu
+	}
 	return slices.Concat(fabric.PortChecks(exam.Survey), fabric.RailChecks(exam.Survey, yardsticks(exam)),
-		fabric.AddressChecks(exam.Survey, exam.Peer), fabric.LayoutChecks(exam.Survey), jobsettings.Checks(exam.Survey),
-		[]step.Check{driftCheck(exam)})
+		fabric.AddressChecks(exam.Survey, exam.Peer), fabric.IPoIBChecks(exam.Survey, wantedMTU), fabric.LayoutChecks(exam.Survey),
+		jobsettings.Checks(exam.Survey), []step.Check{driftCheck(exam)})
 }
 
 // remember takes note of a fabric that works. A repair, or a run of other steps, must not make a lost rail the new normal.
@@ -75,8 +86,28 @@ func remember(look *step.Look, ending step.Ending) error {
 
 func plan(ctx context.Context, look *step.Look) (step.Plan, error) {
 	p, err := planPorts(ctx, look)
+	if err == nil && p.Reboot == "" {
+		err = addRename(look, &p)
+	}
+	if err == nil {
+		announceTheRest(look, &p)
+	}
 	p.Actions = append(p.Actions, jobsettings.PlanUnset(look.Survey(), unsetKey.Values(look))...)
 	return p, err
+}
+
+// addRename settles the devices' names at the end of the plan's first batch, so that this needs no review of its own.
+func addRename(look *step.Look, p *step.Plan) error {
+	rename, err := fabric.PlanNames(look.Survey())
+	if len(rename) == 0 {
+		return err
+	}
+	first := change.UpToReplan(p.Actions)
+	if len(first) > 0 {
+		first[len(first)-1].Replan = false
+	}
+	p.Actions = slices.Insert(p.Actions, len(first), rename...)
+	return err
 }
 
 func planPorts(ctx context.Context, look *step.Look) (p step.Plan, err error) {

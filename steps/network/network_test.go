@@ -26,8 +26,8 @@ func networkPlan(t *testing.T, listing string, answers steps.Answers) (string, e
 
 func TestEachNetworkServiceKeepsAnIPoIBAddress(t *testing.T) {
 	for listing, want := range map[string]string{
-		"/etc/netplan/a.yaml:;/usr/sbin/netplan:": "addresses: [192.0.2.5/24]|infiniband-mode: connected|netplan generate",
-		"/run/systemd/netif/state:":               "Name=ib0|Address=192.0.2.5/24|MTUBytes=65520|Mode=connected",
+		"/etc/netplan/a.yaml:;/usr/sbin/netplan:": "addresses: [192.0.2.5/24]|echo connected >/sys%p/mode|netplan generate",
+		"/run/systemd/netif/state:":               "Name=ib0|Address=192.0.2.5/24|MTUBytes=65520|echo connected >/sys%p/mode",
 		"/run/NetworkManager/devices/3:": "type infiniband|ipv4.addresses " +
 			"192.0.2.5/24|transport-mode connected|infiniband.mtu 65520",
 		"/usr/sbin/wicked:;/etc/sysconfig/network/config:":               `ifcfg-ib0|IPADDR_rdma="192.0.2.5/24"|IPOIB_MODE="connected"`,
@@ -77,18 +77,19 @@ func TestPortModes(t *testing.T) {
 	ethernet := steps.Answers{"network.port_mode": {"ethernet"}}
 	got, err := networkPlan(t, "CARD/device: 0x1003;DEV/ports/2/link_layer: InfiniBand", ethernet)
 	second, first := strings.Index(got, "mlx4_port2"), strings.Index(got, "mlx4_port1")
-	if err != nil || second < 0 || first < second || !strings.Contains(got, "port_type_array=2,2") {
+	if err != nil || second < 0 || first < second || !strings.Contains(got, `KERNEL=="0000:04:00.0", DRIVER=="mlx4_core"`) {
 		t.Error(got, err)
 	}
 	m := steptest.Fault{Add: "/usr/bin/mstconfig:;PORT/state: 1: DOWN"}.Machine(t)
 	m.On("mstconfig --dev 0000:04:00.0 --yes set LINK_TYPE_P1=2", hosttest.Prints(""))
+	m.On("mstconfig --dev 0000:04:00.0 query", hosttest.Prints("LINK_TYPE_P1 IB(1)"))
 	setup := steps.Setup{Only: []string{"network"}, Answers: ethernet}
 	outcome := steptest.WalkOn(t, m, setup)
-	if steptest.CodeOf(outcome.Failure) != "setup.risk-not-accepted" || steptest.Ran(m, "mstconfig") {
+	if steptest.CodeOf(outcome.Failure) != "setup.risk-not-accepted" || steptest.Ran(m, "--yes set") {
 		t.Errorf("%+v", outcome)
 	}
 	setup.Accepted = []string{"change-firmware"}
-	if outcome := steptest.WalkOn(t, m, setup); !outcome.Reboot || !steptest.Ran(m, "mstconfig") {
+	if outcome := steptest.WalkOn(t, m, setup); !outcome.Reboot || !steptest.Ran(m, "--yes set") {
 		t.Errorf("%+v", outcome)
 	}
 }
@@ -101,12 +102,10 @@ func TestTheSettingsOutlastWhatTheSystemHasOfItsOwn(t *testing.T) {
 		plain = netplan + "/etc/netplan/a.yaml: network: {};"
 	)
 	for name, c := range map[string]struct{ listing, want, never string }{
-		"cloud-init's profile":     {"/run/NetworkManager/devices/3:", "autoconnect-priority 999", "netplan"},
-		"a stanza with a pattern":  {fmt.Sprintf(stanza, `name: "ib*"`), "00-rdma-setup-ib0.network|DHCP=ipv4|Address=192.0.2.5/24", ".yaml"},
-		"a stanza for other cards": {fmt.Sprintf(stanza, `name: "ib*", driver: [hfi1, ib_qib]`), "90-rdma-setup-ib0.yaml", "DHCP"},
-		"Ubuntu 22.04":             {plain + "/etc/os-release: ID=ubuntu;/etc/os-release: VERSION_ID=22.04", `ATTR{mode}="connected"|mtu: 65520`, "infiniband-mode"},
-		"systemd 249":              {plain + "/usr/lib/systemd/libsystemd-shared-249.so:", `NAME=="ib0", ATTR{mode}="connected"`, "infiniband-mode"},
-		"systemd 255":              {plain + "/usr/lib/x86_64-linux-gnu/systemd/libsystemd-shared-255.so:", "infiniband-mode: connected", "udev"},
+		"cloud-init's profile":           {"/run/NetworkManager/devices/3:", "autoconnect-priority 999", "netplan"},
+		"a stanza with a pattern":        {fmt.Sprintf(stanza, `name: "ib*"`), "00-rdma-setup-ib0.network|DHCP=ipv4|Address=192.0.2.5/24", ".yaml"},
+		"a stanza for other cards":       {fmt.Sprintf(stanza, `name: "ib*", driver: [hfi1, ib_qib]`), "90-rdma-setup-ib0.yaml", "DHCP"},
+		"a mode, which networkd ignores": {plain, `NAME=="ib0", PROGRAM=|mtu: 65520`, "infiniband-mode"},
 	} {
 		got, err := networkPlan(t, ipoib+c.listing, steps.Answers{"network.address": {"192.0.2.5/24"}, "network.ipoib_mode": {"connected"}})
 		for part := range strings.SplitSeq(c.want, "|") {

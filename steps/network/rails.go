@@ -30,7 +30,7 @@ func lastRails(survey *hw.Survey, records step.Records) []fabric.Rail {
 	}
 	rails = slices.DeleteFunc(rails, func(rail fabric.Rail) bool { return rail.Gbps < fastest })
 	for i, rail := range rails {
-		if ports := survey.PortsNamed(rail.Name); len(ports) == 1 {
+		if ports := survey.PortsOnceNamed(rail.Name); len(ports) == 1 {
 			rails[i].Socket = survey.Socket(ports[0])
 			if !ports[0].InfiniBand {
 				rails[i].Gbps = 0 // an Ethernet port's rate is not its speed
@@ -44,6 +44,7 @@ func recallRails(survey *hw.Survey, look *step.Look) {
 	var sockets []string
 	for _, rail := range lastRails(survey, look.Records) {
 		sockets = append(sockets, rail.Socket)
+		survey.RecallName(rail.Name, rail.Socket)
 	}
 	survey.RecallRails(sockets)
 }

@@ -1,36 +1,37 @@
 package network
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"rdma-setup/hw"
 	"rdma-setup/internal/fabric"
+	"rdma-setup/kernel"
 	"rdma-setup/steps/step"
 )
 
-// connectedMTU is the largest packet of IPoIB's connected mode.
-const connectedMTU = 65520
-
-// planSettings asks for addresses where the targets have none, and plans whatever the answers want changed.
-func planSettings(ctx context.Context, look *step.Look, targets []target) ([]step.Action, error) {
+// planSettings asks for addresses where the targets have none, and adds to the plan whatever the answers want changed.
+func planSettings(ctx context.Context, look *step.Look, targets []target, p *step.Plan) (err error) {
 	// Ethernet is switched on first. An idle IPoIB interface is normal, and is switched on only to get an address.
 	ethernet := slices.DeleteFunc(slices.Clone(targets), func(t target) bool { return t.link.Port.InfiniBand })
-	if actions, err := switchOn(ethernet); err != nil || len(actions) > 0 {
-		return actions, err
+	if p.Actions, err = switchOn(ethernet); err != nil || len(p.Actions) > 0 {
+		return err
 	}
 	all := make([]fabric.Settings, len(targets))
 	for i, t := range targets {
 		all[i].Link = t.holder
 	}
 	if err := addAddresses(ctx, look, targets, all); err != nil {
-		return nil, err
+		return err
 	}
 	if err := addPacketSizes(look, targets, all); err != nil {
-		return nil, err
+		return err
 	}
+	p.Warnings = dropCappedMTUs(look, targets, all)
 	addRouting(ctx, look, all)
 	var wanted []target
 	var settings []fabric.Settings
@@ -39,17 +40,40 @@ func planSettings(ctx context.Context, look *step.Look, targets []target) ([]ste
 			wanted, settings = append(wanted, t), append(settings, all[i])
 		}
 	}
-	actions, err := switchOn(wanted)
-	if err != nil {
-		return nil, err
+	if p.Actions, err = switchOn(wanted); err != nil {
+		return err
 	}
 	changes, err := fabric.PlanSettings(ctx, look.Survey(), settings)
-	if actions = append(actions, changes...); err != nil || len(actions) > 0 {
-		// The firewall can be judged only once the addresses are there.
-		step.ReplanAfter(actions)
-		return actions, err
+	if err != nil {
+		return err
 	}
-	return planFirewall(ctx, look), nil
+	if p.Actions = append(p.Actions, changes...); len(p.Actions) == 0 {
+		p.Actions = planFirewall(ctx, look)
+		return nil
+	}
+	// The firewall's rules are planned once the addresses are there.
+	step.ReplanAfter(p.Actions)
+	if (firewallKey.Value(look) || !look.IsAnswered(firewallKey)) && fabric.WouldBlock(ctx, look.View, settings) {
+		p.Pending = "Then the firewall is opened for RDMA and its test, on each rail to its own network."
+	}
+	return nil
+}
+
+// dropCappedMTUs does not set again an MTU that the subnet manager holds down. It returns a warning for each that it does, or may.
+func dropCappedMTUs(look *step.Look, targets []target, all []fabric.Settings) (warnings []string) {
+	for i, t := range targets {
+		switch mtu := all[i].MTU; {
+		case !t.link.Port.InfiniBand || cmp.Or(all[i].Mode, t.link.Mode) == fabric.ConnectedMode:
+		case fabric.MTUIsCapped(look.View, t.holder, mtu):
+			all[i].Link.MTU = mtu
+			warnings = append(warnings, fmt.Sprintf("%s is set to an MTU of %d, but the subnet manager allows %d. %s",
+				t.holder.Name, mtu, t.holder.MTU, fabric.RaiseGroupMTU))
+		case mtu > fabric.UsualDatagramMTU && !t.link.Port.Active():
+			warnings = append(warnings, fmt.Sprintf("A subnet manager with default settings will hold the MTU of %s at %d. %s",
+				t.holder.Name, fabric.UsualDatagramMTU, fabric.RaiseGroupMTU))
+		}
+	}
+	return warnings
 }
 
 // switchOn covers each target's own interface, and then the one above it that holds the address.
@@ -74,10 +98,10 @@ func addPacketSizes(look *step.Look, targets []target, all []fabric.Settings) er
 	case !targets[first].link.Port.InfiniBand:
 		const prompt = "Largest packet (MTU)? Leave it empty to keep %d. 9000 is faster, if every node and switch has it:"
 		look.Enter(mtuKey, fmt.Sprintf(prompt, all[first].Link.MTU), "")
-	case !refusesConnectedMode(look.Survey(), targets[first].link):
+	case !refusesConnectedMode(look.Survey(), targets[first].link) && !lacksModes(look, targets[first].link):
 		mode = look.Choose(ipoibModeKey, "Which mode should "+describeTargets(targets)+" use? Every node should have the same.",
-			step.Option{Value: datagramMode, Label: "Datagram", Hint: "works on every card", Recommended: true},
-			step.Option{Value: connectedMode, Label: "Connected", Hint: "faster TCP on this older card"})
+			step.Option{Value: fabric.DatagramMode, Label: "Datagram", Hint: "works on every card", Recommended: true},
+			step.Option{Value: fabric.ConnectedMode, Label: "Connected", Hint: "faster TCP on this older card"})
 	}
 	mtu, given := mtuKey.Value(look)
 	for i, t := range targets {
@@ -85,29 +109,45 @@ func addPacketSizes(look *step.Look, targets []target, all []fabric.Settings) er
 		if !t.link.Port.InfiniBand {
 			continue
 		}
-		if mode == connectedMode && refusesConnectedMode(look.Survey(), t.link) {
+		if mode == fabric.ConnectedMode && refusesConnectedMode(look.Survey(), t.link) {
 			return errors.New(t.link.Name + " is on a card whose driver has only datagram mode; set " + ipoibModeKey.Name + " to datagram")
 		}
+		if cmp.Or(mode, t.link.Mode) != fabric.ConnectedMode && mtu > fabric.DatagramMTU {
+			return fmt.Errorf("%s takes an MTU of at most %d in datagram mode, and %s is %d; lower that, or set %s to connected",
+				t.link.Name, fabric.DatagramMTU, mtuKey.Name, mtu, ipoibModeKey.Name)
+		}
+		if mode == fabric.ConnectedMode && lacksModes(look, t.link) {
+			return errors.New("this kernel has no connected mode; add ipoib-cm to " + kernel.FeaturesAnswer + ", which builds one that has")
+		}
 		// A bond has no mode of its own.
-		if t.holder.Kind != hw.Bond {
+		if t.holder.Kind != hw.Bond && !lacksModes(look, t.link) {
 			all[i].Mode = mode
 		}
-		if mode == connectedMode && !given {
-			all[i].MTU = connectedMTU
+		if mode == fabric.ConnectedMode && !given {
+			all[i].MTU = fabric.ConnectedMTU
 		}
 	}
 	return nil
+}
+
+// lacksModes reports whether the kernel was built without connected mode. Its interfaces then have no file for the mode.
+func lacksModes(look *step.Look, link hw.Link) bool {
+	if link.Mode != "" {
+		return false
+	}
+	return kernel.Running(look.View).Feature(kernel.FeatureNamed("ipoib-cm")).Lacking()
 }
 
 // refusesConnectedMode knows that from ConnectX-4 on, the card does IPoIB's work itself, and only in datagram mode.
 // NVIDIA's own driver can be told not to.
 func refusesConnectedMode(survey *hw.Survey, link hw.Link) bool {
 	family := survey.AdapterOf(link.Device.Name).Family
-	return family != nil && family.Name == "mlx5" && link.Device.Card() != "Connect-IB" && link.Mode != connectedMode &&
+	return family != nil && family.Name == "mlx5" && link.Device.Card() != "Connect-IB" && link.Mode != fabric.ConnectedMode &&
 		survey.Text("/sys/module/ib_ipoib/parameters/ipoib_enhanced") != "0"
 }
 
-// addRouting gives a table of its own to each interface that will share its network with another rail.
+// addRouting gives a table of its own to each interface that will share its network with another rail or,
+// on a cloud, with any interface: replies would leave by the first, and a cloud drops what comes from the wrong one.
 func addRouting(ctx context.Context, look *step.Look, all []fabric.Settings) {
 	var everyRail []fabric.Settings
 	for _, link := range look.Survey().RailLinks() {
@@ -123,6 +163,7 @@ func addRouting(ctx context.Context, look *step.Look, all []fabric.Settings) {
 		shares := slices.ContainsFunc(everyRail, func(other fabric.Settings) bool {
 			return other.Link.Name != s.Link.Name && other.Source().Overlaps(s.Source())
 		})
+		shares = shares || hw.AssignsAddresses(look.View) && sharesWithFirst(look, s)
 		// From files alone, only the network may be known, and not the address in it.
 		if rail < 0 || !shares || s.Source() == s.Source().Masked() {
 			continue
@@ -132,6 +173,12 @@ func addRouting(ctx context.Context, look *step.Look, all []fabric.Settings) {
 		justWritten := look.Changed && fabric.HasRoutingOnFile(look.View, s.Link.Name, s.Source())
 		all[i].LacksRouting = !justWritten && !fabric.RoutesBySource(ctx, look.View, s.Link.Name, s.Source())
 	}
+}
+
+// sharesWithFirst reports whether an interface is in the network of another one that has the default route.
+func sharesWithFirst(look *step.Look, s fabric.Settings) bool {
+	first := look.RouteTo(netip.IPv4Unspecified())
+	return first != "" && first != s.Link.Name && slices.ContainsFunc(look.Survey().Interface(first).Networks, s.Source().Overlaps)
 }
 
 func planFirewall(ctx context.Context, look *step.Look) []step.Action {

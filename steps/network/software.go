@@ -40,7 +40,7 @@ func planSoftwareDevice(ctx context.Context, look *step.Look) (p step.Plan, err 
 			targets = append(targets, found)
 		}
 	}
-	p.Actions, err = planSettings(ctx, look, targets)
+	err = planSettings(ctx, look, targets, &p)
 	return p, err
 }
 

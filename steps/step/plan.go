@@ -6,6 +6,8 @@ type Plan struct {
 	Actions []Action
 	// Pending says why the step cannot be planned in full yet.
 	Pending string
+	// PendingRisks names the risks that the pending work may carry.
+	PendingRisks []string
 	// Requests adds values to list answers of earlier steps. The engine goes back to such a step, and then plans this one again.
 	Requests Answers
 	// Warnings name what was asked for and cannot be had. They stay on the closing screen, and in the JSON.

@@ -129,6 +129,9 @@ type Option struct {
 	Value, Label, Hint string
 	Recommended        bool
 	Detail             string // shown while the cursor is on the option
+	// Accepts names a risk that is accepted by choosing this option, so its Detail must give the warning.
+	// An answer from a file accepts nothing.
+	Accepts string
 }
 
 // Table is rows to select from. The cursor starts on the row whose value is the question's default.

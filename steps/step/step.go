@@ -64,6 +64,9 @@ type Step struct {
 	// Amend adds to the survey what only the step's answers and records can tell. Every step and every check then sees
 	// the amended survey. Outside a walk, the look has only its View, Answers and Records.
 	Amend func(survey *hw.Survey, look *Look)
+	// Obstacle says what keeps RDMA from working that this step could mend, and what to do about it, or returns "".
+	// The closing screen leads with that, even if the step was left out, and no optional step is offered.
+	Obstacle func(look *Look) string
 	// Remember writes the step's records when a run that may change the machine has reached its end.
 	Remember func(look *Look, ending Ending) error
 	// Repair makes this the step that leads "rdma-setup reinstall". At most one step has it.

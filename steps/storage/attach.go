@@ -46,6 +46,7 @@ func planAttach(ctx context.Context, look *step.Look, r remote) ([]step.Action, 
 		}
 		port := server.link.Port
 		unit.variables["guid"], unit.variables["device"], unit.variables["device_port"] = guid, port.Device, strconv.Itoa(port.Number)
+		unit.variables["card"] = look.Survey().DeviceNamed(port.Device).PCIAddress
 		unit.variables["link"] = map[bool]string{true: "InfiniBand", false: "Ethernet"}[port.InfiniBand]
 	}
 	unit.isUp = isAttached(look.View, r, unit.variables)

@@ -96,6 +96,15 @@ func prove(ctx context.Context, proof *step.Proof) (result step.Result, err erro
 		result.Lead = leads[own.State]
 		result.Add(step.Good, port.String(), fmt.Sprintf("ACTIVE; sminfo says %s, priority %d", strings.ToLower(own.State), own.Priority))
 	}
+	if !fabric.ManagerStartsAtBoot(proof.View) {
+		return result, &step.Finding{
+			Code: "subnet.manager-not-at-boot", Severity: step.Fail, Subject: "opensm",
+			Observed: "opensm answers, but nothing will start it at the next boot.",
+			Why:      "After a reboot the fabric would have no manager.",
+			Fix:      "See \"systemctl status opensm\", and have your init system start it.",
+		}
+	}
+	result.Add(step.Good, "At boot", "opensm is set to start")
 	describeFabric(ctx, proof.View, ports, &result.Report)
 	result.Summarise(step.Good, "opensm runs here, and answers")
 	return result, nil

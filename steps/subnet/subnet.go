@@ -10,6 +10,7 @@ import (
 	"rdma-setup/assets"
 	"rdma-setup/hw"
 	"rdma-setup/internal/fabric"
+	"rdma-setup/internal/system/text"
 	"rdma-setup/steps/step"
 )
 
@@ -27,7 +28,7 @@ var (
 	managerKey = step.TextKey{
 		Name:    "subnet.manager",
 		About:   "this node's part in managing the subnet: master if none answers, standby if one does, or none",
-		Default: "here, which is a named risk",
+		Default: "here, which unattended is a named risk",
 		Allowed: []string{managerHere, managerElsewhere, managerStandby},
 		PerNode: true,
 	}
@@ -64,9 +65,10 @@ func Step() step.Step {
 			step.NewQuery(15*time.Second, "saquery", "ClassPortInfo"),
 			{Words: []string{"ibnetdiscover", "--ports"}, Deadline: time.Minute, Sweep: true},
 		},
-		Checks: func(exam *step.Exam) []step.Check { return fabric.SubnetChecks(exam.Survey) },
-		Plan:   plan,
-		Prove:  prove,
+		Checks:   func(exam *step.Exam) []step.Check { return fabric.SubnetChecks(exam.Survey) },
+		Plan:     plan,
+		Prove:    prove,
+		Obstacle: waitingPorts,
 		Cluster: step.Cluster{Placement: &step.Placement{
 			Doing:          "Looking for subnet managers",
 			Survey:         surveyNode,
@@ -109,35 +111,83 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	case len(found.unserved) > 0:
 		p.Lead = "Each InfiniBand network needs one subnet manager, a program that gives its ports their addresses. None answers."
 		p.Summarise(step.Caution, "waiting for a manager elsewhere")
-		if wantsMaster(look) {
+		if wantsMaster(ctx, look, found.unserved) {
 			p.Actions, err = planManager(ctx, look, choosePorts(ctx, look, found.unserved), masterPriority)
 		}
 	case found.unknown > 0:
-		p.Lead = "It is unknown whether a subnet manager answers, so none will be started."
+		p.Lead = "It is not known yet whether a subnet manager answers."
 		p.Summarise(step.Caution, "unknown whether a manager answers")
-		if !look.Survey().FabricWorks() {
-			p.Pending = "This step needs an answer from sminfo, run as root."
+		if !look.Survey().FabricWorks() || managerKey.Value(look) == managerStandby {
+			postpone(look, &p, "This step needs an answer from sminfo, run as root.")
 		}
 	case len(found.served) > 0:
 		p.Lead = "A subnet manager already runs this network."
 		p.Summarise(step.Good, "a manager answers")
 		describeFabric(ctx, look.View, found.served, &p.Report)
-		if !runsHere {
+		if runsHere {
+			p.Actions = fabric.PlanManagerAtBoot(look.View)
+		} else {
 			p.Actions, err = offerStandby(ctx, look, found)
 		}
 	case found.virtual > 0:
 		p.Lead = "This is a virtual function, so a subnet manager started here would not help."
 		p.Summarise(step.Good, "the card's owner provides the manager")
+	case len(look.Survey().Ports()) == 0:
+		p.Lead = "InfiniBand needs one subnet manager, but there is no port to ask on yet."
+		postpone(look, &p, "This step waits for the card's driver.")
 	default:
 		p.Lead = "InfiniBand needs one subnet manager, but there is no network to ask yet."
-		p.Pending = "Waiting for the other end: no port has a link. Run rdma-setup again when one has."
+		postpone(look, &p, "Waiting for the other end: no port has a link. Run rdma-setup again when one has.")
 	}
 	return p, err
 }
 
-func wantsMaster(look *step.Look) bool {
-	answer := look.Choose(managerKey, "Where should it run?",
-		step.Option{Value: managerHere, Label: "On this node", Hint: "you confirm it before it starts", Recommended: true},
-		step.Option{Value: managerElsewhere, Label: "On a switch or another node", Hint: "this node waits for it"})
-	return answer == managerHere
+// postpone marks the step as pending, and says what it may do once it can ask the fabric.
+func postpone(look *step.Look, p *step.Plan, reason string) {
+	p.Pending = reason
+	switch managerKey.Value(look) {
+	case managerElsewhere:
+	case managerStandby:
+		p.Pending += " Then opensm is started here, which is the risk " + fabric.RiskStartManager + "."
+		p.PendingRisks = []string{fabric.RiskStartManager, riskTakeOver}
+	default:
+		p.Pending += " If no manager answers then, opensm is started here, which is the risk " + fabric.RiskStartManager + "."
+		p.PendingRisks = []string{fabric.RiskStartManager}
+	}
+}
+
+// wantsMaster takes the choice itself as consent where a manager can disturb nothing: on subnets that have never had one.
+func wantsMaster(ctx context.Context, look *step.Look, ports []hw.Port) bool {
+	here := step.Option{Value: managerHere, Label: "On this node", Hint: "you confirm it before it starts", Recommended: true}
+	if look.Attended && neverManaged(ctx, look, ports) {
+		here.Hint, here.Accepts = "no port has had a manager yet", fabric.RiskStartManager
+		here.Detail = "This node takes charge of the network, and gives every port on it an address."
+	}
+	elsewhere := step.Option{Value: managerElsewhere, Label: "On a switch or another node", Hint: "this node waits for it"}
+	return look.Choose(managerKey, "Where should it run?", here, elsewhere) == managerHere
+}
+
+func neverManaged(ctx context.Context, look *step.Look, ports []hw.Port) bool {
+	return !slices.ContainsFunc(fabric.Subnets(ctx, look.View, ports), func(subnet fabric.Subnet) bool { return !subnet.NeverManaged })
+}
+
+// waitingPorts words the rails that no manager has brought up, or returns "".
+func waitingPorts(look *step.Look) string {
+	survey := look.Survey()
+	var names []string
+	for _, port := range survey.Rails() {
+		if port.State == "INIT" && fabric.CanHostManager(survey, port) {
+			names = append(names, port.String())
+		}
+	}
+	advice := "Start the manager on your switch, or run rdma-setup again and choose \"On this node\"."
+	switch {
+	case len(names) == 0:
+		return ""
+	case fabric.LocalManagerRuns(look.View):
+		advice = "opensm runs here, so see its log in /var/log."
+	case !look.Attended:
+		advice = "Start the manager on your switch, or have the Subnet step start one here with --accept " + fabric.RiskStartManager + "."
+	}
+	return "No subnet manager has brought up " + text.Few(names) + ", and a port in INIT carries nothing. " + advice
 }

@@ -59,10 +59,10 @@ func (a *app) selection(flags selectionFlags) (s selection, err error) {
 	}
 	s.features = kernel.Required(families)
 	isExcerpt := s.config.Excerpt()
-	infiniBand := slices.ContainsFunc(families, func(f *hw.Family) bool { return slices.Contains(f.Transports, hw.InfiniBand) })
+	recommended := s.config.Recommended(families)
 	for _, feature := range kernel.Optional() {
 		suits := feature.Suits(families) && s.config.Has(feature)
-		byDefault := flags.features == nil && feature.Recommended && (infiniBand || !feature.InfiniBand)
+		byDefault := flags.features == nil && slices.ContainsFunc(recommended, feature.Is)
 		// An excerpt was made by searching for something, so what it has switched on is of interest.
 		searched := isExcerpt && flags.features == nil && len(feature.Options) > 0 && s.config.Value(feature.Options[0]) != "n"
 		if searched || slices.Contains(flags.features, feature.Name) || suits && (byDefault || slices.Contains(flags.features, "all")) {

@@ -16,13 +16,13 @@ import (
 var practiceFrame = step.Frame{Banner: "practice", Machine: "two throwaway virtual machines"}
 
 // preparePractice says what practice will cost and, with consent, installs the tools that it lacks.
-func preparePractice(ctx context.Context, front step.Front, attended bool, progress lab.Progress) error {
-	needs, err := lab.Survey()
+func preparePractice(ctx context.Context, front step.Front, kind practiceKind, attended bool, progress lab.Progress) error {
+	needs, err := lab.Survey(kind.profile)
 	if err != nil {
 		return err
 	}
 	here := host.Local()
-	screen := needsScreen(needs)
+	screen := needsScreen(needs, kind)
 	var install []host.Command
 	if len(needs.Packages) > 0 {
 		manager, err := pkgmgr.For(here.View)
@@ -59,8 +59,12 @@ func unlockSudo(ctx context.Context, front step.Front, attended bool) error {
 	return lab.RunAsRoot(ctx, host.Command{Args: []string{"true"}}, nil)
 }
 
-func needsScreen(needs lab.Needs) step.Screen {
+func needsScreen(needs lab.Needs, kind practiceKind) step.Screen {
 	image := step.NewFact(step.Waiting, "Disk image", "to build once, as root: about 170 MB to download, and a minute or two")
+	room := "1 GB"
+	if kind.profile != nil {
+		image, room = step.NewFact(step.Waiting, "Disk image", "to build once, as root: about 550 MB to download, and a few minutes"), "2 GB"
+	}
 	if needs.Cached {
 		image = step.NewFact(step.Good, "Disk image", "already built")
 	}
@@ -70,8 +74,8 @@ func needsScreen(needs lab.Needs) step.Screen {
 	}
 	return step.Screen{
 		Frame: practiceFrame, Kind: step.Review, Explain: assets.Explanation("practice"),
-		Lead:     "Practice runs the real wizard, with Soft-RoCE, on two throwaway virtual machines.",
-		Facts:    []step.Fact{image, speed, step.NewFact(step.Neutral, "Room", "3 GB of memory, and 1 GB kept in "+needs.Cache)},
+		Lead:     "Practice runs the real wizard, with " + kind.over + ", on two throwaway virtual machines.",
+		Facts:    []step.Fact{image, speed, step.NewFact(step.Neutral, "Room", "3 GB of memory, and "+room+" kept in "+needs.Cache)},
 		Question: step.Offer("", step.Option{Value: "start", Label: "Start"}, step.Option{Value: "quit", Label: "Not now"}),
 	}
 }

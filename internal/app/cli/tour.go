@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -12,32 +14,45 @@ import (
 )
 
 func (a *app) tourCommand() *cobra.Command {
-	var gpus, dashboard bool
+	var gpus, blade, dashboard bool
 	command := &cobra.Command{
 		Use:   "tour",
 		Short: "See the wizard on a sample machine; changes nothing",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			listing := tour.Node()
+			listing := ""
 			if gpus {
 				listing = tour.GPUNode()
+			} else if blade {
+				listing = tour.Blade()
 			}
 			if dashboard {
-				return a.tourDashboard(command.Context(), listing)
+				return a.tourDashboard(command.Context(), cmp.Or(listing, tour.Node()))
 			}
 			return a.tour(command.Context(), listing)
 		},
 	}
 	command.Flags().BoolVar(&gpus, "gpus", false, "show a node with eight GPUs and eight RoCE rails")
 	command.Flags().BoolVar(&dashboard, "watch", false, "show the dashboard, with recorded traffic")
+	command.Flags().BoolVar(&blade, "blade", false, "show a blade with a ConnectX-2, whose kernel lacks InfiniBand")
+	command.MarkFlagsMutuallyExclusive("blade", "gpus")
+	command.MarkFlagsMutuallyExclusive("blade", "watch")
 	a.plainFlag(command)
 	return command
 }
 
+// tour walks the machine of a listing. With none, it offers a choice.
 func (a *app) tour(ctx context.Context, listing string) error {
-	show := func(ctx context.Context, front step.Front) error {
-		machine := tour.Simulate(listing)
-		_, err := walk.Run(ctx, walk.Options{Steps: a.steps, View: machine.View(), Sample: true, Pretend: machine.Pretend, Front: front,
+	show := func(ctx context.Context, front step.Front) (err error) {
+		if listing == "" && a.canAsk() {
+			if listing, err = tour.Choose(ctx, front); errors.Is(err, step.ErrQuit) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+		}
+		machine := tour.Simulate(cmp.Or(listing, tour.Node()))
+		_, err = walk.Run(ctx, walk.Options{Steps: a.steps, View: machine.View(), Sample: true, Pretend: machine.Pretend, Front: front,
 			Attended: a.canAsk()})
 		return err
 	}

@@ -25,7 +25,7 @@ type undoReport struct {
 func withOpensm(t *testing.T) *hosttest.Machine {
 	m := steptest.SampleNode(t)
 	steptest.WalkOn(t, m, steps.Setup{Accepted: []string{"start-subnet-manager"}, Skip: []string{"benchmark"}})
-	m.On("systemctl disable opensm.service", hosttest.Fails("Failed to connect to bus"))
+	m.On("systemctl daemon-reload", hosttest.Fails("Failed to connect to bus"))
 	return m
 }
 
@@ -59,7 +59,7 @@ func TestAnUnfinishedUndoExitsWithOneUntilItSucceeds(t *testing.T) {
 	if front.Saw("have been taken back") || !front.Saw("not finished") {
 		t.Error(front.Seen[len(front.Seen)-1].Lead)
 	}
-	m.On("systemctl disable opensm.service", hosttest.Prints(""))
+	m.On("systemctl daemon-reload", hosttest.Prints(""))
 	report, front, status = runUndo(t, m, undo.Options{})
 	if status != nil || report.Changed == 0 || len(report.Failed) > 0 || !front.Saw("have been taken back") {
 		t.Errorf("%v, %+v", status, report)

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rdma-setup/internal/app/tour"
 	"rdma-setup/internal/engine/walk"
 	"rdma-setup/internal/system/host"
 	"rdma-setup/steps/step"
@@ -94,9 +93,9 @@ func (a *app) wizard(ctx context.Context, options walk.Options) (err error) {
 	}
 	switch outcome.Next {
 	case walk.NextTour:
-		return a.tour(ctx, tour.Node())
+		return a.tour(ctx, "")
 	case walk.NextPractice:
-		return a.practice(ctx)
+		return a.practice(ctx, softRoCEPractice)
 	case walk.NextUndo:
 		return a.undo(ctx, undoFlags{})
 	case walk.NextSudo:

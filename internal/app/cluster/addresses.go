@@ -3,6 +3,9 @@ package cluster
 import (
 	"fmt"
 	"net/netip"
+	"slices"
+
+	"rdma-setup/internal/system/host"
 )
 
 // assignAddresses counts up from the first address, in the order of the nodes. A node that is down keeps its place.
@@ -41,4 +44,23 @@ func assignAddresses(nodes []string, surveys map[string]reply, first netip.Prefi
 		assigned[node] = netip.PrefixFrom(address, first.Bits())
 	}
 	return assigned, nil
+}
+
+// suggestPeerAddress ends like the peer's address in a network that both nodes are in, so that each further peer gets its own.
+// Without such a network, it is the one after this node's.
+func suggestPeerAddress(own netip.Prefix, here []host.Address, there []netip.Prefix) netip.Prefix {
+	for _, theirs := range there {
+		isShared := slices.ContainsFunc(here, func(ours host.Address) bool {
+			return ours.Prefix.Contains(theirs.Addr()) && ours.Prefix.Addr() != theirs.Addr()
+		})
+		if !isShared || !theirs.Addr().Is4() || !theirs.Addr().IsGlobalUnicast() {
+			continue
+		}
+		bytes := own.Addr().As4()
+		bytes[3] = theirs.Addr().As4()[3]
+		if address := netip.AddrFrom4(bytes); own.Contains(address) && address != own.Addr() {
+			return netip.PrefixFrom(address, own.Bits())
+		}
+	}
+	return netip.PrefixFrom(own.Addr().Next(), own.Bits())
 }

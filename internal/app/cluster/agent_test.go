@@ -151,7 +151,8 @@ func TestAPeerIsShownInFullAndItsRisksAreAsked(t *testing.T) {
 		if err != nil || agreed != agrees || steptest.Ran(node.Machine, "apt-get install") != agrees {
 			t.Fatal(agreed, err, node.Ran)
 		}
-		flash := front.Seen[0].Changes[len(front.Seen[0].Changes)-1]
+		shown := front.Seen[0].Changes
+		flash := shown[slices.IndexFunc(shown, func(p change.Preview) bool { return len(p.Risks) > 0 })]
 		if len(flash.Commands) != 2 || len(flash.Risks) != 1 || !slices.Contains(flash.Details, "The old firmware is gone.") {
 			t.Errorf("%+v", flash)
 		}

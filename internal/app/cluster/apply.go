@@ -195,7 +195,12 @@ func (r *rollout) carryThrough(ctx context.Context, nodes []string, work request
 		return err
 	}
 	nodes = r.standing(nodes)
-	if err := r.review(ctx, nodes, previews); err != nil {
+	if r.PlanOnly {
+		if err := r.addPlacedSteps(ctx, nodes, previews); err != nil {
+			return err
+		}
+	}
+	if err := r.review(ctx, work, nodes, previews); err != nil {
 		return err
 	}
 	work.Task, work.Accept = taskApply, r.Accept

@@ -149,7 +149,11 @@ func (m *measuring) summary() step.Screen {
 		screen.Charts = []step.Chart{m.matrix.heatMap(m.active)}
 	}
 	if len(moved) == 0 {
-		screen.Mark, screen.Lead = step.Bad, "Nothing was measured: that takes two nodes with working RDMA."
+		screen.Mark, screen.Lead = step.Bad, "Nothing was measured: that takes two nodes that answer."
+		if len(m.matrix) > 0 {
+			first := m.matrix[0]
+			screen.Lead = "No data moved from " + first.Client + " to " + first.Server + ". " + first.Failure
+		}
 		return m.screen(step.Findings, screen)
 	}
 	note := moved.figures()

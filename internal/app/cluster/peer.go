@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
 	"rdma-setup/internal/engine/catalog"
+	"rdma-setup/internal/fabric"
 	"rdma-setup/internal/system/host"
 	"rdma-setup/steps/step"
 )
@@ -29,6 +32,9 @@ func (f *Fleet) SetUpPeer(ctx context.Context, peer step.Peer) (agreed bool, err
 	})
 	r := f.newRollout(Rollout{Answers: answers, Skip: optional})
 	err = r.prepare(ctx)
+	if err == nil && peer.Step == "" {
+		err = r.askPeerAddress(ctx, peer)
+	}
 	if err == nil {
 		maps.Copy(r.work.Answers, peer.Own)
 		err = r.runStage(ctx, work)
@@ -49,6 +55,35 @@ func (f *Fleet) SetUpPeer(ctx context.Context, peer step.Peer) (agreed bool, err
 		return false, errors.New(r.waiting[peer.Name])
 	}
 	return true, nil
+}
+
+// askPeerAddress gives the peer an address on the fabric if this node got one from set-up, and the peer has none in that network.
+func (r *rollout) askPeerAddress(ctx context.Context, peer step.Peer) error {
+	var own netip.Prefix
+	for _, key := range r.Steps.KeysWith(step.NodeAddress) {
+		own, _ = netip.ParsePrefix(step.First(peer.Answers[key.Name])) // it may have none
+	}
+	survey, answered := r.surveys[peer.Name]
+	isInNetwork := func(address netip.Prefix) bool { return own.Contains(address.Addr()) }
+	if !own.IsValid() || !answered || survey.Cloud || slices.ContainsFunc(survey.Addresses, isInNetwork) {
+		return nil
+	}
+	question := step.Question{Prompt: "The address of " + peer.Name + " on the fabric:", Check: func(value string) error {
+		address, err := fabric.ParseAddress(value)
+		if err == nil && (address.Masked() != own.Masked() || address == own) {
+			return fmt.Errorf("it must be another address in %s", own.Masked())
+		}
+		return err
+	}}
+	if suggestion := suggestPeerAddress(own, r.Machine.Addresses(), survey.Addresses); question.Check(suggestion.String()) == nil {
+		question.Default = []string{suggestion.String()}
+	}
+	answer, err := r.Front.Ask(ctx, r.screen(step.Text, step.Screen{Question: question,
+		Lead: "This node has " + own.String() + " on the fabric. " + peer.Name + " needs an address of its own in that network."}))
+	if err == nil {
+		r.work.Own[survey.ID] = r.Steps.AnswerFor(step.NodeAddress, step.First(answer))
+	}
+	return err
 }
 
 // SetUpInstalled sets up a throwaway node that already has this program, with no review. It returns when that has ended.

@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"rdma-setup/internal/engine/catalog"
 	"rdma-setup/internal/engine/screens"
+	"rdma-setup/internal/engine/walk"
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/text"
 	"rdma-setup/steps/step"
@@ -18,6 +20,8 @@ import (
 type Plan struct {
 	Nodes   string   `json:"nodes"`
 	Actions []string `json:"actions"`
+	// Pending is what follows and cannot be planned yet, as it is on the first of the nodes.
+	Pending []walk.Pending `json:"pending,omitempty"`
 }
 
 // sharedChange is a change that some nodes would all make.
@@ -43,7 +47,7 @@ func foldPlans(nodes []string, replies map[string]reply) (plans []Plan, changes 
 		alike.add(strings.Join(summaries, "\n"), node, summaries)
 	}
 	for _, same := range alike.groups {
-		plans = append(plans, Plan{Nodes: fold(same.nodes), Actions: same.first})
+		plans = append(plans, Plan{Nodes: fold(same.nodes), Actions: same.first, Pending: replies[same.nodes[0]].Pending})
 	}
 	return plans, changes
 }
@@ -60,13 +64,17 @@ func labelled(shared *sharedChange) change.Preview {
 }
 
 // review shows the changes and asks about their risks. It fails with errStopped if they are not to be made.
-func (r *rollout) review(ctx context.Context, nodes []string, replies map[string]reply) error {
+func (r *rollout) review(ctx context.Context, work request, nodes []string, replies map[string]reply) error {
 	plans, changes := foldPlans(nodes, replies)
 	r.Plans = append(r.Plans, plans...)
 	screen := r.reviewScreen(plans, changes)
-	if slices.ContainsFunc(nodes, func(node string) bool { return len(replies[node].Pending) > 0 }) {
-		screen.Notes = []string{"Some steps can be planned only after these, such as loading a driver that is yet to be built. " +
-			"They follow without a question, unless they have a risk."}
+	if later := r.pendingPreviews(nodes, replies); len(later) > 0 {
+		screen.Changes = append(screen.Changes, later...)
+		screen.Notes = []string{"What is pending can be planned only after the changes before it. " +
+			"It follows without a question, unless it has a risk."}
+	}
+	if r.FirstAddress.IsValid() && slices.ContainsFunc(r.Steps.KeysWith(step.NodeAddress), isIn(work)) {
+		screen.Facts = append(screen.Facts, r.addressFacts(nodes)...)
 	}
 	if r.PlanOnly {
 		screen.Lead, screen.Last = "This is what each node would change.", true
@@ -85,6 +93,50 @@ func (r *rollout) review(ctx context.Context, nodes []string, replies map[string
 		return err
 	}
 	return r.acceptRisks(ctx, changes)
+}
+
+// pendingPreviews shows each step that is pending once, for all the nodes on which it is.
+func (r *rollout) pendingPreviews(nodes []string, replies map[string]reply) []change.Preview {
+	var steps grouping[walk.Pending]
+	for _, node := range nodes {
+		for _, pending := range replies[node].Pending {
+			steps.add(fmt.Sprint(pending.Step, pending.Risks), node, pending)
+		}
+	}
+	var previews []change.Preview
+	for _, same := range steps.groups {
+		title := r.Steps.Steps[r.Steps.Index(same.first.Step)].Title
+		preview := change.Preview{Summary: fold(same.nodes) + ": pending, the " + title + " step", Details: []string{same.first.Reason}}
+		if len(same.nodes) > 1 {
+			preview.Details = append(preview.Details, "Shown as it is on "+same.nodes[0]+".")
+		}
+		previews = append(previews, preview)
+	}
+	return previews
+}
+
+// isIn returns a test of whether a key belongs to one of the steps of some work.
+func isIn(work request) func(step.KeyInfo) bool {
+	return func(key step.KeyInfo) bool { return slices.Contains(work.Only, catalog.StepOf(key.Name)) }
+}
+
+// addressFacts names every node's address, since a change that is shown once for many nodes has only the first one's.
+// Nodes whose addresses count up share a line.
+func (r *rollout) addressFacts(nodes []string) []step.Fact {
+	var facts []step.Fact
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return !r.addresses[node].IsValid() })
+	for len(nodes) > 0 {
+		count := 1
+		for count < len(nodes) && r.addresses[nodes[count]].Addr() == r.addresses[nodes[count-1]].Addr().Next() {
+			count++
+		}
+		words := "address " + r.addresses[nodes[0]].String()
+		if count > 1 {
+			words = "addresses " + r.addresses[nodes[0]].Addr().String() + " to " + r.addresses[nodes[count-1]].String() + ", in order"
+		}
+		facts, nodes = append(facts, about(step.Neutral, fold(nodes[:count]), words)), nodes[count:]
+	}
+	return facts
 }
 
 func (r *rollout) acceptRisks(ctx context.Context, changes []*sharedChange) error {

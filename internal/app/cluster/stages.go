@@ -7,6 +7,8 @@ import (
 
 	"rdma-setup/internal/engine/answers"
 	"rdma-setup/internal/engine/catalog"
+	"rdma-setup/internal/engine/walk"
+	"rdma-setup/internal/system/text"
 	"rdma-setup/steps/step"
 )
 
@@ -132,4 +134,45 @@ func (r *rollout) place(
 		r.managers = union(r.managers, r.toChange(r.standing(nodes)))
 	}
 	return err
+}
+
+// addPlacedSteps adds to a preview, as pending, each step whose nodes are chosen only after the changes before it.
+func (r *rollout) addPlacedSteps(ctx context.Context, nodes []string, previews map[string]reply) error {
+	for _, s := range r.Steps.Steps {
+		if s.Cluster.Placement == nil || !r.wants(s.Name) {
+			continue
+		}
+		work := r.work
+		work.Task, work.Only, work.NoSweeps = taskPlan, []string{s.Name}, true
+		replies, err := r.call(ctx, call{request: work, nodes: nodes, as: asRoot, doing: s.Cluster.Placement.Doing, limit: planLimit})
+		if err != nil {
+			return err
+		}
+		for node, alone := range replies {
+			if len(alone.Previews)+len(alone.Pending) > 0 {
+				whole := previews[node]
+				whole.Pending = append(whole.Pending, pendingPlacement(s, alone))
+				previews[node] = whole
+			}
+		}
+	}
+	return nil
+}
+
+// pendingPlacement sums up what a node would do in a step if it were chosen for it.
+func pendingPlacement(s step.Step, alone reply) walk.Pending {
+	var risks []string
+	for _, preview := range alone.Previews {
+		for _, risk := range preview.Risks {
+			risks = append(risks, risk.Name)
+		}
+	}
+	for _, pending := range alone.Pending {
+		risks = append(risks, pending.Risks...)
+	}
+	reason := "The nodes that " + s.Purpose + " are chosen after the changes above."
+	if risks = slices.Compact(slices.Sorted(slices.Values(risks))); len(risks) > 0 {
+		reason += " There it may have the risk " + text.List(risks, "and") + "."
+	}
+	return walk.Pending{Step: s.Name, Reason: reason, Risks: risks}
 }

@@ -4,6 +4,7 @@
 package lab
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -35,8 +36,8 @@ var (
 	buildTools = []tool{{"mmdebstrap", "mmdebstrap"}, {"mke2fs", "e2fsprogs"}, {"sfdisk", "fdisk"}, {"apt-ftparchive", "apt-utils"}}
 )
 
-// Survey checks this computer, and fails when no package could make up for what it lacks.
-func Survey() (Needs, error) {
+// Survey checks this computer, and fails when no package could make up for what it lacks. A nil profile is plain Debian 12.
+func Survey(profile *Profile) (Needs, error) {
 	if runtime.GOARCH != "amd64" {
 		return Needs{}, fmt.Errorf("the practice machines are x86-64, and this computer is %s", runtime.GOARCH)
 	}
@@ -45,7 +46,7 @@ func Survey() (Needs, error) {
 		return Needs{}, err
 	}
 	here := host.Local()
-	needs := Needs{Cached: here.Exists(imageDir(cache, debian)), Accelerated: kvmUsable(), Cache: cache}
+	needs := Needs{Cached: here.Exists(imageDir(cache, *cmp.Or(profile, &debian))), Accelerated: kvmUsable(), Cache: cache}
 	for _, t := range slices.Concat(bootTools, buildTools) {
 		if !here.HasProgram(t.program) && (!needs.Cached || slices.Contains(bootTools, t)) {
 			needs.Packages = append(needs.Packages, t.pkg)

@@ -30,8 +30,16 @@ func SampleNode(t *testing.T) *hosttest.Machine {
 	m.On("modprobe --all", func(args []string) (string, error) {
 		return "", m.WriteFile("/proc/modules", []byte(m.Text("/proc/modules")+"\n"+strings.Join(args[2:], " 0\n")+" 0\n"), 0o644)
 	})
-	m.On("systemctl enable opensm.service", hosttest.Prints(""))
-	m.On("systemctl disable opensm.service", hosttest.Prints(""))
+	const atBoot = "/etc/systemd/system/multi-user.target.wants/opensm.service"
+	m.On("systemctl add-wants multi-user.target opensm.service", func([]string) (string, error) {
+		m.Add(atBoot + " -> /lib/systemd/system/opensm.service\n/lib/systemd/system/opensm.service:")
+		return "", nil
+	})
+	m.On("rm -f "+atBoot, func([]string) (string, error) {
+		m.Delete(atBoot, "/lib/systemd/system/opensm.service")
+		return "", nil
+	})
+	m.On("systemctl daemon-reload", hosttest.Prints(""))
 	m.On("systemctl stop opensm.service", hosttest.Prints(""))
 	m.On("systemctl restart opensm.service", func([]string) (string, error) {
 		m.On("sminfo", hosttest.Prints(MasterAnswers))

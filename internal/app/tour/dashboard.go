@@ -22,13 +22,13 @@ func (s *Simulation) Dashboard(ctx context.Context, steps *catalog.Catalog) (boa
 		return nil, nil, err
 	}
 	s.activate()
-	s.set(port+"counters/port_rcv_data: ", "0")
+	s.set(s.port()+"counters/port_rcv_data: ", "0")
 	watcher := watch.Watcher{Survey: func() *hw.Survey { return walk.Survey(steps, s.View()) }}
 	board = &watch.Dashboard{Frame: step.Frame{Banner: "sample machine", Machine: "its traffic is a recording of Soft-RoCE"}}
 	const bytesInACount = 4
 	start, second, sent := time.Now(), 0, 0.0
 	sample = func() {
-		s.set(port+"counters/port_xmit_data: ", fmt.Sprintf("%.0f", sent))
+		s.set(s.port()+"counters/port_xmit_data: ", fmt.Sprintf("%.0f", sent))
 		// The recording's own clock keeps its figures as they were measured.
 		board.Add(watcher.Next(ctx, start.Add(time.Duration(second)*time.Second), true))
 		sent += *recording.Rows[second%len(recording.Rows)].Gbps * 1e9 / 8 / bytesInACount

@@ -2,15 +2,38 @@
 package tour
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"text/template"
 
 	"rdma-setup/assets"
+	"rdma-setup/steps/step"
 )
 
 // Node lists a node with one InfiniBand card, in the format of host.FromListing.
 func Node() string { return assets.Text("sample/node.txt") }
+
+// Blade lists a node with a ConnectX-2, whose kernel was built without InfiniBand.
+func Blade() string { return assets.Text("sample/blade.txt") }
+
+// Choose asks which machine to show, and returns its listing.
+func Choose(ctx context.Context, front step.Front) (string, error) {
+	const node, blade = "node", "blade"
+	answer, err := front.Ask(ctx, step.Screen{
+		Frame: step.Frame{Banner: "sample machine", Machine: "the tour"}, Kind: step.Choice, Explain: assets.Explanation("tour"),
+		Lead: "The tour takes a made-up machine through the wizard. Nothing is changed, here or anywhere.",
+		Question: step.Offer("Which machine?",
+			step.Option{Value: node, Label: "A new server", Hint: "ConnectX-5; the usual way", Recommended: true,
+				Detail: "Its kernel has the driver. It needs libraries, an address and a subnet manager."},
+			step.Option{Value: blade, Label: "An old blade", Hint: "ConnectX-2; its kernel lacks InfiniBand",
+				Detail: "You see the kernel's options, the build and the reboot, and then the subnet manager."}),
+	})
+	if step.First(answer) == blade {
+		return Blade(), err
+	}
+	return Node(), err
+}
 
 // pair is a GPU and a card on one PCIe switch.
 type pair struct {

@@ -39,3 +39,18 @@ func TestTheDashboardShowsTheRecording(t *testing.T) {
 		}
 	}
 }
+
+func TestTheBladeGetsAKernelAndThenAManager(t *testing.T) {
+	all, _ := catalog.New(steps.All()...)
+	machine, user := tour.Simulate(tour.Blade()), &steptest.User{}
+	outcome, err := walk.Run(t.Context(), walk.Options{Steps: all, View: machine.View(), Sample: true, Pretend: machine.Pretend,
+		Front: user, Attended: true, Skip: []string{"benchmark"}})
+	if err != nil || outcome.Failure != nil || len(outcome.Pending) > 0 {
+		t.Fatal(err, outcome.Failure, outcome.Pending)
+	}
+	for _, words := range []string{"MLX4_CORE_GEN2 not built", "the new kernel is built", "has rebooted", "ib0 has the address", "from INIT to ACTIVE"} {
+		if !user.Saw(words) {
+			t.Errorf("no screen says %q", words)
+		}
+	}
+}

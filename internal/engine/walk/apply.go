@@ -1,7 +1,6 @@
 package walk
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,13 +78,18 @@ func (w *walk) pretend(ctx context.Context, actions []change.Action) error {
 	here := w.current()
 	after, news := w.Pretend(here.Name, actions, w.Answers)
 	w.View, here.pending, here.mark = after, "", step.Good
-	here.summary = new(step.NewFact(step.Good, "simulated: "+cmp.Or(news, text.Count(len(actions), "change"))))
-	if news == "" {
-		return nil
+	here.summary = new(step.NewFact(step.Good, "simulated: "+text.Count(len(actions), "change")))
+	for i, event := range news {
+		report := step.Report{Mark: step.Good, Lead: "In the simulation, " + event + "."}
+		if i == len(news)-1 {
+			w.frame.Machine = step.NewFrame(after).Machine
+			here.summary, report.Notes = new(step.NewFact(step.Good, "simulated: "+event)), []string{"On a real machine, the step would now prove that."}
+		}
+		if _, err := w.Front.Ask(ctx, w.screen(step.Findings, report)); err != nil {
+			return err
+		}
 	}
-	_, err := w.Front.Ask(ctx, w.screen(step.Findings, step.Report{Mark: step.Good, Lead: "In the simulation, " + news + ".",
-		Notes: []string{"On a real machine, the step would now prove that."}}))
-	return err
+	return nil
 }
 
 func (w *walk) leaveUnapplied(actions []change.Action) {

@@ -59,6 +59,7 @@ func (w *walk) ask(ctx context.Context, q step.KeyedQuestion, plan step.Plan) er
 	switch {
 	case q.Edit == nil:
 		w.Answers[name] = answer
+		w.current().accepted[name] = riskAcceptedBy(q.Options, step.First(answer))
 	case len(answer) > 1:
 		w.Answers[name], w.current().editedRow = q.Edit(answer[0], answer[1]), answer[0]
 		return errAgain

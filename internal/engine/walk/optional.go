@@ -46,7 +46,7 @@ func (w *walk) timeToOffer() bool {
 // offerOptional shows one checklist of the optional steps. Only those that were asked for before, or that an answer calls for, are ticked.
 func (w *walk) offerOptional(ctx context.Context) error {
 	options, ticked := w.optionalOptions()
-	if len(options) == 0 {
+	if len(options) == 0 || w.obstacle() != "" {
 		w.offered = true
 		return errAgain
 	}

@@ -35,8 +35,8 @@ type Options struct {
 	Remote bool
 	// Sample means that the view is the tour's made-up machine.
 	Sample bool
-	// Pretend has the sample machine answer to a step's changes. It returns the machine as it then is, and says what is new.
-	Pretend func(name string, actions []change.Action, answers step.Answers) (after *host.View, news string)
+	// Pretend has the sample machine answer to a step's changes. It returns the machine as it then is, and says what has happened.
+	Pretend func(name string, actions []change.Action, answers step.Answers) (after *host.View, news []string)
 	// SetUpPeer lets a proof set up another node. It may be nil.
 	SetUpPeer step.PeerSetUp
 }
@@ -69,6 +69,8 @@ type Outcome struct {
 type Pending struct {
 	Step   string `json:"step"`
 	Reason string `json:"reason"`
+	// Risks are those that the rest of the step may carry.
+	Risks []string `json:"risks,omitempty"`
 }
 
 // Next is what the user asked to do in place of finishing the walk.

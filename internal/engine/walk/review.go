@@ -60,6 +60,9 @@ func (w *walk) reviewScreen(ctx context.Context, actions []change.Action) step.S
 			step.Option{Value: answerSkip, Label: "Skip this step"})
 	case w.Machine == nil:
 		screen.Lead = "This step would make " + changes + "."
+		if pending := w.current().pending; pending != "" {
+			screen.Notes = []string{pending}
+		}
 		screen.Question = step.Offer("", step.Option{Value: answerSkip, Label: "Continue"})
 	case !w.mayChange():
 		screen.Lead += " That needs root."

@@ -14,7 +14,7 @@ import (
 func (w *walk) acceptRisks(ctx context.Context, actions []change.Action) (bool, error) {
 	for _, action := range actions {
 		for _, risk := range action.Risks {
-			if slices.Contains(w.Accepted, risk.Name) || slices.Contains(w.agreed, risk) {
+			if slices.Contains(w.Accepted, risk.Name) || slices.Contains(w.agreed, risk) || w.current().accepts(risk) {
 				continue
 			}
 			accepted, err := w.askRisk(ctx, risk)
@@ -42,4 +42,19 @@ func (w *walk) askRisk(ctx context.Context, risk step.Risk) (bool, error) {
 		"To accept it, run again with --accept "+risk.Name+". To leave the step out, add --skip "+w.current().Name+".")
 	finding.Why = risk.Warning
 	return false, finding
+}
+
+// riskAcceptedBy names the risk that choosing an option accepts, or returns "".
+func riskAcceptedBy(options []step.Option, value string) string {
+	for _, option := range options {
+		if option.Value == value {
+			return option.Accepts
+		}
+	}
+	return ""
+}
+
+// accepts reports whether one of the answers that were given in this step has accepted a risk.
+func (v *visit) accepts(risk step.Risk) bool {
+	return slices.ContainsFunc(v.answered, func(key string) bool { return v.accepted[key] == risk.Name })
 }

@@ -81,7 +81,9 @@ func (w *walk) save() error {
 
 func (w *walk) summarise(screen *step.Screen) {
 	unfinished := slices.ContainsFunc(w.visits, func(v visit) bool { return v.unfinished() })
-	switch {
+	switch obstacle := w.obstacle(); {
+	case obstacle != "":
+		screen.Mark, screen.Lead, unfinished = step.Caution, obstacle, true
 	case len(w.outcome.Rows) > 0:
 		screen.Mark, screen.Lead = step.Good, "RDMA works on "+w.View.Hostname()+": data has moved, and was measured."
 	case unfinished:
@@ -113,6 +115,19 @@ func (w *walk) summarise(screen *step.Screen) {
 		screen.Notes[0] += " What you can do next:"
 		screen.Commands = w.whatNext()
 	}
+}
+
+// obstacle is the first thing that a step finds to be keeping RDMA from working on a real machine, or "".
+func (w *walk) obstacle() string {
+	for _, v := range w.visits {
+		if v.Obstacle == nil || !w.mayChange() {
+			continue
+		}
+		if obstacle := v.Obstacle(w.lookFor(v.Step)); obstacle != "" {
+			return obstacle
+		}
+	}
+	return ""
 }
 
 // whatNext are commands that work as they stand.

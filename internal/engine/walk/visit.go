@@ -42,7 +42,8 @@ func (w *walk) visit(ctx context.Context) error {
 	if w.View.IsImage() && plan.Reboot+plan.TrialKernel != "" {
 		return errors.New("this needs a kernel that is tried by booting it, which an image cannot do; install one that has the drivers")
 	}
-	here.pending, here.summary, here.warnings = plan.Pending, plan.Summary, plan.Warnings
+	here.pending, here.pendingRisks = plan.Pending, plan.PendingRisks
+	here.summary, here.warnings = plan.Summary, plan.Warnings
 	if len(plan.Actions) > 0 {
 		plan.Actions = w.withSafeguards(change.InStep(here.Name, plan.Actions))
 		return w.change(ctx, plan)

@@ -56,6 +56,8 @@ type visit struct {
 	step.Step
 	selected bool
 	answered []string // the keys that were put to the front, in order
+	// accepted is the risk that each answer has accepted, by its key.
+	accepted map[string]string
 	// editedRow is the row of a table that was last changed, where the cursor stays.
 	editedRow string
 	baseline  []bench.Row
@@ -66,13 +68,14 @@ type visit struct {
 
 // standing is how the last look at a step ended.
 type standing struct {
-	mark      step.Mark
-	unapplied []change.Action // previewed, but not run
-	pending   string
-	warnings  []string
-	closing   []string
-	summary   *step.Fact
-	failure   error
+	mark         step.Mark
+	unapplied    []change.Action // previewed, but not run
+	pending      string
+	pendingRisks []string
+	warnings     []string
+	closing      []string
+	summary      *step.Fact
+	failure      error
 }
 
 func (s standing) unfinished() bool { return s.mark == step.Bad || s.mark == step.Caution }
@@ -120,7 +123,7 @@ func newWalk(options Options) (*walk, error) {
 	maps.Copy(w.Answers, options.Answers)
 	w.addOptional(options.Answers)
 	for _, s := range options.Steps.Steps {
-		w.visits = append(w.visits, visit{Step: s, selected: w.selects(s), standing: standing{mark: step.Waiting}})
+		w.visits = append(w.visits, visit{Step: s, selected: w.selects(s), accepted: map[string]string{}, standing: standing{mark: step.Waiting}})
 	}
 	if options.Sample {
 		w.frame.Banner = "sample machine"
@@ -233,7 +236,7 @@ func (w *walk) result() Outcome {
 			outcome.Actions = append(outcome.Actions, v.unapplied...)
 		}
 		if v.pending != "" {
-			outcome.Pending = append(outcome.Pending, Pending{Step: v.Name, Reason: text.Safe(v.pending)})
+			outcome.Pending = append(outcome.Pending, Pending{Step: v.Name, Reason: text.Safe(v.pending), Risks: v.pendingRisks})
 		}
 		for _, warning := range v.warnings {
 			outcome.Warnings = append(outcome.Warnings, Pending{Step: v.Name, Reason: text.Safe(warning)})

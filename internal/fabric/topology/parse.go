@@ -17,8 +17,8 @@ const MaxSize = 64 << 20
 var (
 	// The long form has a record for each node, and in it a line for each port that has a cable.
 	recordLine = lazy.Regexp(`(?i)^(?:switch|ca|hca|rt)\s+\d+\s+"([SHR])-([0-9a-f]{1,16})"\s*(?:#\s*"(.*)")?`)
-	portLine   = lazy.Regexp(`(?i)^\[(\d{1,3})\](?:\[ext \d+\])?(?:\(([0-9a-f]{1,16})\))?\s*` +
-		`"([SHR])-([0-9a-f]{1,16})"\[(\d{1,3})\](?:\[ext \d+\])?(?:\(([0-9a-f]{1,16})\))?`)
+	portLine   = lazy.Regexp(`(?i)^\[(\d{1,3})\](?:\[ext \d+\])? ?(?:\(([0-9a-f]{1,16})\))?\s*` +
+		`"([SHR])-([0-9a-f]{1,16})"\[(\d{1,3})\](?:\[ext \d+\])? ?(?:\(([0-9a-f]{1,16})\))?`)
 	rateWords = lazy.Regexp(`(?i)\b(\d{1,2})x(FDR10|[SDQFEHNX]DR)?\b`)
 	// The short form, of --ports, has a line for each port.
 	shortLine = lazy.Regexp(`(?i)^(CA|SW|RT)\s+\d+\s+(\d{1,3})\s+0x([0-9a-f]{1,16})\s+(\d{1,2}|\?+)x\s+(\S+)\s+` +

@@ -195,3 +195,11 @@ func BenchmarkOpening2048Nodes(b *testing.B) {
 		})
 	}
 }
+
+func TestACableBetweenTwoAdaptersIsOne(t *testing.T) {
+	const record = "Ca\t1 \"H-a%d\"\t\t# \"node%[1]d\"\n[1](b%[1]d) \t\"H-a%d\"[1] (b%[2]d) \t\t# lid 1 lmc 0 \"node%[2]d\" lid 2 4xQDR\n"
+	m, err := Parse([]byte(fmt.Sprintf(record, 1, 2) + fmt.Sprintf(record, 2, 1)))
+	if err != nil || len(m.Links) != 1 {
+		t.Errorf("got %+v, %v, want one cable", m, err)
+	}
+}

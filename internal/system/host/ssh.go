@@ -76,6 +76,16 @@ func (p *Peer) Run(ctx context.Context, command Command, onLine func(string)) er
 	return p.local.Run(ctx, ssh, onLine)
 }
 
+// Tunnel has a TCP port on this machine's loopback lead to the same one on the peer's, until stop is called.
+func (p *Peer) Tunnel(ctx context.Context, port int) (stop func(), err error) {
+	tell := func(ctx context.Context, verb string) error {
+		_, err := Output(ctx, p.local, p.ssh([]string{"-O", verb, "-L", fmt.Sprintf("127.0.0.1:%d:127.0.0.1:%[1]d", port)}))
+		return err
+	}
+	// A tunnel that cannot be cancelled ends with the connection.
+	return func() { _ = tell(context.WithoutCancel(ctx), "cancel") }, tell(ctx, "forward")
+}
+
 // Close ends the shared connection.
 func (p *Peer) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)

@@ -141,6 +141,16 @@ func Measured(value float64, unit string) string {
 	return Figure(value) + " " + unit
 }
 
+// UnitOf is the unit in which Measured spells a figure, and how many of it make one of the figure's own.
+func UnitOf(value float64, unit string) (suited string, factor float64) {
+	_, suited, _ = strings.Cut(Measured(value, unit), " ")
+	factors := map[string]float64{"kb/s": 1e6, "Mb/s": 1e3, "Tb/s": 1e-3, "ms": 1e-3, "s": 1e-6}
+	if factors[suited] == 0 {
+		return unit, 1
+	}
+	return suited, factors[suited]
+}
+
 // Span gives the lowest and the highest of some figures, each as Measured does. A unit that they share is said once.
 func Span(values []float64, unit string) string {
 	low, high := Measured(slices.Min(values), unit), Measured(slices.Max(values), unit)

@@ -44,7 +44,8 @@ func Reach(
 			"Check the name, and that \"ssh "+peer.Name+"\" works from this machine. "+
 				"Without ssh, use \"rdma-setup bench --no-ssh "+peer.Name+"\".")
 	}
-	return bench.Node{Name: peer.Name, View: host.Allow(view, Queries...), Programs: peer, Reached: address, MayVanish: true}, nil
+	return bench.Node{Name: peer.Name, View: host.Allow(view, Queries...), Programs: peer, Reached: address, MayVanish: true,
+		Tunnel: peer.Tunnel}, nil
 }
 
 // wantsPrompt reports whether ssh failed because it could not ask for a password or about a host key.

@@ -1,0 +1,114 @@
+package fabric
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	systemd "github.com/coreos/go-systemd/v22/unit"
+
+	"rdma-setup/assets"
+	"rdma-setup/hw"
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/system/host"
+)
+
+// bootTarget is started at every boot of a server. The targets that the distributions' opensm units name are not:
+// network-online.target, which is Debian's choice, starts only if some other unit happens to want it.
+const bootTarget = "multi-user.target"
+
+// startService starts the distribution's own service, now and at every boot.
+func startService(view *host.View) []change.Action {
+	if view.HasSystemd() {
+		return startUnit(view, "opensm.service")
+	}
+	var actions []change.Action
+	if view.LinkName("/etc/runlevels/default/opensm") == "" {
+		actions = append(actions, change.Run("Start opensm at every boot", "rc-update", "add", "opensm", "default").
+			UndoneBy(change.Run("Stop starting opensm at boot", "rc-update", "del", "opensm", "default")))
+	}
+	return append(actions, change.Run("Start opensm now", "rc-service", "opensm", "restart").
+		UndoneBy(change.Run("Stop opensm", "rc-service", "opensm", "stop")))
+}
+
+func startUnit(view *host.View, unit string) []change.Action {
+	return append(startAtBoot(view, unit), change.Run("Start opensm now", "systemctl", "restart", unit).
+		UndoneBy(change.Run("Stop opensm", "systemctl", "stop", unit)))
+}
+
+func startAtBoot(view *host.View, unit string) []change.Action {
+	link := unitDir + bootTarget + ".wants/" + unit
+	if view.LinkName(link) != "" {
+		return nil
+	}
+	// "systemctl disable" would take the package's own link away too.
+	unlink := change.Run("Stop starting opensm at boot", "rm", "-f", link).AndThen("systemctl", "daemon-reload")
+	return []change.Action{change.Run("Start opensm at every boot", "systemctl", "add-wants", bootTarget, unit).UndoneBy(unlink)}
+}
+
+// planRetries is for Debian's unit, which gives up for good if opensm starts before the card's driver is ready.
+func planRetries(view *host.View) []change.Action {
+	if !view.HasSystemd() {
+		return nil
+	}
+	return change.EnsureFile(view, "Have systemd start it again if it fails", unitDir+"opensm@.service.d/rdma-setup.conf",
+		assets.Text("templates/opensm-retries.conf"))
+}
+
+// managerLinks are the links by which other units want an opensm.
+func managerLinks(view *host.View) []string { return view.Glob(unitDir + "*.wants/*opensm*") }
+
+// ManagerStartsAtBoot reports whether something will start opensm at the next boot.
+func ManagerStartsAtBoot(view *host.View) bool {
+	return len(view.Glob("/etc/runlevels/*/opensm"))+len(view.Glob("/etc/rc[35].d/S*opensm*")) > 0 ||
+		slices.ContainsFunc(managerLinks(view), func(link string) bool {
+			return startsAtBoot(view, strings.TrimSuffix(path.Base(path.Dir(link)), ".wants"))
+		})
+}
+
+// startsAtBoot knows that the network's targets start only when a service that is enabled wants them.
+func startsAtBoot(view *host.View, target string) bool {
+	if !strings.HasPrefix(target, "network") {
+		return true
+	}
+	for _, link := range view.Glob(unitDir + bootTarget + ".wants/*") {
+		options, _ := systemd.DeserializeOptions(strings.NewReader(view.Text(link) + "\n")) // a damaged unit starts nothing
+		for _, option := range options {
+			if (option.Name == "Wants" || option.Name == "Requires") && slices.Contains(strings.Fields(option.Value), target) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// PlanManagerAtBoot mends an opensm that is enabled, and that nothing will start. It leaves the running one alone.
+func PlanManagerAtBoot(view *host.View) []change.Action {
+	if ManagerStartsAtBoot(view) {
+		return nil
+	}
+	var actions []change.Action
+	for _, link := range managerLinks(view) {
+		actions = append(actions, startAtBoot(view, path.Base(link))...)
+	}
+	return actions
+}
+
+func findManagerNotAtBoot(found *check.Collector, s *hw.Survey) {
+	if !slices.ContainsFunc(s.Ports(), func(p hw.Port) bool { return p.InfiniBand }) || !LocalManagerRuns(s.View) ||
+		ManagerStartsAtBoot(s.View) {
+		return
+	}
+	if links := managerLinks(s.View); len(links) > 0 {
+		found.Add("opensm", "systemctl add-wants "+bootTarget+" "+path.Base(links[0]),
+			"opensm is enabled, but only for %s, which nothing here starts.", strings.TrimSuffix(path.Base(path.Dir(links[0])), ".wants"))
+		return
+	}
+	fix := "Have your init system start it."
+	if s.HasSystemd() {
+		fix = "systemctl add-wants " + bootTarget + " opensm.service"
+	}
+	// A boot script of the admin's own, or NVIDIA's UFM, may start it.
+	found.Add("opensm", fix, "opensm is running, but no service is set to start it at boot.").ByHand().When(true, check.Info)
+}

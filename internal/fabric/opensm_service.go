@@ -52,7 +52,7 @@ func planRetries(view *host.View) []change.Action {
 	if !view.HasSystemd() {
 		return nil
 	}
-	return change.EnsureFile(view, "Have systemd start it again if it fails", unitDir+"opensm@.service.d/rdma-setup.conf",
+	return change.EnsureFile(view, "Have systemd start it again if it ends", unitDir+"opensm@.service.d/rdma-setup.conf",
 		assets.Text("templates/opensm-retries.conf"))
 }
 

@@ -46,7 +46,7 @@ func (n node) eventually(script string) {
 
 func (n node) awaitState(state string) {
 	n.t.Helper()
-	n.eventually("grep " + state + " /sys/class/infiniband/*/ports/1/state")
+	n.eventually("grep " + state + " /sys/class/infiniband/*/ports/1/state || { ibstat; journalctl -b -u 'opensm*'; dmesg | tail; false; }")
 }
 
 func (n node) wantFaults(flags string, want ...string) {
@@ -154,6 +154,10 @@ func TestInfiniBandFaults(t *testing.T) {
 	node1.wantFaults("", "subnet.manager-not-at-boot")
 	node1.sh("before=$(pgrep -x opensm); rdma-setup apply --yes --only subnet; test $before = $(pgrep -x opensm)")
 	node1.wantFaults("")
+
+	t.Log("a card that appears after the manager has started")
+	node1.sh("modprobe -r ib_qib; systemctl restart opensm; sleep 3; modprobe ib_qib")
+	wantFabric(node1, node2)
 
 	t.Log("a standby takes over, and hands back")
 	node2.sh(applyWith(`subnet.manager = "standby"`) + " --only subnet --accept start-subnet-manager")

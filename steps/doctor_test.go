@@ -134,7 +134,7 @@ var faults = map[string]steptest.Fault{
 	"subnet.port-not-configured": {Add: "PORT/state: 3: ARMED"},
 	"subnet.limited-member":      {Add: "PORT/pkeys/0: 0x7fff"},
 	"subnet.slow-links":          {Program: "ibnetdiscover", Prints: "SW 2 2 0x20 1x EDR - CA 3 1 0x10 ( 'leaf' - 'node2' )"},
-	"subnet.manager-not-at-boot": {Add: "/proc/9/comm: opensm"},
+	"subnet.manager-not-at-boot": {Add: "/proc/9/comm: opensm;/run/systemd/system/x:;/etc/rc3.d/S01opensm:;/lib/systemd/system/opensm.service:"},
 	"setup.drift":                {Add: state.Path + `: {"version": 1, "baseline": {"the firmware of mlx5_0": "0"}}`},
 }
 

@@ -61,10 +61,17 @@ func managerLinks(view *host.View) []string { return view.Glob(unitDir + "*.want
 
 // ManagerStartsAtBoot reports whether something will start opensm at the next boot.
 func ManagerStartsAtBoot(view *host.View) bool {
-	return len(view.Glob("/etc/runlevels/*/opensm"))+len(view.Glob("/etc/rc[35].d/S*opensm*")) > 0 ||
+	return len(view.Glob("/etc/runlevels/*/opensm")) > 0 ||
+		slices.ContainsFunc(view.Glob("/etc/rc[35].d/S[0-9][0-9]*opensm*"), func(link string) bool { return initScriptRuns(view, link) }) ||
 		slices.ContainsFunc(managerLinks(view), func(link string) bool {
 			return startsAtBoot(view, strings.TrimSuffix(path.Base(path.Dir(link)), ".wants"))
 		})
+}
+
+// initScriptRuns knows that systemd passes over an init script that has a unit of the same name, as Debian's opensm does.
+func initScriptRuns(view *host.View, link string) bool {
+	unit := path.Base(link)[len("S01"):] + ".service"
+	return !view.HasSystemd() || !view.Exists("/usr/lib/systemd/system/"+unit) && !view.Exists("/lib/systemd/system/"+unit)
 }
 
 // startsAtBoot knows that the network's targets start only when a service that is enabled wants them.

@@ -57,6 +57,9 @@ func everyFile(t *testing.T) []change.Action {
 		"storage.attach": {"nfs://10.0.0.6/a /mnt", "nvme://10.0.0.6", "iser://10.0.0.6", "srp://10.0.0.6/0002c90300000002"}, "jobs.mpi": {"openmpi"},
 	})
 	plan(server(hosttest.NDR.With(systemd+"/etc/nhc/nhc.conf:")), steps.Answers{"monitoring.drain": {"yes"}})
+	connectX3 := hosttest.NDR
+	connectX3.ID = "1003"
+	plan(server(connectX3.With("PCI/mlx4_port1: ib")), steps.Answers{"network.port_mode": {"ethernet"}})
 	const tunable = "/proc/sys/kernel/numa_balancing: 1;/sys/devices/system/node/node1/x:;PCI/numa_node: 1;PCI/local_cpulist: 1;" +
 		"PCI/msi_irqs/9:;/proc/irq/9/smp_affinity_list: 0;PCI/sriov_totalvfs: 8;"
 	for _, system := range []string{systemd, openRC} {

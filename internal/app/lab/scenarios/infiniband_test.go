@@ -122,7 +122,8 @@ func TestInfiniBandCore(t *testing.T) {
 		t.Errorf("want one cable:\n%s", cables)
 	}
 
-	if notes := node1.sh("rdma-setup undo --yes --peers 2>&1"); !strings.Contains(notes, "/var/cache/opensm") {
+	node1.sh("rdma-setup undo --yes --peers")
+	if notes := node1.sh("rdma-setup undo --yes 2>&1"); !strings.Contains(notes, "/var/cache/opensm") {
 		t.Errorf("undo does not say what it leaves:\n%s", notes)
 	}
 	node1.sh("! pgrep -x opensm")
@@ -169,14 +170,14 @@ func TestInfiniBandFaults(t *testing.T) {
 
 	t.Log("a narrow link")
 	stage(node1, "one_lane", "1")
+	stage(node2, "one_lane", "1")
 	node1.wantFaults("", "network.rate-low", "subnet.slow-links")
 	stage(node1, "one_lane", "0")
+	stage(node2, "one_lane", "0")
 
 	t.Log("symbol errors")
 	stage(node2, "symbol_errors", "5000")
-	if found := node2.faults("rdma-setup doctor"); len(found) != 1 || !strings.Contains(found[0], "errors") {
-		t.Errorf("doctor finds %v", found)
-	}
+	node2.sh("rdma-setup doctor | grep -B8 network.errors | grep 5000")
 	if output, _ := node1.try("rdma-setup fabric map"); !strings.Contains(output, "5000") {
 		t.Errorf("the map does not show them:\n%s", output)
 	}

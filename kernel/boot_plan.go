@@ -70,7 +70,7 @@ func (b BootLoader) PlanOnce(view *host.View, release string) []change.Action {
 // promotesNewKernels reports whether installing a kernel makes it the default, whatever was chosen before.
 // The RHEL family does so unless it is told not to.
 func (b BootLoader) promotesNewKernels(view *host.View) bool {
-	setting := func(file, name string) string { return host.Assignments([]byte(view.Text(file)))[name] }
+	setting := func(file, name string) string { return view.Variables(file)[name] }
 	return b.grubDir != "" && (setting("/etc/sysconfig/kernel", "UPDATEDEFAULT") == "yes" ||
 		setting("/etc/default/grub", "GRUB_UPDATE_DEFAULT_KERNEL") == "true" ||
 		b.usesEntryFiles && setting("/etc/sysconfig/kernel", "UPDATEDEFAULT") != "no")

@@ -38,7 +38,7 @@ func (k *Kernel) staleDKMS(view *host.View) []dkmsPackage {
 			return slices.Compare(numbersIn(path.Base(path.Dir(a))), numbersIn(path.Base(path.Dir(b))))
 		})
 		settings, _ := view.Read(newest + "/dkms.conf")
-		only, err := regexp.Compile(host.Assignments(settings)["BUILD_EXCLUSIVE_KERNEL"])
+		only, err := regexp.Compile(host.ScriptVariables(settings)["BUILD_EXCLUSIVE_KERNEL"])
 		if err == nil && !only.MatchString(k.Release) {
 			continue
 		}

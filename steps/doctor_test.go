@@ -35,6 +35,11 @@ var faults = map[string]steptest.Fault{
 		"/etc/systemd/system/multi-user.target.wants/rdma-setup-serve-nfs-share-e574ec.service -> /etc/os-release"},
 	"storage.not-attached": {Add: "/proc/mounts:;/etc/rdma-setup/storage/attach-nvme-192.0.2.2: remote=nvme://192.0.2.2;" +
 		"/etc/systemd/system/multi-user.target.wants/rdma-setup-attach-nvme-192.0.2.2.service -> /etc/os-release"},
+	"storage.open-disk":       {Add: servedDisk},
+	"storage.disk-used-twice": {Add: servedDisk + "initiators=nqn.2020-01.a;/sys/class/block/sdb/holders/dm-0:;/dev/sdb:"},
+	"storage.export-wider": {Add: "/etc/rdma-setup/storage/serve-nfs-share-e574ec: share=nfs:/srv/share clients=192.0.2.7;" +
+		"/etc/systemd/system/multi-user.target.wants/rdma-setup-serve-nfs-share-e574ec.service -> x;" +
+		"/var/lib/nfs/etab: /srv/share\t192.0.2.0/24(rw)"},
 	"storage.mount-on-tcp":  {Add: "/etc/fstab: a:/b /mnt nfs rdma,port=20049 0 0;/proc/mounts: a:/b /mnt nfs4 rw,proto=tcp 0 0"},
 	"jobs.mpi-without-rdma": {Add: "/usr/bin/ompi_info:", Program: "ompi_info", Prints: "mca:pml:ob1:version:1\nmca:btl:tcp:version:1"},
 	"jobs.mpi-rdma-off": {Add: "/usr/bin/ompi_info:;/usr/lib/x/openmpi/lib/openmpi3/mca_pml_ucx.so:;/etc/openmpi/openmpi-mca-params.conf: pml = ^ucx;" +
@@ -224,3 +229,7 @@ func TestASnapshotGivesTheSameFindingsAndHoldsNoSecret(t *testing.T) {
 		})
 	}
 }
+
+// servedDisk ends in the middle of the script's variables.
+const servedDisk = "/etc/systemd/system/multi-user.target.wants/rdma-setup-serve-nvme-sdb-97177c.service -> x;" +
+	"/etc/rdma-setup/storage/serve-nvme-sdb-97177c: share=nvme:/dev/sdb disk=/dev/sdb "

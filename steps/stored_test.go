@@ -46,7 +46,7 @@ func TestAReleasesJournalIsUndoneInFull(t *testing.T) {
 			m.On(program, hosttest.Prints(""))
 		}
 		m.On("modprobe --remove", hosttest.Fails("modprobe: FATAL: Module ib_core is in use."))
-		inverses := 0
+		inverses := 1 // systemd reads its files at the end
 		for _, entry := range decode[struct{ Entries []struct{ Inverse []any } }](t, read("journal.json")).Entries {
 			inverses += len(entry.Inverse)
 		}

@@ -84,11 +84,7 @@ func PlanSystemWide(view *host.View) []change.Action {
 	const note = "# Written by rdma-setup: prefer the RDMA stack that was built from source.\n"
 	actions := change.EnsureFile(view, "Have every program load the built libraries in place of the distribution's",
 		"/etc/ld.so.conf.d/00-rdma-setup.conf", note+host.Prefix+"/lib\n")
-	if len(actions) > 0 {
-		// Undo runs backwards, and the cache must be made again after the file has gone.
-		ldconfig := change.Run("Update the list of libraries", "ldconfig")
-		actions = []change.Action{ldconfig.UndoneBy(ldconfig), actions[0], ldconfig}
-	}
+	actions = change.ThenReload(actions, change.Run("Update the list of libraries", "ldconfig"))
 	return append(actions, change.EnsureFile(view, "Put the built tools first on PATH, from the next login",
 		"/etc/profile.d/rdma-setup-path.sh", note+"PATH="+host.Prefix+"/sbin:"+host.Prefix+"/bin:$PATH\n")...)
 }

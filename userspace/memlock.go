@@ -89,6 +89,11 @@ var launchers = []struct{ service, process string }{
 	{"gridengine-exec", "sge_execd"}, {"sgeexecd", "sge_execd"}, {"lsfd", "sbatchd"}, {"condor", "condor_startd"},
 }
 
+// MemlockDropIn is the file that lifts a service's limit.
+func MemlockDropIn(service string) string {
+	return "/etc/systemd/system/" + service + ".service.d/rdma-setup.conf"
+}
+
 // PlanMemlock plans the raising of the locked-memory limit, for logins and for the job launchers that are installed.
 // It restarts nothing, since that could end running jobs.
 func PlanMemlock(view *host.View) []change.Action {
@@ -109,7 +114,7 @@ func PlanMemlock(view *host.View) []change.Action {
 		case !installed || host.Assignments([]byte(settings))["LIMITMEMLOCK"] == "infinity":
 		case view.HasSystemd():
 			dropIns = append(dropIns,
-				change.EnsureFile(view, summary, "/etc/systemd/system/"+unit+".d/rdma-setup.conf", assets.Text("templates/memlock-service.conf"))...)
+				change.EnsureFile(view, summary, MemlockDropIn(launcher.service), assets.Text("templates/memlock-service.conf"))...)
 		case view.HasOpenRC():
 			scripts = append(scripts, launcher.service)
 		}

@@ -13,7 +13,8 @@ targets() { iscsiadm --mode node --portal "$server:$port" --interface iser "$@";
 start() {
 	modprobe -a $modules
 	timeout 60 iscsiadm --mode discovery --type sendtargets --portal "$server:$port" --interface iser --op new ||
-		fail "$server offers no iSCSI disk"
+		fail "$server offers no iSCSI disk to this node. Its answer storage.serve must name" \
+			"$(sed -n 's/^InitiatorName=//p' /etc/iscsi/initiatorname.iscsi) after the disk"
 	# The distribution's own service would hold up a boot while the server is away.
 	targets --op update --name node.startup --value manual
 	targets --login || [ $? = 15 ] || fail "$server does not accept iSER"

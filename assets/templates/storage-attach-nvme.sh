@@ -13,7 +13,7 @@ disks() {
 start() {
 	modprobe -a $modules
 	offered=$(nvme discover --transport rdma --traddr "$server" --trsvcid "$port" | sed -n 's/^subnqn: *//p' | grep -v discovery) ||
-		fail "$server offers no NVMe disk over RDMA"
+		fail "$server offers no NVMe disk to this node. Its answer storage.serve must name $(cat /etc/nvme/hostnqn) after the disk"
 	for nqn in $offered; do
 		for controller in $(controllers); do ! grep -qxF "$nqn" "$controller/subsysnqn" || continue 2; done
 		# It waits for a server that has gone for as long as that takes.

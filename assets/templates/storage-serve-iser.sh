@@ -1,8 +1,25 @@
 group=$config/iscsi/$iqn/tpgt_1
 
+admit() {
+	any=1
+	for initiator in $initiators; do
+		any=0
+		[ -d "$group/acls/$initiator" ] || targetcli "/iscsi/$iqn/tpg1/acls" create "$initiator"
+	done
+	targetcli "/iscsi/$iqn/tpg1" set attribute authentication=0 demo_mode_write_protect=0 \
+		generate_node_acls=$any cache_dynamic_acls=$any demo_mode_discovery=$any
+}
+
+# A target that has been open goes on admitting those who have visited it, so it is made anew where nobody is attached.
+forget_visitors() {
+	[ -n "$initiators" ] && grep -qsx 1 "$group/attrib/generate_node_acls" || return 0
+	grep -qsa . "$group/dynamic_sessions" || grep -qs ^InitiatorName "$group"/acls/*/info || targetcli /iscsi delete "$iqn"
+}
+
 start() {
 	modprobe -a $modules
-	[ "$(cat "$group/np/$address:$port/iser" 2>/dev/null)" != 1 ] || return 0
+	forget_visitors
+	[ "$(cat "$group/np/$address:$port/iser" 2>/dev/null)" != 1 ] || { admit; return; }
 	check
 	add_store
 	[ -d "$group" ] || targetcli /iscsi create "$iqn"
@@ -10,13 +27,12 @@ start() {
 	[ ! -d "$group/np/0.0.0.0:$port" ] || targetcli "/iscsi/$iqn/tpg1/portals" delete 0.0.0.0 "$port"
 	[ ! -d "$group/np/[::0]:$port" ] || targetcli "/iscsi/$iqn/tpg1/portals" delete ::0 "$port"
 	[ -d "$group/lun/lun_0" ] || targetcli "/iscsi/$iqn/tpg1/luns" create "/backstores/$store/$name"
-	targetcli "/iscsi/$iqn/tpg1" set attribute authentication=0 generate_node_acls=1 cache_dynamic_acls=1 demo_mode_write_protect=0
+	admit
 	[ -d "$group/np/$address:$port" ] || targetcli "/iscsi/$iqn/tpg1/portals" create "$address" "$port"
 	targetcli "/iscsi/$iqn/tpg1/portals/$address:$port" enable_iser true
 }
 
 stop() {
-	refuse_if_attached
 	[ ! -d "$group" ] || targetcli /iscsi delete "$iqn"
 	remove_store
 }

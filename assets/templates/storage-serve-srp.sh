@@ -14,7 +14,6 @@ start() {
 }
 
 stop() {
-	refuse_if_attached
 	remove_store
 	[ -d "$group" ] && [ -z "$(ls "$group/lun")" ] || return 0
 	echo 0 >$config/srpt/discovery_auth/rdma_cm_port

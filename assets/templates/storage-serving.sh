@@ -3,11 +3,8 @@ check() {
 	ip -o address show | grep -q " $address/" || fail "this node does not have the address $address yet"
 	grep -qs ACTIVE /sys/class/infiniband/*/ports/*/state || fail "no RDMA port is active yet"
 	[ -e "$disk" ] || fail "$disk is missing"
-	[ ! -b "$disk" ] || ! lsblk -nro MOUNTPOINT "$disk" | grep -q . || fail "$disk is mounted here, so it is not served"
-}
-
-# Taking a disk away from a node that uses it would lose data.
-refuse_if_attached() {
-	clients=$(rdma resource show cm_id | sed -n "s/.* CONNECT .*src-addr $address:$port dst-addr \([0-9.]*\).*/\1/p" | sort -u | xargs)
-	[ -z "$clients" ] || fail "$clients is still attached; run \"rdma-setup undo\" there first"
+	[ -b "$disk" ] || return 0
+	! lsblk -nro MOUNTPOINT "$disk" | grep -q . || fail "$disk is mounted here, so it is not served"
+	! lsblk -nro TYPE "$disk" | tail -n +2 | grep -qvx part ||
+		fail "this node has activated LVM or a RAID on $disk, so it is not served; see \"rdma-setup doctor\""
 }

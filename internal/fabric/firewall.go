@@ -89,7 +89,7 @@ func Shut(ctx context.Context, view *host.View, needed []Hole) []Hole {
 }
 
 func usesUfw(view *host.View) bool {
-	return host.Assignments([]byte(view.Text("/etc/ufw/ufw.conf")))["ENABLED"] == "yes"
+	return view.Variables("/etc/ufw/ufw.conf")["ENABLED"] == "yes"
 }
 
 // ufwDrops reads ufw's own summary lines: action, protocol, port, and so on.
@@ -106,7 +106,7 @@ func ufwDrops(view *host.View, hole Hole) bool {
 			}
 		}
 	}
-	return err == nil && host.Assignments([]byte(view.Text("/etc/default/ufw")))["DEFAULT_INPUT_POLICY"] != "ACCEPT"
+	return err == nil && view.Variables("/etc/default/ufw")["DEFAULT_INPUT_POLICY"] != "ACCEPT"
 }
 
 // PlanHoles plans one narrow rule for each hole, through whatever runs the firewall.

@@ -49,30 +49,29 @@ func PlanManager(
 		return nil, fmt.Errorf("this machine's init system cannot be told to run opensm here; run \"opensm --daemon --guid GUID\" "+
 			"at boot for each of %s", strings.Join(guids, ", "))
 	case !view.HasSystemd() && !platform.Is("debian"):
-		actions = slices.Concat(install,
-			set(name, "/etc/conf.d/opensm", [2]string{"OSM_OPTIONS", "--guid " + guids[0] + " --priority " + rank}),
-			startService(view))
+		actions = thenStart(view, install,
+			set(name, "/etc/conf.d/opensm", [2]string{"OSM_OPTIONS", "--guid " + guids[0] + " --priority " + rank}))
 	case platform.Is("debian") && !needsOwnUnit:
 		if last := len(install) - 1; last >= 0 {
 			hold := set("Keep the package from starting a manager on every port as it installs", "/etc/default/opensm",
 				[2]string{"PORTS", "NONE"})
 			install = slices.Insert(install, last, hold...)
 		}
-		actions = slices.Concat(install,
+		actions = thenStart(view, install,
 			set("Name opensm's ports", "/etc/default/opensm", [2]string{"PORTS", strings.Join(guids, " ")}),
-			setLines(view, "Set its priority", confFile, " ", "sm_priority "+rank), planRetries(view), startService(view))
+			setLines(view, "Set its priority", confFile, " ", "sm_priority "+rank), planRetries(view))
 	case platform.Is("el") && !needsOwnUnit:
-		actions = slices.Concat(install,
-			set(name, "/etc/sysconfig/opensm", [2]string{"GUIDS", strings.Join(guids, " ")}, [2]string{"PRIORITY", rank}),
-			startService(view))
+		actions = thenStart(view, install,
+			set(name, "/etc/sysconfig/opensm", [2]string{"GUIDS", strings.Join(guids, " ")}, [2]string{"PRIORITY", rank}))
 	case platform.Is("suse") && !needsOwnUnit && len(guids) == 1:
-		actions = slices.Concat(install, setLines(view, name, confFile, " ", "guid "+guids[0], "sm_priority "+rank),
-			startService(view))
+		actions = thenStart(view, install, setLines(view, name, confFile, " ", "guid "+guids[0], "sm_priority "+rank))
 	default:
 		actions = slices.Concat(install, change.EnsureFile(view, "Describe opensm to systemd", unitDir+"rdma-setup-opensm@.service",
 			assets.Render("opensm.service", cmp.Or(program, "/usr/sbin/opensm")+" --priority "+rank)))
 		for _, guid := range guids {
-			actions = append(actions, startUnit(view, "rdma-setup-opensm@"+guid+".service")...)
+			unit := "rdma-setup-opensm@" + guid + ".service"
+			runs := LocalManagerRuns(view) && view.LinkName(unitDir+bootTarget+".wants/"+unit) != ""
+			actions = thenStartUnit(view, actions, unit, runs)
 		}
 	}
 	if unreadable != nil {

@@ -18,23 +18,37 @@ import (
 // network-online.target, which is Debian's choice, starts only if some other unit happens to want it.
 const bootTarget = "multi-user.target"
 
-// startService starts the distribution's own service, now and at every boot.
-func startService(view *host.View) []change.Action {
+// thenStart follows the changes to opensm's settings with the start of the distribution's own service, now and at every boot.
+func thenStart(view *host.View, settings ...[]change.Action) []change.Action {
+	actions := slices.Concat(settings...)
 	if view.HasSystemd() {
-		return startUnit(view, "opensm.service")
+		return thenStartUnit(view, actions, "opensm.service", LocalManagerRuns(view))
 	}
-	var actions []change.Action
 	if view.LinkName("/etc/runlevels/default/opensm") == "" {
 		actions = append(actions, change.Run("Start opensm at every boot", "rc-update", "add", "opensm", "default").
 			UndoneBy(change.Run("Stop starting opensm at boot", "rc-update", "del", "opensm", "default")))
 	}
-	return append(actions, change.Run("Start opensm now", "rc-service", "opensm", "restart").
-		UndoneBy(change.Run("Stop opensm", "rc-service", "opensm", "stop")))
+	return thenRestart(actions, LocalManagerRuns(view), func(verb string) []string { return []string{"rc-service", "opensm", verb} })
 }
 
-func startUnit(view *host.View, unit string) []change.Action {
-	return append(startAtBoot(view, unit), change.Run("Start opensm now", "systemctl", "restart", unit).
-		UndoneBy(change.Run("Stop opensm", "systemctl", "stop", unit)))
+func thenStartUnit(view *host.View, settings []change.Action, unit string, runs bool) []change.Action {
+	command := func(verb string) []string { return []string{"systemctl", verb, unit} }
+	return thenRestart(append(settings, startAtBoot(view, unit)...), runs, command)
+}
+
+// thenRestart has undo stop a manager that it starts. One that was running must go on, with its earlier settings.
+func thenRestart(settings []change.Action, runs bool, command func(verb string) []string) []change.Action {
+	if !runs {
+		return append(settings, change.Run("Start opensm now", command("restart")...).UndoneBy(change.Run("Stop opensm", command("stop")...)))
+	}
+	restart := change.Run("Restart opensm", command("restart")...)
+	if restart.Command.Args[0] == "systemctl" {
+		restart = change.Run("Restart opensm", "systemctl", "daemon-reload").AndThen(command("restart")...)
+	}
+	if len(settings) == 0 {
+		return []change.Action{restart}
+	}
+	return change.ThenReload(settings, restart)
 }
 
 func startAtBoot(view *host.View, unit string) []change.Action {

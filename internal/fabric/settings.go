@@ -109,8 +109,7 @@ func PlanSettings(ctx context.Context, survey *hw.Survey, all []Settings) ([]cha
 		return nil, err
 	}
 	for _, reload := range reloads {
-		// Undo runs backwards, so the first one has the service read its files after they have been put back.
-		actions = slices.Concat([]change.Action{reload.UndoneBy(reload)}, actions, []change.Action{reload})
+		actions = change.ThenReload(actions, reload)
 	}
 	if waitsForCloud {
 		actions = append(actions, change.Run("Wait for the cloud's answer", "sleep", "5"))

@@ -97,7 +97,11 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	if look.Confirm(ncclKey, "Tell NCCL, through which GPUs talk, to use only the rails?",
 		step.Option{Value: step.Yes, Label: "Yes", Hint: "your own lines in " + ncclFile + " stay", Recommended: true},
 		step.Option{Value: step.No, Label: "No"}) {
-		p.Actions = append(p.Actions, planNCCL(look)...)
+		settings, err := planNCCL(look)
+		if err != nil {
+			return p, err
+		}
+		p.Actions = append(p.Actions, settings...)
 	}
 	return p, nil
 }

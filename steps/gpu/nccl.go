@@ -21,7 +21,7 @@ var (
 )
 
 // planNCCL writes as little as will do. NCCL picks its own GID and the nearest port, and does so better than a fixed setting.
-func planNCCL(look *step.Look) []step.Action {
+func planNCCL(look *step.Look) ([]step.Action, error) {
 	var ports []string
 	s := look.Survey()
 	for _, port := range s.Rails() {
@@ -44,9 +44,9 @@ func planNCCL(look *step.Look) []step.Action {
 			lines = append(lines, variable[0]+"="+variable[1])
 		}
 	}
-	actions := ncclBlock.Plan(look.View, "Name the rails to NCCL", lines)
+	actions, err := ncclBlock.Plan(look.View, "Name the rails to NCCL", lines)
 	for i := range actions {
 		actions[i].Details = kept
 	}
-	return actions
+	return actions, err
 }

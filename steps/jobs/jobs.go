@@ -86,6 +86,7 @@ func Step() step.Step {
 			peers.Queries...),
 		Failures: []step.Failure{cannotStart, memlockLow, fellBack, failed},
 		Checks:   checks,
+		VetUndo:  vetUndo,
 		Plan:     plan,
 		Prove:    prove,
 		Remember: func(look *step.Look, _ step.Ending) error {

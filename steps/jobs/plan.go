@@ -46,7 +46,11 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 		p.Pending = "MPI is set to the fabric, and tested, once one of its ports is ACTIVE."
 		return p, nil
 	}
-	p.Actions = slices.Concat(p.Actions, planSettings(look.View, m, fabric), planTestProgram(look.View, m), planSlurm(look.View))
+	settings, err := planSettings(look.View, m, fabric)
+	if err != nil {
+		return p, err
+	}
+	p.Actions = slices.Concat(p.Actions, settings, planTestProgram(look.View, m), planSlurm(look.View))
 	return p, nil
 }
 

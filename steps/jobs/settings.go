@@ -108,14 +108,17 @@ func spell(settings []setting, joint string) (lines []string) {
 	return lines
 }
 
-func planSettings(view *step.View, m mpi, f fabricFacts) []step.Action {
+func planSettings(view *step.View, m mpi, f fabricFacts) ([]step.Action, error) {
 	block := blockIn(environmentFile)
+	// PAM reads this file, and not a shell.
 	theirs := host.Assignments([]byte(strings.ReplaceAll(block.Theirs(view), "export ", "")))
 	variables := slices.DeleteFunc(f.environment(m), func(s setting) bool { return theirs[strings.ToUpper(s.name)] != "" })
-	actions := block.Plan(view, "Name the fabric's ports to MPI, from each user's next login", spell(variables, "="))
-	if file := m.settingsFile(view); file != "" {
-		block = blockIn(file)
-		actions = append(actions, block.Plan(view, "Have "+m.Title+" use RDMA", spell(f.parameters(block.Theirs(view)), " = "))...)
+	actions, err := block.Plan(view, "Name the fabric's ports to MPI, from each user's next login", spell(variables, "="))
+	file := m.settingsFile(view)
+	if err != nil || file == "" {
+		return actions, err
 	}
-	return actions
+	block = blockIn(file)
+	more, err := block.Plan(view, "Have "+m.Title+" use RDMA", spell(f.parameters(block.Theirs(view)), " = "))
+	return append(actions, more...), err
 }

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strconv"
@@ -39,4 +40,18 @@ func planSlurm(view *step.View) []step.Action {
 		}
 	}
 	return append(userspace.PlanMemlock(view), restart)
+}
+
+// vetUndo gives a running slurmd its earlier limit back together with its settings, unless that would disturb a job.
+func vetUndo(_ context.Context, view *step.View, inverse step.Action, _ []step.Action) ([]step.Action, error) {
+	isLifted := len(view.Processes("slurmd")["slurmd"]) > 0 && !slices.Contains(userspace.LimitedLaunchers(view), "slurmd")
+	if inverse.Path != userspace.MemlockDropIn("slurmd") || !isLifted {
+		return []step.Action{inverse}, nil
+	}
+	restart := step.Run("Restart slurmd with its earlier limit", "systemctl", "daemon-reload").
+		AndThen("systemctl", "try-restart", "slurmd.service")
+	if hasJobs(view) {
+		restart.Moot = "slurmd has jobs, so it keeps the higher limit on locked memory until you restart it."
+	}
+	return []step.Action{inverse, restart}, nil
 }

@@ -61,7 +61,7 @@ func plan(_ context.Context, look *step.Look) (p step.Plan, err error) {
 	units := slices.Concat(
 		step.EnsureFile(look.View, "Describe the check to systemd", unitDir+service, assets.Render("monitor.service", command)),
 		step.EnsureFile(look.View, "Say how often it runs", unitDir+timer, assets.Render("monitor.timer", cmp.Or(minutes, 5))))
-	p.Actions = slices.Concat(install, units, planStart(look, len(units) > 0),
+	p.Actions = slices.Concat(install, thenStart(look, units),
 		step.EnsureFile(look.View, "Write alert rules, for your Prometheus server", alertsFile, assets.Text("templates/alerts.yml")),
 		planNHC(look.View, program, drainer == nhc))
 	drainsAlready := strings.Contains(look.Text(unitDir+service), " --drain") || strings.Contains(look.Text(nhcFile), nhcCheck)
@@ -86,21 +86,19 @@ func askDrain(look *step.Look) scheduler {
 	return none
 }
 
-func planStart(look *step.Look, unitsChange bool) []step.Action {
+// thenStart follows the changes to the units with the timer's start, or with its restart.
+func thenStart(look *step.Look, units []step.Action) []step.Action {
 	reload := []string{"systemctl", "daemon-reload"}
-	switch {
-	case look.LinkName(unitDir+"timers.target.wants/"+timer) == "":
+	if look.LinkName(unitDir+"timers.target.wants/"+timer) == "" {
 		start := step.Run("Start the timer, now and at every boot", reload...).AndThen("systemctl", "enable", "--now", timer).
 			UndoneBy(step.Run("Stop the timer, and delete what it has written", "systemctl", "disable", "--now", timer).
 				AndThen("systemctl", "stop", service).AndThen("rm", "-f", textfile(look), counters.MemoryPath))
 		if drainKey.Value(look) {
 			start.Lasting = "A node that is drained at the time of an undo stays so, until you resume it."
 		}
-		return []step.Action{start}
-	case unitsChange:
-		return []step.Action{step.Run("Have systemd read that", reload...).AndThen("systemctl", "restart", timer)}
+		return append(units, start)
 	}
-	return nil
+	return change.ThenReload(units, step.Run("Restart the timer with those settings", reload...).AndThen("systemctl", "try-restart", timer))
 }
 
 // planNHC adds one line to the site's own checks, or takes it out again.

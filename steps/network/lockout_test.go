@@ -180,7 +180,7 @@ const guardUnit = "/etc/systemd/system/rdma-setup-guard.service"
 func withServiceManager(t *testing.T) *hosttest.Machine {
 	m := addressed(t)
 	m.Add("/run/systemd/system/x:")
-	for _, program := range []string{"install -D", "rm -f", "systemctl enable", "systemctl restart", "systemctl disable"} {
+	for _, program := range []string{"install -D", "rm -f", "systemctl enable", "systemctl restart", "systemctl disable", "systemctl daemon-reload"} {
 		m.On(program, hosttest.Prints(""))
 	}
 	return m

@@ -42,6 +42,9 @@ type Step struct {
 	Risks []Risk
 	// UndoRisks are dangers of taking RDMA away, which undo asks about first.
 	UndoRisks []UndoRisk
+	// VetUndo looks at each action of an undo, whichever step's it is, just before it is previewed or run.
+	// It returns what to run in its place, or why it must not run now. It may be nil.
+	VetUndo func(ctx context.Context, view *View, inverse Action, all []Action) ([]Action, error)
 	// StopsUndo means that the earlier steps' changes must stay for as long as one of this step's cannot be taken back.
 	StopsUndo bool
 	// Queries are the only programs that the step may run through its View. They must change nothing.

@@ -31,7 +31,7 @@ func planAttach(ctx context.Context, look *step.Look, r remote) ([]step.Action, 
 		}
 		unit.description = "mount " + r.host + ":" + r.folder + " on " + r.mountpoint + " by " + facts.Title
 		unit.start, unit.stop, unit.parts = "Mount it now", "Unmount "+r.mountpoint, unit.parts[1:]
-		unit.variables["folder"], unit.variables["mountpoint"] = r.folder, look.Resolve(r.mountpoint)
+		unit.variables["folder"], unit.variables["mountpoint"] = r.folder, whereToMount(look.View, r)
 	case nvme:
 	case iser:
 		unit.unitLines = append(unit.unitLines, "Wants=iscsid.service", "After=iscsid.service")
@@ -53,9 +53,18 @@ func planAttach(ctx context.Context, look *step.Look, r remote) ([]step.Action, 
 	return append(actions, unit.plan(look.View)...), nil
 }
 
+// whereToMount follows the links in a mount point's name, unless something is mounted there, whose server may be away.
+func whereToMount(view *step.View, r remote) string {
+	point := resolvedMountpoint(r, scriptVariables(view, r.name()))
+	if _, isMounted := mountAtResolved(view, point); isMounted {
+		return point
+	}
+	return view.Resolve(r.mountpoint)
+}
+
 func planMountpoint(view *step.View, r remote, address string) ([]step.Action, error) {
 	point := r.mountpoint
-	mounted, isMounted := mountAt(view, point)
+	mounted, isMounted := mountAtResolved(view, whereToMount(view, r))
 	switch {
 	case isMounted && view.Exists(scriptDir+r.name()) && mounted.source == address+":"+r.folder:
 		return nil, nil

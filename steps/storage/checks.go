@@ -27,8 +27,20 @@ func (e examination) checks() []step.Check {
 		Why:  "A server that does not listen for RDMA refuses such clients, or leaves them to use TCP.",
 		Look: e.findDeafServers,
 	}, {
+		Code: "storage.disk-used-twice", Severity: step.Fail,
+		Why:  "A server activates the LVM or RAID that a client has put on a disk, unless it is told not to. Two writers destroy the data.",
+		Look: e.findDisksUsedHere,
+	}, {
+		Code: "storage.open-disk", Severity: step.Warn,
+		Why:  "Every node that can reach its address can read it and overwrite it.",
+		Look: e.findOpenDisks,
+	}, {
+		Code: "storage.export-wider", Severity: step.Warn,
+		Why:  "The running server has an export that none of its files has, so those files do not tell who can mount the folder.",
+		Look: e.findWiderExports,
+	}, {
 		Code: "storage.not-attached", Severity: step.Warn, Step: "storage",
-		Why:  "Its service keeps trying, so the server is away, or refuses this node.",
+		Why:  "This node keeps trying, so the server is away, or refuses it. A program that uses the storage waits meanwhile.",
 		Look: e.findMissing,
 	}, {
 		Code: "storage.mount-on-tcp", Severity: step.Warn,
@@ -41,7 +53,11 @@ func (e examination) findDeafServers(_ context.Context, found *step.Collector) {
 	view := e.View
 	own := ownShares(view)
 	for _, s := range own {
-		if view.Exists("/proc/mounts") && !listens(view, s) {
+		switch {
+		case !view.Exists("/proc/mounts") || listens(view, s):
+		case s.protocol == nfs && view.Int("/proc/fs/nfsd/threads") <= 0:
+			found.Add(s.path, "systemctl start nfs-server rdma-setup-"+s.name(), "%s is not being served, because the NFS server is stopped.", s.path)
+		default:
 			found.Add(s.path, "See why with \"journalctl -u rdma-setup-"+s.name()+"\".",
 				"%s is not being served by %s.", s.path, s.protocol.facts().Title)
 		}
@@ -67,11 +83,58 @@ func (e examination) findDeafServers(_ context.Context, found *step.Collector) {
 	}
 }
 
-func (e examination) findMissing(_ context.Context, found *step.Collector) {
+func (e examination) findDisksUsedHere(_ context.Context, found *step.Collector) {
+	for _, s := range ownShares(e.View) {
+		if name := blockName(e.View, scriptVariables(e.View, s.name())["disk"]); name != "" {
+			if use := useOfParts(e.View, name, mountedOrBuiltOn); use != "" {
+				found.Add(s.path, "Unmount or deactivate that here. Then hide the disk from this node: with global_filter in "+
+					"/etc/lvm/lvm.conf, or \"AUTO -all\" in mdadm.conf.", "%s is served to another node, but %s here.", s.path, use)
+			}
+		}
+	}
+}
+
+func (e examination) findOpenDisks(_ context.Context, found *step.Collector) {
+	for _, s := range ownShares(e.View) {
+		if e.othersToo && isOpen(e.View, s) {
+			found.Add(s.path, "Name its client in storage.serve, as \""+s.String()+" NODE\", and apply that.", "%s admits every host.", s.path).
+				When(scriptVariables(e.View, s.name())["open"] == accepted, step.Info)
+		}
+	}
+}
+
+func (e examination) findWiderExports(_ context.Context, found *step.Collector) {
+	for _, s := range ownShares(e.View) {
+		named := admitted(scriptVariables(e.View, s.name()))
+		if !e.othersToo || s.protocol != nfs || len(named) == 0 || slices.Contains(adminsExports(e.View), s.path) {
+			continue
+		}
+		for _, client := range exportedTo(e.View, s.path) {
+			if !slices.Contains(named, client) {
+				found.Add(s.path, "Unless you have added it: exportfs -u "+host.Quote([]string{client + ":" + s.path}),
+					"%s is also exported to %s.", s.path, client)
+			}
+		}
+	}
+}
+
+func (e examination) findMissing(ctx context.Context, found *step.Collector) {
+	var own []string
 	for _, r := range ownRemotes(e.View) {
 		if e.Exists("/proc/mounts") && !isAttached(e.View, r, scriptVariables(e.View, r.name())) {
 			found.Add(r.host, "Run \"rdma-setup doctor\" on "+r.host+". \"journalctl -u rdma-setup-"+r.name()+"\" has each try.",
 				"%s is not attached.", r)
+		}
+		own = append(own, resolvedMountpoint(r, scriptVariables(e.View, r.name())))
+	}
+	silent := map[string]bool{} // by server, since each wait is long
+	for _, m := range readMounts(e.View, "/proc/mounts") {
+		if !m.isNFS() || !slices.Contains(own, m.point) && (!e.othersToo || !m.overRDMA()) {
+			continue
+		}
+		server, _, _ := strings.Cut(m.source, ":/")
+		if silent[server] = silent[server] || serverIsSilent(ctx, e.View, m.point); silent[server] {
+			found.Add(m.point, "Run \"rdma-setup doctor\" on "+server+".", "%s is mounted, but its server %s does not answer.", m.point, server)
 		}
 	}
 }
@@ -87,7 +150,7 @@ func (e examination) findTCPMounts(_ context.Context, found *step.Collector) {
 		}
 	}
 	for _, m := range readMounts(e.View, "/proc/mounts") {
-		if m.kind != "nfs" && m.kind != "nfs4" || m.overRDMA() {
+		if !m.isNFS() || m.overRDMA() {
 			continue
 		}
 		server, _ := netip.ParseAddr(m.option("addr"))

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"rdma-setup/hw"
 	"rdma-setup/steps/step"
@@ -23,15 +25,23 @@ type nodeSurvey struct {
 	Address string
 	// Offers holds how to attach each of its shares, by that share's answer.
 	Offers map[string]string
+	// Admits holds the initiators that each of its shares admits.
+	Admits map[string][]string
+	// Initiators holds its own name as a client.
+	Initiators map[protocol]string
 }
 
 func surveyNode(_ context.Context, survey *hw.Survey) any {
-	node := nodeSurvey{Offers: map[string]string{}}
+	node := nodeSurvey{Offers: map[string]string{}, Admits: map[string][]string{}, Initiators: map[protocol]string{}}
+	for _, p := range []protocol{nvme, iser} {
+		node.Initiators[p], _ = initiatorOf(survey.View, p)
+	}
 	if own, err := servingEndpoints(survey, ""); err == nil {
 		node.Address = own[0].address.String()
 	}
 	for _, s := range ownShares(survey.View) {
 		node.Offers[s.String()] = remoteFor(survey.View, s).String()
+		node.Admits[s.String()] = admitted(scriptVariables(survey.View, s.name()))
 	}
 	return node
 }
@@ -83,6 +93,12 @@ func chooseServer(nodes []step.NodeReport, given step.Answers) (map[string]step.
 				own[key] = given[key]
 			}
 		}
+		if shares := parseAll(own[serveKey.Name], parseShare); len(shares) > 0 {
+			own[serveKey.Name] = nil
+			for _, s := range shares {
+				own[serveKey.Name] = append(own[serveKey.Name], withInitiators(s, name, surveys, given).answer())
+			}
+		}
 		bySRP := slices.ContainsFunc(parseAll(own[serveKey.Name], parseShare), func(s share) bool { return s.protocol == srp })
 		for _, report := range nodes {
 			isNamed := given[clientsKey.Name] != nil || given[srpClientsKey.Name] != nil
@@ -95,6 +111,29 @@ func chooseServer(nodes []step.NodeReport, given step.Answers) (map[string]step.
 	return chosen, err
 }
 
+// withInitiators names a disk's clients as the target knows them. Where the answers name none, all the other nodes are,
+// and those that it has admitted before keep their places.
+func withInitiators(s share, server string, surveys map[string]nodeSurvey, given step.Answers) share {
+	if !s.protocol.admitsByName() {
+		return s
+	}
+	clients := namedClients(s, given[clientsKey.Name])
+	if len(clients) == 0 {
+		clients = slices.Clone(surveys[server].Admits[s.String()])
+		clients = append(clients, slices.DeleteFunc(slices.Collect(maps.Keys(surveys)), func(node string) bool { return node == server })...)
+	}
+	for node, survey := range surveys {
+		for i, client := range clients {
+			if client == node || client == survey.Address {
+				clients[i] = survey.Initiators[s.protocol]
+			}
+		}
+	}
+	slices.Sort(clients)
+	s.clients = strings.Join(slices.Compact(clients), " ")
+	return s
+}
+
 func chooseClients(nodes []step.NodeReport, given step.Answers) (map[string]step.Answers, error) {
 	surveys, err := readSurveys(nodes)
 	if err != nil || len(nodes) == 0 {
@@ -104,26 +143,31 @@ func chooseClients(nodes []step.NodeReport, given step.Answers) (map[string]step
 	if err != nil {
 		return nil, err
 	}
-	attach := slices.Clone(given[attachKey.Name])
-	for _, s := range parseAll(given[serveKey.Name], parseShare) {
-		offer := surveys[names[0]].Offers[s.String()]
-		if offer == "" {
-			return nil, fmt.Errorf("%s does not serve %s, so no node has attached it", names[0], s.path)
-		}
-		// The answers may have said where to mount it.
-		r, _ := parseRemote(offer)
-		isSame := func(other remote) bool { return other.protocol == r.protocol && other.folder == r.folder }
-		if !slices.ContainsFunc(parseAll(attach, parseRemote), isSame) {
-			attach = append(attach, offer)
-		}
-	}
 	chosen := map[string]step.Answers{}
 	for _, report := range nodes {
-		if !slices.Contains(names, report.Node) {
-			chosen[report.Node] = step.Answers{}
-			if len(attach) > 0 {
-				chosen[report.Node][attachKey.Name] = attach
+		if slices.Contains(names, report.Node) {
+			continue
+		}
+		attach := slices.Clone(given[attachKey.Name])
+		for _, s := range parseAll(given[serveKey.Name], parseShare) {
+			offer, admits := surveys[names[0]].Offers[s.String()], surveys[names[0]].Admits[s.String()]
+			if offer == "" {
+				return nil, fmt.Errorf("%s does not serve %s, so no node has attached it", names[0], s.path)
 			}
+			isThisNode := func(initiator string) bool {
+				return strings.EqualFold(initiator, surveys[report.Node].Initiators[s.protocol])
+			}
+			isShutOut := s.protocol.admitsByName() && len(admits) > 0 && !slices.ContainsFunc(admits, isThisNode)
+			// The answers may have said where to mount it.
+			r, _ := parseRemote(offer)
+			isSame := func(other remote) bool { return other.protocol == r.protocol && other.folder == r.folder }
+			if !isShutOut && !slices.ContainsFunc(parseAll(attach, parseRemote), isSame) {
+				attach = append(attach, offer)
+			}
+		}
+		chosen[report.Node] = step.Answers{}
+		if len(attach) > 0 {
+			chosen[report.Node][attachKey.Name] = attach
 		}
 	}
 	return chosen, nil

@@ -31,12 +31,8 @@ func readMounts(view *step.View, file string) []mount {
 	return mounts
 }
 
-// mountAt finds what is seen at a folder: the last mount there.
-func mountAt(view *step.View, point string) (mount, bool) {
-	return mountAtResolved(view, view.Resolve(point))
-}
-
-// mountAtResolved does not look at the folder itself, which would wait for as long as its NFS server is away.
+// mountAtResolved finds the last mount at a folder. It does not look at the folder itself,
+// which would wait for as long as its NFS server is away.
 func mountAtResolved(view *step.View, point string) (mount, bool) {
 	for _, m := range slices.Backward(readMounts(view, "/proc/mounts")) {
 		if m.point == point && m.kind != "autofs" {
@@ -54,6 +50,8 @@ func (m mount) option(name string) string {
 	}
 	return ""
 }
+
+func (m mount) isNFS() bool { return m.kind == "nfs" || m.kind == "nfs4" }
 
 func (m mount) overRDMA() bool {
 	return strings.HasPrefix(m.option("proto"), "rdma") || slices.Contains(m.options, "rdma")
@@ -78,7 +76,7 @@ var members = map[string]string{
 }
 
 // useOf says what uses a disk or a file, or returns "". It also asks of a disk's partitions, and of the disk that a partition is on.
-func useOf(view *step.View, file string) string {
+func useOf(view *step.View, file string, useOfBlock func(*step.View, string) string) string {
 	name := blockName(view, file)
 	if name == "" {
 		return heldOpen(view, view.Resolve(file))
@@ -88,6 +86,13 @@ func useOf(view *step.View, file string) string {
 			return "its whole disk " + use
 		}
 	}
+	if use := useOfParts(view, name, useOfBlock); use != "" || !view.Claimed("/dev/"+name) {
+		return use
+	}
+	return "it is held by the kernel, as for a mount in a container"
+}
+
+func useOfParts(view *step.View, name string, useOfBlock func(*step.View, string) string) string {
 	for _, partition := range view.Glob(blockDir + name + "/*/partition") {
 		if part := path.Base(path.Dir(partition)); useOfBlock(view, part) != "" {
 			return "its partition " + part + " " + useOfBlock(view, part)
@@ -99,30 +104,51 @@ func useOf(view *step.View, file string) string {
 	return ""
 }
 
-func useOfBlock(view *step.View, name string) string {
-	number, facts := view.Text(blockDir+name+"/dev"), udevFacts(view, name)
+// inUseNow says what has a block device at this moment.
+func inUseNow(view *step.View, name string) string {
+	return cmp.Or(mountedOrBuiltOn(view, name), heldOpen(view, "/dev/"+name))
+}
+
+// spokenFor also counts what will want a block device later.
+func spokenFor(view *step.View, name string) string {
+	use, member := inUseNow(view, name), members[udevFacts(view, name)["ID_FS_TYPE"]]
+	if point := listedIn(view, "/etc/fstab", name); use == "" && point != "" {
+		return "is in /etc/fstab, for " + point
+	}
+	if use == "" && member != "" {
+		return "belongs to " + member
+	}
+	return use
+}
+
+func mountedOrBuiltOn(view *step.View, name string) string {
+	number := view.Text(blockDir + name + "/dev")
 	// The root's device often has no name in /proc/mounts, but always its number here.
 	for line := range strings.Lines(view.Text("/proc/self/mountinfo")) {
 		if fields := strings.Fields(line); len(fields) > 4 && fields[2] == number {
 			return "is mounted on " + fields[4]
 		}
 	}
-	for _, table := range [][2]string{{"/proc/mounts", "is mounted on "}, {"/etc/fstab", "is in /etc/fstab, for "}} {
-		for _, m := range readMounts(view, table[0]) {
-			kind, value, _ := strings.Cut(strings.ReplaceAll(m.source, `"`, ""), "=")
-			key := map[string]string{"UUID": "ID_FS_UUID", "LABEL": "ID_FS_LABEL", "PARTUUID": "ID_PART_ENTRY_UUID"}[kind]
-			if value != "" && facts[key] == value || path.IsAbs(m.source) && blockName(view, m.source) == name {
-				return table[1] + m.point
-			}
+	if point := listedIn(view, "/proc/mounts", name); point != "" {
+		return "is mounted on " + point
+	}
+	if len(view.Glob("/sys/fs/btrfs/*/devices/"+name)) > 0 {
+		return "is part of a mounted btrfs"
+	}
+	return builtOn(view, name)
+}
+
+// listedIn finds a block device's mount point in a table of mounts.
+func listedIn(view *step.View, table, name string) string {
+	facts := udevFacts(view, name)
+	for _, m := range readMounts(view, table) {
+		kind, value, _ := strings.Cut(strings.ReplaceAll(m.source, `"`, ""), "=")
+		key := map[string]string{"UUID": "ID_FS_UUID", "LABEL": "ID_FS_LABEL", "PARTUUID": "ID_PART_ENTRY_UUID"}[kind]
+		if value != "" && facts[key] == value || path.IsAbs(m.source) && blockName(view, m.source) == name {
+			return m.point
 		}
 	}
-	switch {
-	case len(view.Glob("/sys/fs/btrfs/*/devices/"+name)) > 0:
-		return "is part of a mounted btrfs"
-	case members[facts["ID_FS_TYPE"]] != "":
-		return "belongs to " + members[facts["ID_FS_TYPE"]]
-	}
-	return cmp.Or(builtOn(view, name), heldOpen(view, "/dev/"+name))
+	return ""
 }
 
 func builtOn(view *step.View, name string) string {
@@ -155,13 +181,21 @@ func heldOpen(view *step.View, resolved string) string {
 			}
 		}
 	}
+	if user := processHolding(view, func(file string) bool { return file == resolved }); user != "" {
+		return subject + "is open in " + user
+	}
+	return ""
+}
+
+// processHolding names a process that has one of some files open, or returns "". It does not look at the files themselves.
+func processHolding(view *step.View, matches func(file string) bool) string {
 	for _, pid := range view.List("/proc") {
 		if pid[0] < '1' || pid[0] > '9' {
 			continue
 		}
 		for _, descriptor := range view.List("/proc/" + pid + "/fd") {
-			if link := "/proc/" + pid + "/fd/" + descriptor; view.LinkName(link) == path.Base(resolved) && isIt(link) {
-				return subject + "is open in " + view.Text("/proc/"+pid+"/comm") + ", process " + pid
+			if matches(view.LinkTarget("/proc/" + pid + "/fd/" + descriptor)) {
+				return view.Text("/proc/"+pid+"/comm") + ", process " + pid
 			}
 		}
 	}
@@ -173,7 +207,7 @@ func freeDisks(view *step.View) []string {
 	var free []string
 	for _, name := range view.List("/sys/block") {
 		size := int64(view.Int(blockDir+name+"/size")) * 512
-		if size > 0 && view.Exists(blockDir+name+"/device") && view.Text(blockDir+name+"/hidden") != "1" && useOf(view, "/dev/"+name) == "" {
+		if size > 0 && view.Exists(blockDir+name+"/device") && view.Text(blockDir+name+"/hidden") != "1" && useOf(view, "/dev/"+name, spokenFor) == "" {
 			free = append(free, "/dev/"+name+" ("+text.Size(size)+")")
 		}
 	}
@@ -208,7 +242,7 @@ func checkDisk(view *step.View, file string) error {
 	case blockName(view, file) == "" && (info.Mode()&fs.ModeType != 0 || info.Size() < smallest):
 		return fmt.Errorf("%s is neither a disk nor a file of at least 1 MiB; to share a folder, use NFS", file)
 	}
-	if use := useOf(view, file); use != "" {
+	if use := useOf(view, file, spokenFor); use != "" {
 		return inUse.Finding(file, file+" is not served, because "+use+".", "Choose a disk that nothing uses, or share a folder on this one.")
 	}
 	return nil

@@ -15,7 +15,12 @@ import (
 type share struct {
 	protocol protocol
 	path     string
+	// clients is who may attach a disk by NVMe or iSER: nodes, NQNs or IQNs, with spaces between them.
+	clients string
 }
+
+// answer is the share's entry in storage.serve.
+func (s share) answer() string { return strings.TrimSpace(s.String() + " " + s.clients) }
 
 func (s share) String() string { return string(s.protocol) + ":" + s.path }
 
@@ -93,7 +98,15 @@ func checkHost(name string) error {
 
 func parseShare(answer string) (share, error) {
 	kind, file, _ := strings.Cut(answer, ":")
-	s := share{protocol(strings.ToLower(strings.TrimSpace(kind))), strings.TrimSpace(file)}
+	s := share{protocol: protocol(strings.ToLower(strings.TrimSpace(kind))), path: strings.TrimSpace(file)}
+	if words := strings.Fields(file); s.protocol.admitsByName() && len(words) > 1 {
+		s.path, s.clients = words[0], strings.Join(words[1:], " ")
+		for _, client := range words[1:] {
+			if !s.protocol.isInitiator(client) && (checkHost(client) != nil || nvme.isInitiator(client) || iser.isInitiator(client)) {
+				return share{}, fmt.Errorf("%q is neither a node nor an %s", client, s.protocol.nameKind())
+			}
+		}
+	}
 	if s.protocol.facts().Port == 0 || s.path == "" {
 		return share{}, fmt.Errorf("%q must be nfs:FOLDER, or nvme:, iser: or srp: and then a disk or a file", answer)
 	}

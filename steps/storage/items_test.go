@@ -46,7 +46,7 @@ func TestWhatIsAcceptedNeedsNoQuotingAndReadsBack(t *testing.T) {
 		answer := rapid.SampledFrom([]string{"", "nfs:/", "iser:/", "nfs://a/", "srp://"}).Draw(t, "start") +
 			strings.Join(rapid.SliceOfN(piece, 0, 6).Draw(t, "pieces"), "")
 		if s, err := parseShare(answer); err == nil {
-			if again, _ := parseShare(s.String()); again != s || strings.ContainsAny(s.String()+s.name(), special+" ") {
+			if again, _ := parseShare(s.answer()); again != s || strings.ContainsAny(s.String()+s.name(), special+" ") || strings.ContainsAny(s.clients, special) {
 				t.Fatalf("%q became %q", answer, s)
 			}
 		}

@@ -12,7 +12,7 @@ import (
 var (
 	serveKey = step.ListKey{
 		Name:    "storage.serve",
-		About:   "what to serve: nfs:FOLDER, or nvme:, iser: or srp: and then a disk or a file",
+		About:   "what to serve: nfs:FOLDER, or nvme:, iser: or srp: and then a disk or a file; after an NVMe or iSER disk, its clients",
 		Check:   vetWith(parseShare),
 		PerNode: true,
 	}
@@ -23,7 +23,7 @@ var (
 	}
 	clientsKey = step.ListKey{
 		Name:    "storage.clients",
-		About:   "the hosts or networks to serve to",
+		About:   "the hosts or networks to serve folders to, and the hosts for each disk that names none",
 		Default: "The fabric's networks",
 		Check:   checkClient,
 		PerNode: true,

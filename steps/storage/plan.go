@@ -86,7 +86,7 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 		return p, err
 	}
 	step.ReplanAfter(p.Actions)
-	p.Actions = append(p.Actions, actions...)
+	p.Actions = slices.Concat(planInitiators(look.View, r.remotes), p.Actions, actions)
 	return p, nil
 }
 

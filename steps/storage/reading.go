@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -105,13 +106,8 @@ func (result reading) judge(r remote, subject, output string, err error, receive
 // awaitDisks waits for the kernel to find the disks behind a connection.
 func awaitDisks(ctx context.Context, proof *step.Proof, r remote) (disks []string, err error) {
 	found := proof.Await(ctx, func() (string, bool) {
-		output, _ := host.Output(ctx, proof.Machine, host.Command{Args: []string{"sh", scriptDir + r.name(), "disks"}})
-		disks = nil
-		for name := range strings.FieldsSeq(output) {
-			if proof.Exists("/dev/" + name) {
-				disks = append(disks, "/dev/"+name)
-			}
-		}
+		disks = disksOf(proof.View, r.protocol, scriptVariables(proof.View, r.name()))
+		disks = slices.DeleteFunc(disks, func(disk string) bool { return !proof.Exists(disk) })
 		return "Waiting for the disks of " + r.host, len(disks) > 0
 	})
 	if !found {

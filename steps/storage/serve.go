@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -10,6 +11,10 @@ import (
 )
 
 const oneNodeOnly = "Only one node at a time may mount this disk. Two would destroy its data."
+
+const nfsServer = "nfs-server.service"
+
+var stopNFS = []string{"systemctl", "stop", nfsServer}
 
 // server plans this node's shares.
 type server struct {
@@ -22,8 +27,8 @@ type server struct {
 func (s server) plan(ctx context.Context) ([]step.Action, error) {
 	var actions []step.Action
 	if slices.ContainsFunc(s.shares, func(one share) bool { return one.protocol == nfs }) && s.look.Int("/proc/fs/nfsd/threads") <= 0 {
-		actions = append(actions, step.Run("Start the NFS server", "systemctl", "start", "nfs-server.service").
-			UndoneBy(step.Run("Stop the NFS server", "systemctl", "stop", "nfs-server.service")))
+		actions = append(actions, step.Run("Start the NFS server", "systemctl", "start", nfsServer).
+			UndoneBy(step.Run("Stop the NFS server", stopNFS...)))
 	}
 	var holes []fabric.Hole
 	for _, one := range s.shares {
@@ -35,7 +40,10 @@ func (s server) plan(ctx context.Context) ([]step.Action, error) {
 		if err != nil {
 			return nil, err
 		}
-		actions = append(actions, more...)
+		// All of SRP's disks are behind one target, from which a client is withdrawn once.
+		actions = append(actions, slices.DeleteFunc(more, func(a step.Action) bool {
+			return a.Command != nil && slices.ContainsFunc(actions, func(b step.Action) bool { return reflect.DeepEqual(a.Command, b.Command) })
+		})...)
 		// iSER's targets are found over TCP, and all of Soft-iWARP is TCP. Other RDMA traffic passes no firewall.
 		at := s.own[0]
 		hole := fabric.Hole{Link: at.holder.Name, Network: at.holder.Address().Masked(), Protocol: "tcp", Port: one.protocol.facts().Port}

@@ -3,13 +3,13 @@ package storage
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
 
+	"rdma-setup/internal/system/text"
 	"rdma-setup/steps/step"
 )
 
@@ -38,10 +38,8 @@ func (s server) planDisk(ctx context.Context, one share) ([]step.Action, error) 
 		}
 	}
 	// A client knows a disk by this, so it must be the same at every boot, and differ between servers.
-	identity := sha256.Sum256([]byte(view.Text("/etc/machine-id") + view.Hostname() + one.String()))
+	unit.variables["uuid"] = cmp.Or(earlier["uuid"], uuidOf(view, one.String()))
 	unit.variables["disk"], unit.variables["name"] = disk, "rdma-setup-"+slug(one.path)
-	unit.variables["uuid"] = cmp.Or(earlier["uuid"],
-		fmt.Sprintf("%x-%x-%x-%x-%x", identity[:4], identity[4:6], identity[6:8], identity[8:10], identity[10:16]))
 	unique := "rdma-setup:" + slug(one.path) + "-" + unit.variables["uuid"][:8]
 	if !strings.HasPrefix(disk, "/dev/") {
 		unit.unitLines = []string{"RequiresMountsFor=" + path.Dir(disk)}
@@ -52,10 +50,14 @@ func (s server) planDisk(ctx context.Context, one share) ([]step.Action, error) 
 		unit.variables["nqn"], unit.variables["serial"] = "nqn.2026-12.local."+unique, unit.variables["uuid"][24:]
 	case iser:
 		unit.variables["iqn"] = "iqn.2026-12.local." + unique
-	default:
-		if err := s.describeSRP(ctx, one, unit.variables); err != nil {
-			return nil, err
-		}
+	case srp, nfs:
+	}
+	admit := s.admit
+	if one.protocol == srp {
+		admit = s.admitBySRP
+	}
+	if err := admit(ctx, one, earlier, unit.variables); err != nil {
+		return nil, err
 	}
 	if one.protocol != nvme {
 		unit.variables["store"] = map[bool]string{true: "block", false: "fileio"}[strings.HasPrefix(view.Resolve(disk), "/dev/")]
@@ -64,11 +66,36 @@ func (s server) planDisk(ctx context.Context, one share) ([]step.Action, error) 
 		const theirs = "target.service rtslib-fb-targetctl.service targetcli.service"
 		unit.unitLines = append(unit.unitLines, "After="+theirs, "PartOf="+theirs)
 	}
-	actions = append(actions, unit.plan(view)...)
-	if len(actions) > 0 && !isEnabled(view, one.name()) {
-		actions[0].Details, actions[0].Risks = []string{oneNodeOnly}, s.openness(one)
+	withdrawals, err := planWithdrawals(ctx, view, one, earlier, unit.variables)
+	if err != nil {
+		return nil, err
+	}
+	closes := unit.variables["initiators"] != "" && admitsAnyNow(view, one.protocol, unit.variables)
+	unit.isUp = unit.isUp && !closes
+	start := unit.plan(view)
+	if len(start) == 0 {
+		return nil, nil
+	}
+	// The script is written first, since undo learns from it whom to admit again.
+	last := len(start) - 1
+	actions = slices.Concat(actions, start[:last], withdrawals, start[last:])
+	actions[0].Details = describeAdmission(one, unit.variables, closes)
+	if unit.variables["open"] == accepted && (earlier["open"] != accepted || !isEnabled(view, one.name())) {
+		actions[0].Risks = []step.Risk{s.openDisk(one)}
 	}
 	return actions, nil
+}
+
+func describeAdmission(one share, v map[string]string, closes bool) []string {
+	details := []string{oneNodeOnly}
+	if one.protocol.admitsByName() && v["named"] != "" {
+		details = append(details, "It admits only "+text.Few(strings.Fields(v["named"]))+". That goes by the "+one.protocol.nameKind()+
+			" which a client gives, and is no password.")
+	}
+	if closes && one.protocol == nvme {
+		details = append(details, "Any other node that has it attached now is refused when it next connects.")
+	}
+	return details
 }
 
 // hasBegun reports whether a disk is served, or held by a start that got halfway.
@@ -86,7 +113,7 @@ func (s server) checkAlone(one share) error {
 	for _, other := range s.shares {
 		a, b := view.Resolve(one.path), view.Resolve(other.path)
 		if other != one && (a == b || blockName(view, a) != "" && view.Exists(blockDir+blockName(view, a)+"/"+path.Base(b)+"/partition")) {
-			return inUse.Finding(one.path, "The answers serve one disk twice: as "+one.String()+" and as "+other.String()+".", "Keep one of them.")
+			return inUse.Finding(one.path, "The answers serve one disk twice: as "+one.answer()+" and as "+other.answer()+".", "Keep one of them.")
 		}
 	}
 	theirs := map[protocol]string{iser: "iscsi/*/tpgt_*/np/0.0.0.0:3260", srp: "srpt/*/tpgt_*"}[one.protocol]
@@ -100,21 +127,11 @@ func (s server) checkAlone(one share) error {
 	return nil
 }
 
-// openness names the risk of a disk that more nodes can reach than should.
-func (s server) openness(one share) []step.Risk {
-	at, why := s.own[0], ""
-	switch {
-	case one.protocol == srp:
-		return nil
-	case one.protocol == iser:
-		why = "iSER also accepts plain iSCSI, from any network that has a route to that address."
-	case len(s.clients) > 0:
-		why = "NVMe cannot be limited to the addresses in " + clientsKey.Name + "."
-	case slices.ContainsFunc(s.look.Routes(), func(r step.Route) bool { return r.To.Bits() == 0 && r.Interface == at.holder.Name }):
-		why = at.holder.Name + " also leads to other networks."
-	default:
-		return nil
+// openDisk is the risk of a disk that names no client.
+func (s server) openDisk(one share) step.Risk {
+	warning := "Whoever can reach " + s.own[0].address.String() + " can read and overwrite " + one.path + ", with no password. "
+	if one.protocol == iser {
+		warning += "That includes plain iSCSI, from any network that has a route there. "
 	}
-	return []step.Risk{{Name: RiskOpenDisk,
-		Warning: "Whoever can reach " + at.address.String() + " can read and overwrite " + one.path + ", with no password. " + why}}
+	return step.Risk{Name: RiskOpenDisk, Warning: warning + "To admit only one node, name it: \"" + one.String() + " NODE\"."}
 }

@@ -12,6 +12,8 @@ import (
 	"rdma-setup/steps/step"
 )
 
+const exportOptions = "rw,sync,root_squash,no_subtree_check"
+
 func (s server) planFolder(ctx context.Context, one share) ([]step.Action, error) {
 	view, folder := s.look.View, one.path
 	var actions []step.Action
@@ -29,31 +31,34 @@ func (s server) planFolder(ctx context.Context, one share) ([]step.Action, error
 	if err != nil {
 		return nil, err
 	}
-	exports := "/etc/exports.d/rdma-setup-" + slug(folder) + ".exports"
-	if exportedByAdmin(view, folder) {
+	file := "/etc/exports.d/rdma-setup-" + slug(folder) + ".exports"
+	if slices.Contains(adminsExports(view), folder) {
 		clients = nil // their own line stays in charge of who may mount it
 	} else {
-		const options = "(rw,sync,root_squash,no_subtree_check)"
-		actions = append(actions, step.EnsureFile(view, "Share it with "+text.Few(clients)+", where root counts as nobody", exports,
+		const options = "(" + exportOptions + ")"
+		actions = append(actions, step.EnsureFile(view, "Share it with "+text.Few(clients)+", where root counts as nobody", file,
 			"# Written by rdma-setup.\n"+folder+" "+strings.Join(clients, options+" ")+options+"\n")...)
 	}
 	unit := s.service(one)
 	unit.variables["folder"], unit.variables["clients"] = folder, strings.Join(clients, " ")
-	unit.parts = []string{"serve-nfs"}
-	unit.unitLines = []string{"Requires=nfs-server.service", "After=nfs-server.service", "RequiresMountsFor=" + folder}
+	unit.variables["exports"] = file
+	unit.parts, unit.alsoWantedBy = []string{"serve-nfs"}, nfsServer // stopping the server drops its RDMA listener
+	unit.unitLines = []string{"Requires=" + nfsServer, "After=" + nfsServer, "RequiresMountsFor=" + folder}
 	unit.isUp = unit.isUp && len(actions) == 0
-	return append(actions, unit.plan(view)...), nil
+	withdrawals, err := planWithdrawals(ctx, view, one, scriptVariables(view, one.name()), unit.variables)
+	return slices.Concat(actions, unit.plan(view), withdrawals), err
 }
 
-func exportedByAdmin(view *step.View, folder string) bool {
+// adminsExports lists the folders in the admin's own files of exports.
+func adminsExports(view *step.View) (folders []string) {
 	for _, file := range append(view.Glob("/etc/exports.d/*.exports"), "/etc/exports") {
 		for line := range strings.Lines(view.Text(file)) {
-			if path.Clean(strings.Trim(step.First(strings.Fields(line)), `"`)) == folder && !strings.Contains(file, "/rdma-setup-") {
-				return true
+			if folder := strings.Trim(step.First(strings.Fields(line)), `"`); path.IsAbs(folder) && !strings.Contains(file, "/rdma-setup-") {
+				folders = append(folders, path.Clean(folder))
 			}
 		}
 	}
-	return false
+	return folders
 }
 
 // networks lists who may mount a folder, by address. A name would stand for a node's management address too.

@@ -12,8 +12,8 @@ import (
 	"rdma-setup/steps/step"
 )
 
-// describeSRP names the port that serves and the ports that may attach, which is how SRP knows both.
-func (s server) describeSRP(ctx context.Context, one share, variables map[string]string) error {
+// admitBySRP names the port that serves and the ports that may attach, which is how SRP knows both.
+func (s server) admitBySRP(ctx context.Context, one share, earlier, variables map[string]string) error {
 	clients := s.srpClients
 	if len(clients) == 0 {
 		clients = s.clients
@@ -21,7 +21,6 @@ func (s server) describeSRP(ctx context.Context, one share, variables map[string
 	if len(clients) == 0 && s.look.Peer != "" {
 		clients = []string{peers.Host(s.look.Peer)}
 	}
-	earlier := scriptVariables(s.look.View, one.name())
 	variables["named"], variables["initiators"] = strings.Join(clients, " "), earlier["initiators"]
 	// A client that is switched off today must not lose its place.
 	if earlier["named"] != variables["named"] || earlier["initiators"] == "" {

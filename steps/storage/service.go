@@ -25,6 +25,7 @@ type service struct {
 	variables         map[string]string
 	parts             []string // of the script: templates, by the middle of their names
 	unitLines         []string
+	alsoWantedBy      string // a unit that is to start this one whenever it starts itself
 	// stopsAtShutdown is for attachments. A server that withdrew its shares would tell its clients that they are gone for good.
 	stopsAtShutdown bool
 	start, stop     string // summaries
@@ -50,17 +51,22 @@ func (s service) plan(view *step.View) []step.Action {
 	changed := len(actions) > 0
 	content := assets.Render("storage-unit.service", map[string]any{
 		"Description": text.Capitalise(s.description), "Script": script, "After": after, "Lines": s.unitLines, "Stops": s.stopsAtShutdown,
+		"AlsoWantedBy": s.alsoWantedBy,
 	})
 	actions = append(actions, step.EnsureFile(view, "Describe that to systemd", unitDir+unit, content)...)
 	// It is run by hand first, so that its errors reach the screen, and a mistake is not repeated at every boot.
 	start := step.Run(s.start, "sh", script, "start")
-	switch {
-	case !isEnabled(view, s.name):
+	if !isEnabled(view, s.name) {
 		start.Summary += ", and at every boot"
 		return append(actions, start.AndThen("systemctl", "enable", "--now", unit).
 			UndoneBy(step.Run(s.stop, "sh", script, "stop").AndThen("systemctl", "disable", "--now", unit)))
-	case changed || !s.isUp:
-		return append(actions, start)
+	}
+	if link := unitDir + s.alsoWantedBy + ".wants/" + unit; s.alsoWantedBy != "" && view.LinkName(link) == "" {
+		actions = append(actions, step.Run("Run it whenever "+s.alsoWantedBy+" starts", "systemctl", "add-wants", s.alsoWantedBy, unit).
+			UndoneBy(step.Run("Stop running it with "+s.alsoWantedBy, "rm", "-f", link)))
+	}
+	if changed || !s.isUp {
+		actions = append(actions, start) // vetUndo works out its inverse
 	}
 	return actions
 }
@@ -73,10 +79,10 @@ func isEnabled(view *step.View, name string) bool {
 
 // scriptVariables reads the settings at the top of one of our scripts.
 func scriptVariables(view *step.View, name string) map[string]string {
-	head, _, _ := strings.Cut(view.Text(scriptDir+name), "\nfail()")
-	variables := map[string]string{}
-	for name, value := range host.Assignments([]byte(head)) {
-		variables[strings.ToLower(name)] = value
-	}
-	return variables
+	return variablesIn(view.Text(scriptDir + name))
+}
+
+func variablesIn(script string) map[string]string {
+	head, _, _ := strings.Cut(script, "\nfail()")
+	return host.ScriptVariables([]byte(head))
 }

@@ -2,10 +2,15 @@ package storage
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"path"
 	"slices"
 	"strings"
+	"time"
 
+	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/lazy"
 	"rdma-setup/steps/step"
 )
 
@@ -22,8 +27,7 @@ func listens(view *step.View, s share) bool {
 	case len(v) == 0:
 		return false
 	case s.protocol == nfs:
-		return strings.Contains(view.Text(nfsdPorts), "rdma ") &&
-			strings.Contains("\n"+view.Text("/var/lib/nfs/etab"), "\n"+view.Resolve(s.path)+"\t")
+		return strings.Contains(view.Text(nfsdPorts), "rdma ") && len(exportedTo(view, s.path)) > 0
 	case s.protocol == nvme:
 		return view.LinkName(nvmetDir+"ports/"+v["port"]+"/subsystems/"+v["nqn"]) != ""
 	case s.protocol == iser:
@@ -37,7 +41,7 @@ func listens(view *step.View, s share) bool {
 func isAttached(view *step.View, r remote, variables map[string]string) bool {
 	if r.protocol == nfs {
 		mounted, _ := mountAtResolved(view, resolvedMountpoint(r, variables))
-		return strings.HasPrefix(mounted.kind, "nfs")
+		return mounted.isNFS()
 	}
 	return slices.ContainsFunc(connections(view, r.protocol, variables), func(name string) bool { return isLive(view, r.protocol, name) })
 }
@@ -94,6 +98,38 @@ func connections(view *step.View, p protocol, variables map[string]string) []str
 	case nfs:
 	}
 	return found
+}
+
+// timedOut is the exit status of the program timeout when the time has passed.
+const timedOut = 124
+
+var silenceQuery = step.NewQuery(15*time.Second, "timeout", "stat", "--file-system")
+
+// serverIsSilent asks a mount for its free space, which no cache can answer. NFS has no keep-alive that would tell.
+func serverIsSilent(ctx context.Context, view *step.View, point string) bool {
+	_, err := view.Query(ctx, "timeout", "5", "stat", "--file-system", "--", point)
+	exit, failed := errors.AsType[*host.ExitError](err)
+	return failed && exit.Status == timedOut
+}
+
+// With multipath, the disk nvme0n1 is listed as nvme0c1n1 under its controller.
+var namespace = lazy.Regexp(`^(nvme\d+)(?:c\d+)?(n\d+)$`)
+
+// disksOf lists the devices that a remote's connections lead to.
+func disksOf(view *step.View, p protocol, variables map[string]string) (disks []string) {
+	for _, connection := range connections(view, p, variables) {
+		for _, name := range view.List("/sys/class/nvme/" + connection) {
+			if match := namespace().FindStringSubmatch(name); match != nil {
+				disks = append(disks, "/dev/"+match[1]+match[2])
+			}
+		}
+		for _, session := range []string{"", "session*/"} {
+			for _, block := range view.Glob("/sys/class/scsi_host/" + connection + "/device/" + session + "target*/*/block/*") {
+				disks = append(disks, "/dev/"+path.Base(block))
+			}
+		}
+	}
+	return disks
 }
 
 // remoteFor is how another node attaches a share of this one's.

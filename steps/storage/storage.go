@@ -14,7 +14,7 @@ import (
 	"rdma-setup/steps/step"
 )
 
-// RiskOpenDisk is the name of the risk of serving a disk more widely than was asked for.
+// RiskOpenDisk is the name of the risk of serving a disk to whoever can reach it.
 const RiskOpenDisk = "open-disk"
 
 var (
@@ -25,6 +25,10 @@ var (
 	offFabric = step.Failure{
 		Code: "storage.off-fabric",
 		Why:  "Storage finds the other node by an IP address, and uses RDMA only if that address is on an RDMA port.",
+	}
+	clientUnknown = step.Failure{
+		Code: "storage.client-unknown",
+		Why:  "A disk admits its clients by their NQN or IQN. A node that is named is asked for that over ssh.",
 	}
 	noModule = step.Failure{
 		Code: "storage.no-module",
@@ -49,15 +53,17 @@ func Step() step.Step {
 		Fit:         fit,
 		Keys: slices.Concat([]step.Key{serveKey, attachKey, clientsKey, srpClientsKey, interfaceKey, sizeKey, serverKey, rdsKey},
 			wizardKeys),
-		Risks: []step.Risk{{Name: RiskOpenDisk, Warning: "A disk would be served by a protocol that cannot limit who attaches it."}},
+		Risks: []step.Risk{{Name: RiskOpenDisk, Warning: "A disk would be served to every node that can reach it, because no client is named."}},
 		UndoRisks: []step.UndoRisk{{
 			Risk:      step.Risk{Name: RiskCutStorage, Warning: "Undo would take RDMA from under mounted storage."},
 			AppliesTo: undoWarning,
 		}},
+		VetUndo:   vetUndo,
 		StopsUndo: true,
 		Queries: append(fabric.FirewallQueries(), step.NewQuery(quick, "getent", "ahostsv4"), step.NewQuery(quick, "showmount", "--exports"),
-			step.NewQuery(quick, "bash", "-c", knockScript), step.NewQuery(quick, "bash", "-c", neighbourScript)),
-		Failures: []step.Failure{inUse, offFabric, noModule, notProved},
+			step.NewQuery(quick, "bash", "-c", knockScript), step.NewQuery(quick, "bash", "-c", neighbourScript), namesQuery, silenceQuery,
+			step.NewQuery(quick, "dmesg", "--notime"), step.NewQuery(quick, "rdma", "resource", "show", "cm_id")),
+		Failures: []step.Failure{inUse, offFabric, clientUnknown, noModule, notProved},
 		Checks:   checks,
 		Plan:     plan,
 		Prove:    prove,

@@ -47,17 +47,25 @@ func TestWhatIsPlanned(t *testing.T) {
 		"a folder goes to every rail's network": {serve: "nfs:/srv/share",
 			want: "/srv/share 10.0.1.0/24(rw,sync,root_squash,no_subtree_check) 10.0.2.0/24(|nfs-kernel-server", never: "198.51.100"},
 		"or to named hosts":               {serve: "nfs:/srv/share", clients: "10.0.1.7", want: "/srv/share 10.0.1.7(rw", never: "/24"},
-		"the admin's own export stays":    {listing: "/etc/exports: /srv *(ro)", serve: "nfs:/srv", want: "portlist", never: "exports.d"},
-		"a disk goes by its lasting name": {listing: sdb, serve: "nvme:/dev/sdb", want: "disk=/dev/disk/by-id/wwn-0x5|address=10.0.1.5|one node", never: "open-disk"},
-		"iSER cannot be limited":          {serve: "iser:/srv/a.img", want: "open-disk|truncate|store=fileio", never: "mkfs"},
-		"nor can NVMe, to hosts":          {serve: "nvme:/srv/a.img", clients: "10.0.1.7", want: "open-disk", never: "targetcli"},
-		"SRP goes to named ports":         {serve: "srp:/srv/a.img", clients: guid, want: "initiators=fe80000000000000" + guid, never: "open-disk"},
-		"and to no others":                {serve: "srp:/srv/a.img", want: "none is", never: "targetcli"},
-		"one disk is served once":         {listing: sdb, serve: "nvme:/dev/sdb|iser:/dev/sdb1", want: "storage.in-use|twice", never: "systemctl"},
-		"a typo makes no file in /dev":    {serve: "nvme:/dev/sdz", want: "not a disk", never: "truncate"},
-		"the second rail reaches too":     {attach: "nvme://10.0.2.9", want: "server=10.0.2.9|nvme-cli|Restart=on-failure", never: "oneshot"},
-		"the management network does not": {attach: "nvme://198.51.100.9", want: "storage.off-fabric", never: "nvme-cli"},
-		"a mount hides no files":          {attach: "nfs://10.0.1.9/a /srv", want: "storage.in-use|not empty", never: "nfs-common"},
+		"the admin's own export stays":    {listing: "/etc/exports: /srv *(ro)", serve: "nfs:/srv", want: "portlist", never: "no_subtree_check"},
+		"a disk goes by its lasting name": {listing: sdb, serve: "nvme:/dev/sdb nqn.2020-01.a:b", want: "disk=/dev/disk/by-id/wwn-0x5|address=10.0.1.5|one node", never: "open-disk"},
+		"NVMe with no client is open":     {serve: "nvme:/srv/a.img", want: "open-disk", never: "targetcli"},
+		"and a network names none":        {serve: "nvme:/srv/a.img", clients: "10.0.1.0/24", want: "open-disk", never: "targetcli"},
+		"a host is asked for its NQN": {listing: "$ ssh: /proc/sys/kernel/hostname:b;$ ssh: /etc/nvme/hostnqn:nqn.2020-01.a:b", serve: "nvme:/srv/a.img",
+			clients: "10.0.1.7", want: "initiators=nqn.2020-01.a:b", never: "open-disk"},
+		"or for its IQN": {listing: "$ ssh: /proc/sys/kernel/hostname:b;$ ssh: /etc/iscsi/initiatorname.iscsi:InitiatorName=iqn.2020-01.a:B",
+			serve: "iser:/srv/a.img b", want: "initiators=iqn.2020-01.a:b", never: "open-disk"},
+		"an IQN that cannot be read is not made up": {listing: "$ ssh: /proc/sys/kernel/hostname:b;$ ssh: unreadable", serve: "iser:/srv/a.img b",
+			want: "storage.client-unknown|sudo", never: "targetcli"},
+		"nor is the name of a host that is away": {listing: "! ssh: No route to host", serve: "nvme:/srv/a.img b", want: "storage.client-unknown", never: "truncate"},
+		"iSER with no client is open":            {serve: "iser:/srv/a.img", want: "open-disk|truncate|store=fileio", never: "mkfs"},
+		"SRP goes to named ports":                {serve: "srp:/srv/a.img", clients: guid, want: "initiators=fe80000000000000" + guid, never: "open-disk"},
+		"and to no others":                       {serve: "srp:/srv/a.img", want: "none is", never: "targetcli"},
+		"one disk is served once":                {listing: sdb, serve: "nvme:/dev/sdb|iser:/dev/sdb1", want: "storage.in-use|twice", never: "systemctl"},
+		"a typo makes no file in /dev":           {serve: "nvme:/dev/sdz", want: "not a disk", never: "truncate"},
+		"the second rail reaches too":            {attach: "nvme://10.0.2.9", want: "server=10.0.2.9|nvme-cli|Restart=on-failure", never: "oneshot"},
+		"the management network does not":        {attach: "nvme://198.51.100.9", want: "storage.off-fabric", never: "nvme-cli"},
+		"a mount hides no files":                 {attach: "nfs://10.0.1.9/a /srv", want: "storage.in-use|not empty", never: "nfs-common"},
 		"a vendor's stack has its own module": {listing: "/etc/infiniband/info:;/etc/os-release: ID=fedora", attach: "nvme://10.0.1.9",
 			want: "kmod-mlnx-nvme", never: "dkms"},
 		"or none": {listing: "/etc/infiniband/info:", serve: "srp:/srv/a.img", clients: guid, want: "storage.no-module", never: "targetcli"},
@@ -110,7 +118,7 @@ func TestARetryAfterAFailedStartIsCheckedLikeTheFirstTry(t *testing.T) {
 	if got := preview(t, sdb+halfway, answers); !strings.Contains(got, "open-disk") {
 		t.Errorf("our own half-made target is in the way: %s", got)
 	}
-	if got := preview(t, sdb+script+enabled, answers); strings.Contains(got, "open-disk") {
+	if got := preview(t, sdb+script+file+"open=accepted;"+enabled, answers); strings.Contains(got, "open-disk") {
 		t.Errorf("a served disk needs no new consent: %s", got)
 	}
 }
@@ -144,7 +152,7 @@ func client(t *testing.T, proto string, counted int) *hosttest.Machine {
 	const counter = "/sys/class/infiniband/mlx5_1/ports/1/counters/port_rcv_data: "
 	m.Add(counter + "0")
 	m.Apt(map[string][]string{"nfs-common": nil, "netbase": nil})
-	for _, program := range []string{"mkdir -p", "rmdir"} {
+	for _, program := range []string{"mkdir -p", "rmdir", "timeout 5 stat", "systemctl daemon-reload"} {
 		m.On(program, hosttest.Prints(""))
 	}
 	m.On("systemctl enable", func(args []string) (string, error) {
@@ -236,5 +244,38 @@ func TestInAClusterOneNodeServesAndTheRestAttach(t *testing.T) {
 	}
 	if !slices.Equal(got, want) {
 		t.Error(got)
+	}
+}
+
+func TestInAClusterADiskAdmitsTheOtherNodesByName(t *testing.T) {
+	nodes := []step.NodeReport{
+		{Node: "a", JSON: json.RawMessage(`{"Offers": {"nvme:/srv/d": "nvme://10.0.0.1"}, "Admits": {"nvme:/srv/d": ["nqn.2020-01.b"]}}`)},
+		{Node: "b", JSON: json.RawMessage(`{"Initiators": {"nvme": "nqn.2020-01.b"}}`)},
+		{Node: "c", JSON: json.RawMessage(`{"Initiators": {"nvme": "nqn.2020-01.c"}}`)},
+	}
+	rounds := storage.Step().Cluster.Placement.Rounds
+	for entry, want := range map[string]string{"nvme:/srv/d": "nqn.2020-01.b nqn.2020-01.c", "nvme:/srv/d b": "nqn.2020-01.b"} {
+		chosen, err := rounds[0](nodes, step.Answers{"storage.serve": {entry}})
+		if got := step.First(chosen["a"]["storage.serve"]); err != nil || got != "nvme:/srv/d "+want {
+			t.Errorf("%s: %s, %v", entry, got, err)
+		}
+	}
+	if chosen, _ := rounds[1](nodes, step.Answers{"storage.serve": {"nvme:/srv/d b"}}); len(chosen["b"]) != 1 || len(chosen["c"]) != 0 {
+		t.Error(chosen)
+	}
+}
+
+func TestADeadMountIsReportedAndUndoneWithoutItsServer(t *testing.T) {
+	m := attachedAfterOtherChanges(t)
+	m.On("timeout 5 stat", func([]string) (string, error) { return "", &host.ExitError{Program: "timeout", Status: 124} })
+	if outcome := steptest.WalkOn(t, m, attach(nil)); steptest.CodeOf(outcome.Failure) != "storage.not-attached" {
+		t.Error(outcome.Failure)
+	}
+	for _, program := range []string{"sh", "systemctl disable", "timeout 15 umount --lazy"} {
+		m.On(program, hosttest.Prints(""))
+	}
+	_, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, "all")
+	if err != nil || !steptest.Ran(m, "timeout 15 umount") {
+		t.Error(err, m.Ran)
 	}
 }

@@ -1,8 +1,12 @@
 package storage
 
 import (
+	"context"
+	"fmt"
 	"slices"
+	"strings"
 
+	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/text"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/step"
@@ -11,19 +15,134 @@ import (
 // RiskCutStorage is the name of the risk of taking RDMA away from under storage that uses it.
 const RiskCutStorage = "cut-storage"
 
-// undoWarning names the storage that undo may cut off. What it detaches in good order first is in no danger.
+// harmlessSteps can be undone without a thought for storage: their changes do not touch the fabric.
+var harmlessSteps = []string{"storage", "jobs", "monitoring", "gpu"}
+
+// undoWarning names the storage that undo may cut off. What it detaches or withdraws in good order first is in no danger.
 func undoWarning(view *step.View, inverses []step.Action) string {
-	users := kernel.StorageOverRDMA(view)
-	for _, r := range ownRemotes(view) {
-		script := scriptDir + r.name()
-		if slices.ContainsFunc(inverses, func(a step.Action) bool { return a.Path == script }) {
-			own := append(connections(view, r.protocol, scriptVariables(view, r.name())), view.Resolve(r.mountpoint))
-			users = slices.DeleteFunc(users, func(user string) bool { return slices.Contains(own, user) })
-		}
-	}
-	onlyOurs := !slices.ContainsFunc(inverses, func(a step.Action) bool { return a.Step != "storage" })
-	if len(users) == 0 || onlyOurs {
+	if !slices.ContainsFunc(inverses, func(a step.Action) bool { return !slices.Contains(harmlessSteps, a.Step) }) {
 		return ""
 	}
-	return "Storage is attached over RDMA (" + text.List(users, "and") + "), and may be cut off."
+	going := leaving(view, inverses)
+	users := slices.DeleteFunc(kernel.StorageOverRDMA(view), going.has)
+	for _, s := range ownShares(view) {
+		if !going.has(s.name()) {
+			users = append(users, s.path)
+		}
+	}
+	if len(users) == 0 {
+		return ""
+	}
+	return "Storage uses RDMA (" + text.List(users, "and") + "), and may be cut off."
+}
+
+// departures names all that an undo takes away: scripts, exported folders, SCSI stores, mount points and connections.
+type departures []string
+
+func (d departures) has(name string) bool { return slices.Contains(d, name) }
+
+func leaving(view *step.View, inverses []step.Action) (going departures) {
+	for _, inverse := range inverses {
+		name, stops := stoppedScript(inverse)
+		if !stops {
+			continue
+		}
+		v := scriptVariables(view, name)
+		going = append(going, name, v["name"])
+		if r, err := parseRemote(v["remote"]); err == nil {
+			going = append(append(going, resolvedMountpoint(r, v)), connections(view, r.protocol, v)...)
+		} else if v["clients"] != "" {
+			going = append(going, view.Resolve(v["folder"]))
+		}
+	}
+	return going
+}
+
+// stoppedScript names the script that an inverse runs in order to withdraw a share or to detach a remote.
+func stoppedScript(inverse step.Action) (name string, stops bool) {
+	if inverse.Command == nil || len(inverse.Command.Args) != 3 || inverse.Command.Args[2] != "stop" {
+		return "", false
+	}
+	return strings.CutPrefix(inverse.Command.Args[1], scriptDir)
+}
+
+// vetUndo holds undo's guards. They are here, and not in the scripts, so that they also protect what an earlier release has set up.
+func vetUndo(ctx context.Context, view *step.View, inverse step.Action, all []step.Action) ([]step.Action, error) {
+	name, stops := stoppedScript(inverse)
+	switch {
+	case stops:
+		before, err := beforeStop(ctx, view, scriptVariables(view, name))
+		return append(before, inverse), err
+	case inverse.Kind == change.RestoreFile && strings.HasPrefix(inverse.Path, scriptDir) && inverse.Moot == "":
+		after, err := afterRestore(ctx, view, inverse, leaving(view, all))
+		return append([]step.Action{inverse}, after...), err
+	case inverse.Kind == change.RemovePackages:
+		inverse.Spared = packagesInUse(view, leaving(view, all))
+	case inverse.Command != nil && slices.Equal(inverse.Command.Args, stopNFS):
+		if folder := otherExport(view, leaving(view, all)); folder != "" {
+			inverse.Moot = "The NFS server goes on running, because it exports " + folder + "."
+		}
+	}
+	return []step.Action{inverse}, nil
+}
+
+// beforeStop refuses to take a disk from whoever is using it.
+func beforeStop(ctx context.Context, view *step.View, v map[string]string) ([]step.Action, error) {
+	if s, err := parseShare(v["share"]); err == nil {
+		clients, err := attachedClients(ctx, view, s.protocol, v)
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("cannot tell whether %s is still attached: %w", s.path, err)
+		case len(clients) > 0:
+			return nil, fmt.Errorf("%s is still attached; detach %s there first", text.Few(clients), s.path)
+		}
+	}
+	r, err := parseRemote(v["remote"])
+	if err != nil {
+		return nil, nil //nolint:nilerr // it is a share's script, or has gone
+	}
+	if r.protocol == nfs {
+		return detachSilent(ctx, view, resolvedMountpoint(r, v))
+	}
+	for _, disk := range disksOf(view, r.protocol, v) {
+		if use := useOf(view, disk, inUseNow); use != "" {
+			return nil, fmt.Errorf("%s is in use: %s; free it first", disk, use)
+		}
+	}
+	return nil, nil
+}
+
+// detachSilent takes off a mount whose server has gone, which an ordinary unmount would wait for.
+func detachSilent(ctx context.Context, view *step.View, point string) ([]step.Action, error) {
+	if _, isMounted := mountAtResolved(view, point); !isMounted || !serverIsSilent(ctx, view, point) {
+		return nil, nil
+	}
+	if user := processHolding(view, func(file string) bool { return isWithin(file, point) }); user != "" {
+		return nil, fmt.Errorf("the server of %s does not answer, and a file there is open in %s; end that first", point, user)
+	}
+	detach := step.Run("Take "+point+" off without its server, which does not answer",
+		"timeout", "15", "umount", "--lazy", "--no-canonicalize", "--internal-only", point)
+	detach.Command.Harmless = []int{timedOut} // the mount has gone by then, and the kernel was saying goodbye
+	return []step.Action{detach}, nil
+}
+
+// afterRestore has a share that stays admit those whom its earlier script names.
+func afterRestore(ctx context.Context, view *step.View, restore step.Action, going departures) ([]step.Action, error) {
+	from, to := variablesIn(restore.Content), variablesIn(string(restore.Before.Content))
+	one, err := parseShare(to["share"])
+	if err != nil || going.has(one.name()) || !isEnabled(view, one.name()) {
+		return nil, nil //nolint:nilerr // it is not the script of a share that stays
+	}
+	withdrawals, err := planWithdrawals(ctx, view, one, from, to)
+	if one.protocol != nfs {
+		return append(withdrawals, step.Run("Serve "+one.path+" as before", "sh", restore.Path, "start")), err
+	}
+	// The script is passed over, since an old one would drop every export that is in no file.
+	var grants []step.Action
+	for _, client := range admitted(to) {
+		if !slices.Contains(admitted(from), client) {
+			grants = append(grants, step.Run("Serve "+one.path+" to "+client+" again", "exportfs", "-o", exportOptions, client+":"+one.path))
+		}
+	}
+	return append(grants, withdrawals...), err
 }

@@ -10,6 +10,7 @@ import (
 
 	"rdma-setup/internal/system/text"
 	"rdma-setup/kernel"
+	"rdma-setup/steps/internal/peers"
 	"rdma-setup/steps/step"
 )
 
@@ -21,6 +22,9 @@ const (
 	taskRDS    = "rds"
 	taskNone   = "none"
 )
+
+// anyClient is the answer that leaves a disk open.
+const anyClient = "any"
 
 // The wizard's questions make one more entry for storage.serve or storage.attach, and are then forgotten.
 var (
@@ -37,9 +41,17 @@ var (
 		k.Check = func(answer string) error { return checkPath(answer, true) }
 	})
 	hostKey   = wizardKey("host", "the other node", func(k *step.TextKey) { k.Check = checkHost })
+	clientKey = wizardKey("admit", "who may attach the disk", func(k *step.TextKey) {
+		k.Check = func(answer string) error {
+			if nvme.isInitiator(answer) || iser.isInitiator(answer) {
+				return nil
+			}
+			return checkHost(answer)
+		}
+	})
 	exportKey = wizardKey("export", "the other node's folder", func(k *step.TextKey) { k.Check = checkPlain })
 
-	wizardKeys = []step.Key{taskKey, protocolKey, folderKey, diskKey, hostKey, exportKey}
+	wizardKeys = []step.Key{taskKey, protocolKey, folderKey, diskKey, hostKey, clientKey, exportKey}
 )
 
 func wizardKey(name, about string, vet func(*step.TextKey)) step.TextKey {
@@ -119,9 +131,12 @@ func askDisk(look *step.Look, report *step.Report) {
 	for _, p := range diskProtocols {
 		options = append(options, step.Option{Value: string(p), Label: p.facts().Title, Hint: p.facts().Hint, Recommended: p == best})
 	}
-	if protocol(look.Choose(protocolKey, "By which protocol?", options...)) == srp {
+	chosen := protocol(look.Choose(protocolKey, "By which protocol?", options...))
+	if chosen == srp {
 		look.Enter(hostKey, "Which node may attach it? Give its address on the fabric:", look.Peer)
+		return
 	}
+	look.Enter(clientKey, "Which node may attach it? Give its name for ssh, its "+chosen.nameKind()+", or \""+anyClient+"\":", peers.Host(look.Peer))
 }
 
 func askRemote(ctx context.Context, look *step.Look, report *step.Report) (needed *side, err error) {
@@ -195,11 +210,20 @@ func wanted(look *step.Look) (serve, attach, srpClients []string) {
 	}
 	switch taskKey.Value(look) {
 	case taskFolder:
-		s, err := parseShare(share{nfs, folderKey.Value(look)}.String())
+		s, err := parseShare(share{protocol: nfs, path: folderKey.Value(look)}.String())
 		add(&serve, s.String(), err)
 	case taskDisk:
-		s, err := parseShare(share{chosen, diskKey.Value(look)}.String())
-		add(&serve, s.String(), err)
+		s := share{protocol: chosen, path: diskKey.Value(look)}
+		if client := clientKey.Value(look); chosen.admitsByName() && client != anyClient {
+			s.clients = client
+		}
+		s, err := parseShare(s.answer())
+		// Naming a disk again gives it another client.
+		serve = slices.DeleteFunc(serve, func(entry string) bool {
+			earlier, _ := parseShare(entry)
+			return earlier.String() == s.String()
+		})
+		add(&serve, s.answer(), err)
 		if chosen == srp {
 			add(&srpClients, other, checkHost(other))
 		}

@@ -10,6 +10,7 @@ import (
 	"rdma-setup/assets"
 	"rdma-setup/hw"
 	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/system/lazy"
 	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/step"
 )
@@ -98,18 +99,23 @@ type irqbalance struct {
 	hasSitePolicy, movesOurs bool
 }
 
+var setsArguments = lazy.Regexp(`(?m)^[^#]*IRQBALANCE_ARGS=`)
+
 func findIrqbalance(view *step.View) irqbalance {
 	b := irqbalance{file: "/etc/sysconfig/irqbalance", runs: len(view.Processes("irqbalance")) > 0}
 	if view.Exists("/etc/default/irqbalance") {
 		b.file = "/etc/default/irqbalance"
 	}
-	b.arguments = host.Assignments([]byte(view.Text(b.file)))["IRQBALANCE_ARGS"]
+	arguments, isPlain := view.Variables(b.file)["IRQBALANCE_ARGS"]
+	b.arguments = arguments
+	// A value that depends on other variables, or needs quoting, could not be written back as it was meant.
+	isIntricate := !isPlain && setsArguments().MatchString(view.Text(b.file)) || strings.ContainsAny(arguments, "\"$`")
 	hasOurs := strings.Contains(b.arguments, policyFlag)
 	hasPolicy := slices.ContainsFunc(strings.Fields(b.arguments), func(word string) bool {
 		return strings.HasPrefix(word, "--policyscript") || strings.HasPrefix(word, "-l")
 	})
 	// Only its systemd unit is known to read that file.
-	b.hasSitePolicy = b.runs && (hasPolicy && !hasOurs || !view.HasSystemd())
+	b.hasSitePolicy = b.runs && (hasPolicy && !hasOurs || isIntricate || !view.HasSystemd())
 	b.movesOurs = b.runs && !hasOurs
 	return b
 }

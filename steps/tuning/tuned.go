@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/host"
 	"rdma-setup/steps/step"
 )
@@ -61,9 +62,8 @@ func (t *tuned) plan(view *step.View, chosen []knob) []step.Action {
 	case isOurs && len(write) == 0:
 		return nil
 	case isOurs:
-		// Undo runs backwards, and tuned must read the profile after it has been put back.
 		reload := step.Run("Have tuned read its profile again", append([]string{"tuned-adm", "profile"}, t.active...)...)
-		return slices.Concat([]step.Action{reload.UndoneBy(reload)}, write, []step.Action{reload})
+		return change.ThenReload(write, reload)
 	case t.isAutomatic:
 		back = step.Run("Have tuned choose its profile by itself", "tuned-adm", "auto_profile")
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -41,6 +42,11 @@ func Run(steps []step.Step, args []string, stdin io.Reader, stdout, stderr io.Wr
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	// Ctrl-C lets the change that is under way end in good order. Pressed again later, it ends the program wherever that waits.
+	defer context.AfterFunc(ctx, func() {
+		time.Sleep(2 * time.Second)
+		signal.Reset(os.Interrupt)
+	})()
 	// A dropped ssh connection breaks our output, and that must not kill a change halfway.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, refuse := context.WithCancelCause(ctx)

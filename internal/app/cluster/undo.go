@@ -86,7 +86,7 @@ func (r *rollout) reviewUndo(ctx context.Context, runs []string) error {
 	}
 	plans, changes := foldPlans(r.standing(r.Nodes), replies)
 	screen := r.reviewScreen(plans, changes)
-	r.Plans, screen.Lead = plans, "This takes rdma-setup's changes back on "+fold(r.standing(r.Nodes))+". Programs that use RDMA will lose it."
+	r.Plans, screen.Lead = plans, "This takes rdma-setup's changes back on "+fold(r.standing(r.Nodes))+"."
 	screen.Question = step.Offer("", step.Option{Value: step.No, Label: "Keep everything"}, step.Option{Value: step.Yes, Label: "Undo"})
 	switch {
 	case r.PlanOnly:

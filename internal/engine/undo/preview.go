@@ -2,7 +2,6 @@ package undo
 
 import (
 	"context"
-	"slices"
 
 	"rdma-setup/internal/system/change"
 )
@@ -12,16 +11,13 @@ func Preview(ctx context.Context, options Options, runs []string) ([]change.Prev
 	if !change.HasJournal(options.Machine.View) {
 		return nil, nil
 	}
-	executor, err := change.Open(options.Machine)
+	executor, err := options.Steps.Open(options.Machine)
 	if err != nil {
 		return nil, err
 	}
 	var actions []change.Action
-	for _, run := range executor.Runs() {
-		if runs == nil || slices.Contains(runs, run.ID) {
-			own, _ := executor.UndoPlan(run.ID)
-			actions = append(actions, own...)
-		}
+	if runs == nil || len(runs) > 0 {
+		actions, _ = executor.UndoPlan(ctx, runs...)
 	}
 	previews := change.Previews(ctx, options.Machine.View, actions)
 	if len(previews) > 0 {

@@ -65,7 +65,7 @@ func (o Options) screen(kind step.Kind, lead string) step.Screen {
 
 // undoJournal fills in the closing screen, unless there is nothing to undo.
 func (o Options) undoJournal(ctx context.Context, closing *step.Screen) (outcome Outcome, err error) {
-	executor, err := change.Open(o.Machine)
+	executor, err := o.Steps.Open(o.Machine)
 	if err != nil {
 		return outcome, err
 	}
@@ -77,7 +77,7 @@ func (o Options) undoJournal(ctx context.Context, closing *step.Screen) (outcome
 	if len(executor.Runs()) == 0 {
 		return outcome, o.Machine.Remove(state.Path)
 	}
-	actions, lasting := executor.UndoPlan(run)
+	actions, lasting := executor.UndoPlan(ctx, strings.Fields(run)...)
 	if err := o.review(ctx, actions); err != nil {
 		return outcome, err
 	}
@@ -158,7 +158,11 @@ func describe(closing *step.Screen, outcome Outcome, lasting []string, log strin
 
 // review fails with step.ErrQuit when the answer is no.
 func (o Options) review(ctx context.Context, actions []change.Action) error {
-	screen := o.screen(step.Review, "Undo makes "+text.Count(len(actions), "change")+". Programs that use RDMA will lose it.")
+	screen := o.screen(step.Review, "Undo makes "+text.Count(len(actions), "change")+".")
+	optional := o.Steps.Optional()
+	if slices.ContainsFunc(actions, func(a change.Action) bool { return !slices.Contains(optional, a.Step) }) {
+		screen.Lead += " Programs that use RDMA may lose it."
+	}
 	screen.Changes = change.Previews(ctx, o.Machine.View, actions)
 	screen.Question = step.Offer("", step.Option{Value: step.No, Label: "Keep everything"}, step.Option{Value: step.Yes, Label: "Undo"})
 	risks := o.openRisks(actions)

@@ -139,7 +139,7 @@ func (w *walk) open() error {
 	if w.executor != nil {
 		return nil
 	}
-	executor, err := change.Open(w.Machine)
+	executor, err := w.Steps.Open(w.Machine)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/pkgmgr"
@@ -53,7 +54,7 @@ type Action struct {
 	SHA256   string         `json:"sha256,omitempty"`
 	Prefix   string         `json:"prefix,omitempty"`
 
-	// Undo is the inverse of a command. The executor works out those of files and packages.
+	// Undo is the inverse of a command. The executor works out those of files and packages; for a file, this follows that.
 	Undo []Action `json:"undo,omitempty"`
 	// Lasting says what undo cannot take back.
 	Lasting string `json:"lasting,omitempty"`
@@ -82,6 +83,12 @@ type Action struct {
 	DiffFrom string `json:"-"`
 	// OwnLog is a file to which the command writes its real errors.
 	OwnLog string `json:"-"`
+	// Moot says why an inverse is no longer to be run.
+	Moot string `json:"-"`
+	// Spared holds the packages that a removal must leave, each with the reason.
+	Spared map[string]string `json:"-"`
+	// restoredBefore holds, in a preview, the files as the earlier inverses will leave them.
+	restoredBefore map[string]fileState
 	// simulated is what an install would do, kept only while nothing can have come between.
 	simulated *pkgmgr.Transaction
 
@@ -146,7 +153,9 @@ type Preview struct {
 // Previews shows what each action would do to the machine as it is now.
 func Previews(ctx context.Context, view *host.View, actions []Action) []Preview {
 	previews := make([]Preview, len(actions))
+	restoredBefore := map[string]fileState{}
 	for i, action := range actions {
+		action.restoredBefore = restoredBefore
 		previews[i] = Preview{Summary: action.Summary, SharedSummary: action.SharedSummary, Details: slices.Clone(action.Details),
 			Risks: action.Risks}
 		handlerOf(action).preview(ctx, view, action, &previews[i])
@@ -166,6 +175,9 @@ type handler interface {
 }
 
 func handlerOf(action Action) handler {
+	if action.Moot != "" {
+		return skipper{}
+	}
 	switch action.Kind {
 	case WriteFile:
 		return fileWriter{}
@@ -206,6 +218,18 @@ func (commandRunner) run(ctx context.Context, job *job) error {
 			return job.withOwnLog(err)
 		}
 	}
+	return nil
+}
+
+// skipper stands in for an inverse that is moot.
+type skipper struct{ final }
+
+func (skipper) preview(_ context.Context, _ *host.View, action Action, into *Preview) {
+	into.Summary = strings.TrimSuffix(action.Moot, ".")
+}
+
+func (skipper) run(_ context.Context, job *job) error {
+	job.note(job.Moot)
 	return nil
 }
 

@@ -29,6 +29,8 @@ type Executor struct {
 	LogPath string
 	// Lend gives the terminal to an action that needs it.
 	Lend func(context.Context, *host.Interactive) error
+	// Vet has the steps look at each inverse first. It may be nil.
+	Vet Vet
 	// Refresh is how the last test of the repositories went.
 	Refresh Refresh
 	// Compiling is how long the Compile actions have taken so far.

@@ -1,18 +1,17 @@
 package change
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	udiff "github.com/aymanbagabas/go-udiff"
 
 	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/text"
 )
 
 // FileBefore is a file as it was before we wrote it.
@@ -28,6 +27,18 @@ func EnsureFile(view *host.View, summary, name, content string) []Action {
 		return nil
 	}
 	return []Action{{Kind: WriteFile, Summary: summary, Path: name, Content: content}}
+}
+
+// ThenReload follows some changes with the command that has a program read its files. Undo runs that command too,
+// once it has put the files back.
+func ThenReload(changes []Action, reload Action) []Action {
+	if len(changes) == 0 {
+		return nil
+	}
+	changes = slices.Clone(changes)
+	first := &changes[max(slices.IndexFunc(changes, func(a Action) bool { return a.Kind == WriteFile }), 0)]
+	first.Undo = append(slices.Clip(first.Undo), reload)
+	return append(changes, reload)
 }
 
 // diff is a unified diff with one heading in place of the usual two.
@@ -64,59 +75,11 @@ func (fileWriter) inverse(_ context.Context, view *host.View, action Action) ([]
 	for dir := path.Dir(action.Path); dir != "/" && !view.Exists(dir); dir = path.Dir(dir) {
 		restore.Before.NewDirs = append(restore.Before.NewDirs, dir)
 	}
-	return []Action{restore}, nil
+	return append([]Action{restore}, action.Undo...), nil
 }
 
 func (fileWriter) run(_ context.Context, job *job) error {
 	return job.machine.WriteFile(job.Path, []byte(job.Content), cmp.Or(job.Mode, 0o644))
-}
-
-// fileRestorer takes a write back. Its action's Content is what was written.
-type fileRestorer struct{ final }
-
-// editedSince reports whether the file is neither what we wrote nor what we found.
-func editedSince(view *host.View, action Action) (current []byte, edited bool, err error) {
-	current, err = view.Read(action.Path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, action.Before.Existed, nil
-	}
-	if err != nil {
-		return nil, false, err
-	}
-	asFound := action.Before.Existed && bytes.Equal(current, action.Before.Content)
-	return current, string(current) != action.Content && !asFound, nil
-}
-
-func (fileRestorer) preview(_ context.Context, view *host.View, action Action, into *Preview) {
-	current, edited, err := editedSince(view, action)
-	switch {
-	case err != nil:
-		into.Details = append(into.Details, text.Sentence(err.Error()))
-	case edited:
-		into.Summary = "Leave " + action.Path + " alone: it has been edited since"
-		into.Diff = diff("the edit", action.Content, string(current))
-	case action.Before.Existed:
-		into.Diff = diff(action.Path, string(current), string(action.Before.Content))
-	}
-}
-
-func (fileRestorer) run(_ context.Context, job *job) error {
-	_, edited, err := editedSince(job.machine.View, job.Action)
-	if err != nil {
-		return err
-	}
-	if edited {
-		job.Summary = "Leave " + job.Path + " alone"
-		job.note(job.Path + " has been edited since it was written, so it stays as it is.")
-		return nil
-	}
-	if job.Before.Existed {
-		return job.machine.WriteFile(job.Path, job.Before.Content, 0o644)
-	}
-	if err := job.machine.Remove(job.Path); err != nil {
-		return err
-	}
-	return job.removePaths(job.Before.NewDirs)
 }
 
 // final is embedded by the handlers that only undo runs, and that are not themselves undone.

@@ -16,7 +16,7 @@ const RunFormat = "20060102-150405.000"
 
 const (
 	journalPath    = StateDir + "/journal.json"
-	journalVersion = 2
+	journalVersion = 3
 )
 
 type entryState string
@@ -64,6 +64,7 @@ func loadJournal(view *host.View) (*journal, error) {
 	if j.Version == 1 {
 		j.migrateFromVersion1()
 	}
+	j.Version = journalVersion // version 3 has only added to what an entry may hold
 	return j, nil
 }
 
@@ -76,7 +77,6 @@ func (j *journal) migrateFromVersion1() {
 			}
 		}
 	}
-	j.Version = 2
 }
 
 // save keeps the journal private: it holds copies of the files that were replaced.

@@ -17,6 +17,7 @@ import (
 type PackagesRecord struct {
 	HadSettings []string          `json:"had_settings,omitempty"` // packages whose old settings were still there
 	Settings    map[string]string `json:"settings,omitempty"`     // checksums of configuration files, just after the install
+	Ended       time.Time         `json:"ended,omitzero"`         // a file that is newer did not come with the install
 }
 
 type packageInstaller struct{ commandRunner }
@@ -80,10 +81,11 @@ func (j *job) recordAdded(ctx context.Context, manager pkgmgr.Manager, install f
 }
 
 func recordSettings(view *host.View, installed pkgmgr.Packages, removal *Action) {
-	removal.Added.Settings = map[string]string{}
+	removal.Added.Settings, removal.Added.Ended = map[string]string{}, time.Now()
 	for _, name := range removal.Packages {
 		for _, file := range installed[name].Settings {
-			removal.Added.Settings[file.Path] = checksum(view, file.Path)
+			data, _ := view.Read(file.Path)
+			removal.Added.Settings[file.Path] = checksum(data)
 		}
 	}
 }
@@ -127,7 +129,4 @@ func (v vendorInstaller) run(ctx context.Context, job *job) error {
 	return job.recordAdded(ctx, manager, func() error { return v.commandRunner.run(ctx, job) })
 }
 
-func checksum(view *host.View, file string) string {
-	data, _ := view.Read(file)
-	return fmt.Sprintf("%x", sha256.Sum256(data))
-}
+func checksum(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }

@@ -2,46 +2,72 @@ package change
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
 	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/pkgmgr"
+	"rdma-setup/internal/system/text"
 )
 
 // packageRemover takes an install back, whole or cut off. It removes what arrived, and fetches nothing.
 type packageRemover struct{ final }
 
-// planRemoval decides from the machine as it is now. It returns no command when there is nothing to do.
-func planRemoval(ctx context.Context, view *host.View, manager pkgmgr.Manager, action Action) (commands []host.Command, notes []string) {
+// removal is what taking an install back comes to, on the machine as it is now.
+type removal struct {
+	commands []host.Command
+	notes    []string
+	// atRisk lists the files that did not come with the packages, and that their removal might delete all the same.
+	atRisk []string
+}
+
+// planRemoval leaves each package that the admin has come to use or configure, and all that it needs.
+func planRemoval(ctx context.Context, view *host.View, manager pkgmgr.Manager, action Action) (r removal) {
 	installed := manager.Installed(ctx, view)
-	removable, needed := pkgmgr.Removable(installed, action.Packages)
-	for _, name := range slices.Sorted(maps.Keys(needed)) {
-		notes = append(notes, fmt.Sprintf("The package %s stays, because %s needs it.", name, needed[name]))
+	files := manager.Files(ctx, view, slices.DeleteFunc(slices.Clone(action.Packages), func(name string) bool { return installed[name].Version == "" }))
+	reasons, additions := programsUsing(view, files), map[string][]string{}
+	maps.Copy(reasons, action.Spared)
+	var candidates []string
+	for _, name := range action.Packages {
+		var configured string
+		if configured, additions[name] = adminsFiles(view, action, files[name]); configured != "" {
+			reasons[name] = "you have configured it in " + configured
+		}
+		if reasons[name] != "" && installed[name].Version != "" {
+			r.notes = append(r.notes, "The package "+name+" stays, because "+reasons[name]+".")
+		} else {
+			candidates = append(candidates, name)
+		}
 	}
+	removable, needed := pkgmgr.Removable(installed, candidates)
+	r.notes = append(r.notes, describeNeeded(needed)...)
 	// A removal that was cut off leaves packages of which only the settings remain.
-	leftovers := slices.DeleteFunc(slices.Clone(action.Packages), func(name string) bool { return !installed[name].Leftover })
+	leftovers := slices.DeleteFunc(candidates, func(name string) bool { return !installed[name].Leftover })
 	var purged, kept []string
 	for _, name := range slices.Concat(removable, leftovers) {
-		if !action.Added.hasOwnSettings(view, name, installed[name]) {
+		r.atRisk = append(r.atRisk, additions[name]...)
+		if !slices.Contains(action.Added.HadSettings, name) {
 			purged = append(purged, name)
 			continue
 		}
-		notes = append(notes, "The settings of "+name+" stay, because they are yours.")
+		r.notes = append(r.notes, "The settings of "+name+" stay, because they were there before.")
 		if installed[name].Present() {
 			kept = append(kept, name)
 		}
 	}
-	return manager.Remove(view, purged, kept), notes
+	r.commands = manager.Remove(view, purged, kept)
+	return r
 }
 
-// hasOwnSettings reports whether any of a package's settings are the admin's. An edited file differs both from what
-// the package brought and from what we saw just after the install.
-func (r *PackagesRecord) hasOwnSettings(view *host.View, name string, installed pkgmgr.Package) bool {
-	return slices.Contains(r.HadSettings, name) || slices.ContainsFunc(installed.Settings, func(file pkgmgr.SettingsFile) bool {
-		return file.Modified(view) && r.Settings[file.Path] != checksum(view, file.Path)
-	})
+func describeNeeded(needed map[string]string) []string {
+	names := slices.Sorted(maps.Keys(needed))
+	switch len(names) {
+	case 0:
+		return nil
+	case 1:
+		return []string{"The package " + names[0] + " stays, because " + needed[names[0]] + " needs it."}
+	}
+	return []string{"The packages " + text.List(names, "and") + " stay, because others that stay need them."}
 }
 
 func (packageRemover) preview(ctx context.Context, view *host.View, action Action, into *Preview) {
@@ -49,7 +75,8 @@ func (packageRemover) preview(ctx context.Context, view *host.View, action Actio
 	if err != nil {
 		return
 	}
-	into.Commands, into.Details = planRemoval(ctx, view, manager, action)
+	r := planRemoval(ctx, view, manager, action)
+	into.Commands, into.Details = r.commands, r.notes
 	if manager.CutOff(view) {
 		into.Details = append(into.Details, "The package manager was cut off. What it had begun to unpack is deleted, and nothing is fetched.")
 	}
@@ -65,10 +92,14 @@ func (packageRemover) run(ctx context.Context, job *job) error {
 	if err := job.awaitRivals(ctx, manager); err != nil {
 		return err
 	}
-	commands, notes := planRemoval(ctx, view, manager, job.Action)
-	job.note(notes...)
+	r := planRemoval(ctx, view, manager, job.Action)
+	job.note(r.notes...)
+	if err := job.keepCopies(r.atRisk); err != nil {
+		return err
+	}
+	defer job.accountForCopies(r.atRisk)
 	wasCutOff := manager.CutOff(view)
-	for _, command := range commands {
+	for _, command := range r.commands {
 		if err := job.command(ctx, command, manager.Progress(len(job.Packages))); err != nil {
 			return err
 		}

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+
+	"rdma-setup/internal/system/host"
 )
 
 // ErrKernelInUse means that undo has reached the kernel that is running, which is never removed.
@@ -44,15 +47,54 @@ func (r UndoResult) Err() error {
 	return errors.Join(all...)
 }
 
-// UndoPlan lists what Undo would run, and says what it cannot take back.
-func (e *Executor) UndoPlan(run string) (actions []Action, lasting []string) {
-	for _, record := range e.journal.standingIn(run) {
-		actions = append(actions, InStep(record.Action.Step, record.Inverse)...)
+// UndoPlan lists what undoing some runs would do, or all if none is named, and says what it cannot take back.
+func (e *Executor) UndoPlan(ctx context.Context, runs ...string) (actions []Action, lasting []string) {
+	entries := slices.DeleteFunc(e.journal.standing(), func(record *entry) bool {
+		return len(runs) > 0 && !slices.Contains(runs, record.Run)
+	})
+	for _, record := range entries {
+		for _, stored := range InStep(record.Action.Step, record.Inverse) {
+			fitted, refusal := e.fit(ctx, record, stored, entries)
+			if refusal != nil {
+				stored.Details = append(slices.Clip(stored.Details), "Undo will stop here: "+refusal.Error()+".")
+				fitted = []Action{stored}
+			}
+			actions = append(actions, fitted...)
+		}
 		if record.Action.Lasting != "" && !slices.Contains(lasting, record.Action.Lasting) {
 			lasting = append(lasting, record.Action.Lasting)
 		}
 	}
-	return actions, lasting
+	return append(actions, systemdReload(e.machine.View, actions)...), lasting
+}
+
+// Vet looks at one inverse just before it is previewed or run, among all those of the same undo.
+// It returns what to run in its place, or why it must not run now.
+type Vet func(ctx context.Context, inverse Action, all []Action) ([]Action, error)
+
+// fit suits an inverse, which may have been stored long ago, to the machine as it is now.
+func (e *Executor) fit(ctx context.Context, record *entry, inverse Action, undone []*entry) ([]Action, error) {
+	if later := e.journal.nextWrite(record, inverse.Path); inverse.Kind == RestoreFile && later != nil && !slices.Contains(undone, later) {
+		inverse.Moot = inverse.Path + " stays until the later run that wrote it is undone."
+	}
+	if e.Vet == nil {
+		return []Action{inverse}, nil
+	}
+	var all []Action
+	for _, other := range undone {
+		all = append(all, other.Inverse...)
+	}
+	fitted, err := e.Vet(ctx, inverse, all)
+	return InStep(inverse.Step, fitted), err
+}
+
+// systemdReload ends every undo that restores a unit or a drop-in, whichever step wrote it.
+func systemdReload(view *host.View, inverses []Action) []Action {
+	i := slices.IndexFunc(inverses, func(a Action) bool { return a.Kind == RestoreFile && strings.HasPrefix(a.Path, "/etc/systemd/system/") })
+	if i < 0 || !view.HasSystemd() {
+		return nil
+	}
+	return InStep(inverses[i].Step, []Action{Run("Have systemd read its files", "systemctl", "daemon-reload").IfPossible()})
 }
 
 // Undo takes changes back, newest first, and carries on past an inverse that fails. That change stays in the journal,
@@ -100,9 +142,11 @@ func (p *undoPass) run(ctx context.Context, entries []*entry) (_ UndoResult, err
 	}
 	// Undo may be what frees a full disk, and is safe to repeat. So only the last save has to succeed.
 	defer func() { err = cmp.Or(err, journal.save(machine)) }()
+	var stopped error
 	for _, record := range entries {
 		if record.removesKernel(machine.KernelRelease()) {
-			return p.result, ErrKernelInUse
+			stopped = ErrKernelInUse
+			break
 		}
 		// The rest of its batch is not to be taken for work that was cut off.
 		journal.closeBatch(record.Batch)
@@ -112,7 +156,7 @@ func (p *undoPass) run(ctx context.Context, entries []*entry) (_ UndoResult, err
 		}
 		record.State = undoing
 		_ = journal.save(machine)
-		failure := p.takeBack(ctx, record)
+		failure := p.takeBack(ctx, record, entries)
 		switch {
 		case failure == nil:
 			record.State = undone
@@ -127,7 +171,12 @@ func (p *undoPass) run(ctx context.Context, entries []*entry) (_ UndoResult, err
 			p.stuck, p.result.Failed = append(p.stuck, record), append(p.result.Failed, failure)
 		}
 	}
-	return p.result, nil
+	for _, reload := range systemdReload(machine.View, p.result.Ran) {
+		if _, err := p.runOne(ctx, reload); err != nil {
+			return p.result, err
+		}
+	}
+	return p.result, stopped
 }
 
 // mustWait reports whether an entry has to stay until a newer one, whose inverse has failed, is taken back.
@@ -140,7 +189,8 @@ func (p *undoPass) mustWait(record, stuck *entry) bool {
 		return true
 	case failed.Kind == RestoreFile:
 		// The file's older versions come later, and so do the commands that make a service read it again.
-		return record.Action.Path == failed.Path || record.Batch == stuck.Batch && record.Inverse[0].Command != nil
+		reloads := slices.ContainsFunc(record.Inverse, func(a Action) bool { return a.Command != nil })
+		return record.Action.Path == failed.Path || record.Batch == stuck.Batch && reloads
 	case failed.Command != nil:
 		// The next try may need what its step put there before, such as a unit file or the package with the program.
 		return record.Action.Step == stuck.Action.Step && !p.urgent
@@ -149,26 +199,44 @@ func (p *undoPass) mustWait(record, stuck *entry) bool {
 }
 
 // takeBack runs an entry's inverses. If one fails, the entry keeps only those that are still to do.
-func (p *undoPass) takeBack(ctx context.Context, record *entry) *Failure {
-	for i, action := range InStep(record.Action.Step, record.Inverse) {
-		job := p.executor.newJob(action, len(p.result.Ran), p.count, p.report)
-		rest, err := job.runAsInverse(ctx)
-		p.result.Notes = append(p.result.Notes, job.notes...)
+func (p *undoPass) takeBack(ctx context.Context, record *entry, all []*entry) *Failure {
+	for i, stored := range InStep(record.Action.Step, record.Inverse) {
+		rest := stored
+		fitted, err := p.executor.fit(ctx, record, stored, all)
+		for ; err == nil && len(fitted) > 0; fitted = fitted[1:] {
+			var left Action
+			if left, err = p.runOne(ctx, fitted[0]); err != nil && fitted[0].Summary == stored.Summary {
+				rest = left
+			}
+		}
 		if err != nil {
 			p.executor.Log("failed: " + err.Error())
-			record.Inverse = append([]Action{rest}, record.Inverse[i+1:]...)
-			return &Failure{Action: action, Cause: err, Log: p.executor.LogPath}
+			// A file's restore is safe to repeat, and stays first in its entry.
+			if record.Inverse[0].Kind != RestoreFile {
+				record.Inverse = append([]Action{rest}, record.Inverse[i+1:]...)
+			}
+			return &Failure{Action: stored, Cause: err, Log: p.executor.LogPath}
 		}
-		p.executor.journal.passOnOriginal(record, action)
-		p.result.Ran = append(p.result.Ran, action)
+		p.executor.journal.passOnOriginal(record, stored)
 	}
 	return nil
+}
+
+// runOne runs an inverse. On failure it returns the part that is still to do.
+func (p *undoPass) runOne(ctx context.Context, action Action) (rest Action, err error) {
+	job := p.executor.newJob(action, min(len(p.result.Ran), p.count-1), p.count, p.report)
+	rest, err = job.runAsInverse(ctx)
+	p.result.Notes = append(p.result.Notes, job.notes...)
+	if err == nil {
+		p.result.Ran = append(p.result.Ran, action)
+	}
+	return rest, err
 }
 
 // runAsInverse runs the job as part of an undo. On failure it returns the part of the action that is still to do.
 func (j *job) runAsInverse(ctx context.Context) (rest Action, err error) {
 	rest = j.Action
-	if j.Kind != RunCommand {
+	if j.Kind != RunCommand || j.Moot != "" {
 		return rest, handlerOf(j.Action).run(ctx, j)
 	}
 	commands := j.Commands()
@@ -192,21 +260,4 @@ func (j *job) runAsInverse(ctx context.Context) (rest Action, err error) {
 
 func (record *entry) removesKernel(release string) bool {
 	return release != "" && slices.ContainsFunc(record.Inverse, func(a Action) bool { return a.NotWhileRunning == release })
-}
-
-// passOnOriginal gives a file's original content to the next run that wrote it, when an earlier run is undone alone.
-func (j *journal) passOnOriginal(from *entry, restore Action) {
-	if restore.Kind != RestoreFile {
-		return
-	}
-	for _, later := range j.Entries[slices.Index(j.Entries, from)+1:] {
-		if !later.standing() || later.Action.Kind != WriteFile || later.Action.Path != restore.Path || len(later.Inverse) == 0 {
-			continue
-		}
-		next := &later.Inverse[0]
-		if string(next.Before.Content) == restore.Content {
-			next.Before, next.Summary = restore.Before, restore.Summary
-		}
-		return
-	}
 }

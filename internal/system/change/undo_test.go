@@ -230,7 +230,7 @@ func TestOnlySettingsThatDifferFromThePackagesAreTheAdmins(t *testing.T) {
 		m := cutOffInstall(t, "Package: lib\nStatus: install ok installed\nVersion: 1\nConffiles:\n /etc/lib.conf "+stock+"\n")
 		m.Add("/etc/lib.conf: " + content)
 		notes := undo(t, m)
-		if strings.Contains(notes, "yours") != yours || strings.Contains(m.Ran[0], "--purge") == yours {
+		if strings.Contains(notes, "configured it") != yours || strings.Contains(m.Ran[0], " lib") == yours {
 			t.Errorf("%s: %s, %v", content, notes, m.Ran)
 		}
 	}

@@ -29,7 +29,7 @@ func (record *entry) validate() error {
 		}
 	}
 	wanted, fixed := inverseKinds[record.Action.Kind]
-	if fixed && (len(record.Inverse) != 1 || record.Inverse[0].Kind != wanted) {
+	if fixed && (len(record.Inverse) == 0 || record.Inverse[0].Kind != wanted) {
 		return fmt.Errorf("%q lacks its inverse", record.Action.Summary)
 	}
 	return nil

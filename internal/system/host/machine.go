@@ -25,7 +25,8 @@ type Machine struct {
 
 // Local is the machine that we run on.
 func Local() *Machine {
-	return &Machine{View: &View{files: os.DirFS("/"), programs: localPrograms{}, live: true, local: true, sweeps: &sweeps{}}, root: "/"}
+	files := withoutHanging(os.DirFS("/"), nfsPatience)
+	return &Machine{View: &View{files: files, programs: localPrograms{}, live: true, local: true, sweeps: &sweeps{}}, root: "/"}
 }
 
 // Compose makes a machine of the files under dir and the given programs: a scratch root, or a simulator.

@@ -21,6 +21,8 @@ type Query struct {
 	Deadline time.Duration
 	// Sweep marks a query that loads the whole fabric. Its answer is reused within a run, and one node asks for a cluster.
 	Sweep bool
+	// AsCaller runs it as whoever has called sudo, as ssh must be for that person's keys.
+	AsCaller bool
 }
 
 // AnyQuery allows every command line. It is for machines whose programs are stand-ins.
@@ -68,7 +70,11 @@ func (v *View) Query(ctx context.Context, args ...string) (string, error) {
 	ask := func() (string, error) {
 		ctx, cancel := context.WithTimeout(ctx, v.queries[i].Deadline)
 		defer cancel()
-		return Output(ctx, v.programs, Command{Args: args})
+		command := Command{Args: args}
+		if v.queries[i].AsCaller {
+			command.As = SudoCaller()
+		}
+		return Output(ctx, v.programs, command)
 	}
 	isSweep := v.queries[i].Sweep
 	if isSweep && v.onSweep != nil {

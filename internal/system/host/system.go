@@ -2,6 +2,8 @@ package host
 
 import (
 	"cmp"
+	"errors"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -38,7 +40,8 @@ func (d Distribution) String() string {
 	return strings.TrimSpace(cmp.Or(d.Name, "unknown Linux") + " " + d.Version)
 }
 
-// Assignments reads a file of shell-style NAME=value lines. Names come back in upper case.
+// Assignments reads plain NAME=value lines, such as the kernel's or a unit's. Names come back in upper case.
+// A file that a shell reads can have comments and quoting within a line: use Variables for that.
 func Assignments(data []byte) map[string]string {
 	values := map[string]string{}
 	for _, line := range text.Lines(data) {
@@ -75,6 +78,18 @@ func (v *View) FreeSpace(dir string) (bytes int64, known bool) {
 		return 0, false
 	}
 	return int64(disk.Bavail) * disk.Bsize, true
+}
+
+// Claimed asks the kernel whether something has a disk, or a part of it, to itself. A mount in a container does, unseen from here.
+func (v *View) Claimed(device string) bool {
+	if !v.live {
+		return false
+	}
+	file, err := os.OpenFile(device, os.O_RDONLY|os.O_EXCL|syscall.O_NONBLOCK, 0)
+	if err == nil {
+		_ = file.Close()
+	}
+	return errors.Is(err, syscall.EBUSY)
 }
 
 // HasSystemd reports whether systemd is the running init.

@@ -77,18 +77,29 @@ func literal(word *syntax.Word) (value string, ok bool) {
 	if word == nil {
 		return "", true
 	}
-	ok = true
-	syntax.Walk(word, func(node syntax.Node) bool {
-		switch node := node.(type) {
+	for _, part := range word.Parts {
+		switch part := part.(type) {
 		case *syntax.Lit:
-			value += strings.ReplaceAll(node.Value, `\`, "")
+			value += strings.ReplaceAll(part.Value, `\`, "")
 		case *syntax.SglQuoted:
-			value += node.Value
-		case nil, *syntax.Word, *syntax.DblQuoted:
+			value += part.Value
+		case *syntax.DblQuoted:
+			for _, inner := range part.Parts {
+				plain, isPlain := inner.(*syntax.Lit)
+				if !isPlain {
+					return "", false
+				}
+				value += withinQuotes.Replace(plain.Value)
+			}
 		default:
-			ok = false
+			return "", false
 		}
-		return ok
-	})
-	return value, ok
+	}
+	return value, true
 }
+
+// withinQuotes drops the only backslashes that mean something between double quotes.
+var withinQuotes = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\$`, `$`, "\\`", "`")
+
+// Variables reads a settings file that is in the shell's syntax.
+func (v *View) Variables(name string) map[string]string { return ScriptVariables([]byte(v.Text(name))) }

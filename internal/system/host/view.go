@@ -159,14 +159,20 @@ func (v *View) Glob(pattern string) []string {
 
 // LinkName returns the last part of a link's target, which is how sysfs names a device's driver or parent.
 func (v *View) LinkName(name string) string {
-	target, err := fs.ReadLink(v.files, path.Join(v.locate(path.Dir(name)), path.Base(name)))
-	if err != nil {
+	target := v.LinkTarget(name)
+	if target == "" {
 		return ""
 	}
 	if path.Base(target) == ".." {
 		target = v.Resolve(name)
 	}
 	return path.Base(target)
+}
+
+// LinkTarget returns a link's target as it is written, or "".
+func (v *View) LinkTarget(name string) string {
+	target, _ := fs.ReadLink(v.files, path.Join(v.locate(path.Dir(name)), path.Base(name)))
+	return target
 }
 
 // HasProgram reports whether a program is installed.

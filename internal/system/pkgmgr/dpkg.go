@@ -3,7 +3,6 @@ package pkgmgr
 import (
 	"cmp"
 	"crypto/md5"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -17,18 +16,6 @@ const (
 	dpkgDir     = "/var/lib/dpkg"
 	dpkgUpdates = dpkgDir + "/updates/[0-9]*"
 )
-
-// SettingsFile is one of a package's configuration files.
-type SettingsFile struct {
-	Path string
-	MD5  string // of the file as the package brought it; empty until the package has been configured
-}
-
-// Modified reports whether the file is there, and is known to differ from what the package brought.
-func (f SettingsFile) Modified(view *host.View) bool {
-	data, err := view.Read(f.Path)
-	return err == nil && f.MD5 != "" && f.MD5 != fmt.Sprintf("%x", md5.Sum(data))
-}
 
 // lastStatus spares a run from parsing the same database again for every plan, and before every install.
 var lastStatus atomic.Pointer[parsedStatus]
@@ -90,7 +77,7 @@ func parseConffiles(field string) []SettingsFile {
 		if strings.HasPrefix(word, "/") {
 			files = append(files, SettingsFile{Path: word})
 		} else if len(word) == 2*md5.Size && len(files) > 0 {
-			files[len(files)-1].MD5 = word
+			files[len(files)-1].Digest = word
 		}
 	}
 	return files

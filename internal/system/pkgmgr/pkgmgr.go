@@ -17,6 +17,8 @@ import (
 type Manager interface {
 	// Installed returns what is on the machine. It is empty where that is unknown.
 	Installed(ctx context.Context, view *host.View) Packages
+	// Files returns what each of some installed packages has put on the machine.
+	Files(ctx context.Context, view *host.View, names []string) map[string]Files
 	// Available returns the version on offer of each of the names that the repositories have.
 	Available(ctx context.Context, view *host.View, names []string) (map[string]string, error)
 	// Simulate says what an install would do.

@@ -76,12 +76,7 @@ func TestStorage(t *testing.T) {
 		wizard.answer("Which disk", "/srv/"+protocol+".img")
 		wizard.answer("How many GiB", size)
 		wizard.pick("By which protocol", protocol)
-		switch protocol {
-		case "iSER":
-			wizard.pick("risk, called open-disk", "Yes")
-		case "SRP":
-			wizard.answer("Which node may attach", "192.0.2.2")
-		}
+		wizard.answer("Which node may attach", map[bool]string{true: "192.0.2.2", false: "node2"}[protocol == "SRP"])
 		wizard.finish("shares listening")
 		wizard = client.terminal("rdma-setup --only storage")
 		wizard.pick("What do you want to do", "Attach")
@@ -96,9 +91,10 @@ func TestStorage(t *testing.T) {
 	if err := server.ShutDown(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	// NVMe and iSER notice the loss by their keep-alives. NFS and SRP have none.
+	// NVMe and iSER notice the loss by their keep-alives, and NFS is asked. SRP has none.
 	lost, _ := client.try("sleep 45; timeout -s KILL 60 rdma-setup doctor")
-	if !strings.Contains(lost, "nvme://192.0.2.1 is not attached") || !strings.Contains(lost, "iser://192.0.2.1 is not attached") {
+	if !strings.Contains(lost, "nvme://192.0.2.1 is not attached") || !strings.Contains(lost, "iser://192.0.2.1 is not attached") ||
+		!strings.Contains(lost, "does not answer") {
 		t.Errorf("doctor did not notice that the server has gone:\n%s", lost)
 	}
 	// The client boots while its server is away, and must not wait for it.
@@ -124,7 +120,7 @@ func TestStorage(t *testing.T) {
 		t.Errorf("reinstall did not prove all four again:\n%s", output)
 	}
 
-	for n, reason := range map[node]string{client: "mounted on /mnt/3", server: "192.0.2.2 is still attached"} {
+	for n, reason := range map[node]string{client: "mounted on /mnt/3", server: "is still attached"} {
 		if output, ok := n.try("rdma-setup undo --yes"); ok || !strings.Contains(strings.Join(strings.Fields(output), " "), reason) {
 			t.Errorf("undo on %s did not stop for %q:\n%s", n.Name, reason, output)
 		}

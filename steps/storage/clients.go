@@ -1,0 +1,139 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"rdma-setup/internal/system/lazy"
+	"rdma-setup/steps/step"
+)
+
+// attachedClients asks the target who has a served disk. It fails where it cannot tell.
+func attachedClients(ctx context.Context, view *step.View, p protocol, v map[string]string) (clients []string, err error) {
+	switch p {
+	case iser:
+		// These lists have the sessions over plain TCP too.
+		group := targetDir + "iscsi/" + v["iqn"] + "/tpgt_1/"
+		clients = strings.Fields(strings.ReplaceAll(view.Text(group+"dynamic_sessions"), "\x00", ""))
+		for _, file := range view.Glob(group + "acls/*/info") {
+			if !strings.HasPrefix(view.Text(file), "No active") {
+				clients = append(clients, path.Base(path.Dir(file)))
+			}
+		}
+	case srp:
+		// The file can be read only while that initiator is logged in, by whichever way.
+		acls := targetDir + "srpt/0x" + v["target"] + "/tpgt_1/acls/"
+		for _, initiator := range view.List(acls) {
+			if view.Text(acls+initiator+"/lun_"+v["lun"]+"/statistics/scsi_att_intr_port/port_ident") != "" {
+				clients = append(clients, strings.TrimPrefix(initiator, "0x"))
+			}
+		}
+	case nvme:
+		return nvmeClients(ctx, view, v)
+	case nfs:
+	}
+	return clients, nil
+}
+
+var connectedFrom = lazy.Regexp(`state CONNECT .*src-addr \S+:(\d+) dst-addr \[?(\S+?)\]?:\d+`)
+
+// nvmeClients goes by the target's own list, which Linux has had since 6.11. Before that, there is only the list of
+// connections, which all disks share, and the log, which says to which disks a client has ever connected.
+func nvmeClients(ctx context.Context, view *step.View, v map[string]string) (clients []string, err error) {
+	if !view.Exists(nvmetDir + "subsystems/" + v["nqn"]) {
+		return nil, nil
+	}
+	for _, link := range view.Glob(nvmetDir + "ports/*/subsystems/" + v["nqn"]) {
+		if port := path.Base(path.Dir(path.Dir(link))); port != v["port"] {
+			return nil, errors.New("it is served on your own NVMe port " + port + " as well")
+		}
+	}
+	if controllers := "/sys/kernel/debug/nvmet/" + v["nqn"]; view.Exists(controllers) {
+		for _, file := range view.Glob(controllers + "/ctrl*/hostnqn") {
+			clients = append(clients, view.Text(file))
+		}
+		return clients, nil
+	}
+	log, _ := view.Query(ctx, "dmesg", "--notime")
+	if i := strings.LastIndex(log, "adding nsid 1 to subsystem "+v["nqn"]); i >= 0 && !strings.Contains(log[i:], "for subsystem "+v["nqn"]+" ") {
+		return nil, nil
+	}
+	list, err := view.Query(ctx, "rdma", "resource", "show", "cm_id")
+	for _, match := range connectedFrom().FindAllStringSubmatch(list, -1) {
+		if match[1] == v["port"] && !slices.Contains(clients, match[2]) {
+			clients = append(clients, match[2])
+		}
+	}
+	return clients, err
+}
+
+// admitted lists who a share's script lets in: networks for a folder, and initiators for a disk.
+func admitted(v map[string]string) []string {
+	return strings.Fields(v["clients"] + " " + v["initiators"])
+}
+
+// planWithdrawals shuts out those whom one version of a share's script has admitted, and the next does not.
+// It names each of them, so that whatever else the running server allows stays as it is.
+func planWithdrawals(ctx context.Context, view *step.View, one share, from, to map[string]string) ([]step.Action, error) {
+	if len(from) == 0 {
+		return nil, nil
+	}
+	// NVMe only refuses the next connection, but SCSI ends a session at once.
+	if one.protocol == iser || one.protocol == srp {
+		attached, _ := attachedClients(ctx, view, one.protocol, from)
+		for _, client := range attached {
+			isOurs := len(admitted(from)) == 0 && len(admitted(to)) > 0 || slices.Contains(admitted(from), client)
+			if isOurs && !slices.Contains(admitted(to), client) {
+				return nil, inUse.Finding(one.path, client+" has "+one.path+" attached, and would be cut off.",
+					"Detach the disk there first, or keep that node among its clients.")
+			}
+		}
+	}
+	var actions []step.Action
+	for _, client := range admitted(from) {
+		if !slices.Contains(admitted(to), client) {
+			actions = append(actions, withdraw(view, one, from, client)...)
+		}
+	}
+	return actions, nil
+}
+
+func withdraw(view *step.View, one share, v map[string]string, client string) []step.Action {
+	var isAdmitted bool
+	var command []string
+	lio := []string{"env", "TARGETCLI_HOME=/run/rdma-setup-targetcli", "targetcli"}
+	switch one.protocol {
+	case nfs:
+		isAdmitted, command = slices.Contains(exportedTo(view, one.path), client), []string{"exportfs", "-u", client + ":" + one.path}
+	case nvme:
+		link := nvmetDir + "subsystems/" + v["nqn"] + "/allowed_hosts/" + client
+		isAdmitted, command = view.LinkName(link) != "", []string{"rm", link}
+	case iser:
+		isAdmitted = view.Exists(targetDir + "iscsi/" + v["iqn"] + "/tpgt_1/acls/" + client)
+		command = append(lio, "/iscsi/"+v["iqn"]+"/tpg1/acls", "delete", client)
+	case srp:
+		isAdmitted = view.Exists(targetDir + "srpt/0x" + v["target"] + "/tpgt_1/acls/0x" + client)
+		command = append(lio, "/srpt/ib."+v["target"]+"/acls", "delete", "ib."+client)
+	}
+	if !isAdmitted {
+		return nil
+	}
+	return []step.Action{step.Run("Stop serving "+one.path+" to "+client, command...)}
+}
+
+// exports lists what the running NFS server exports: the clients of each folder.
+func exports(view *step.View) map[string][]string {
+	clients := map[string][]string{}
+	for line := range strings.Lines(view.Text("/var/lib/nfs/etab")) {
+		if folder, rest, ok := strings.Cut(line, "\t"); ok {
+			client, _, _ := strings.Cut(rest, "(")
+			clients[folder] = append(clients[folder], client)
+		}
+	}
+	return clients
+}
+
+func exportedTo(view *step.View, folder string) []string { return exports(view)[view.Resolve(folder)] }

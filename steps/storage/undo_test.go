@@ -1,0 +1,90 @@
+package storage
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/system/host"
+	"rdma-setup/steps/step"
+)
+
+// script lists one of our scripts, and its enabled unit.
+func script(name, variables string) string {
+	return scriptDir + name + ": " + variables + ";" + unitDir + "multi-user.target.wants/" + unitOf(name) + " -> x;"
+}
+
+func machine(listing string) *step.View {
+	return host.Allow(host.FromListing(strings.ReplaceAll("/etc/os-release: ID=debian;"+listing, ";", "\n")), Step().Queries...)
+}
+
+func stop(name string) step.Action { return step.Run("Stop", "sh", scriptDir+name, "stop") }
+
+func TestADiskIsNotTakenFromItsUser(t *testing.T) {
+	const (
+		group     = targetDir + "iscsi/iqn.a/tpgt_1/"
+		connected = "$ rdma resource show cm_id: link a/1 state CONNECT ps TCP src-addr 192.0.2.1:4420 dst-addr 192.0.2.2:5000;"
+		added     = "$ dmesg --notime: nvmet: adding nsid 1 to subsystem nqn.a;"
+	)
+	byISER := script("x", "share=iser:/srv/a iqn=iqn.a")
+	bySRP := script("x", "share=srp:/srv/a target=01 lun=0") + targetDir + "srpt/0x01/tpgt_1/acls/0x02/lun_0/statistics/scsi_att_intr_port/port_ident:"
+	byNVMe := script("x", "share=nvme:/srv/a nqn=nqn.a port=4420") + nvmetDir + "subsystems/nqn.a/attr_serial: 1;"
+	attached := script("x", "remote=nvme://192.0.2.1 server=192.0.2.1") + "/sys/class/nvme/nvme0/transport: rdma;/dev/nvme0n1:;" +
+		"/sys/class/nvme/nvme0/address: traddr=192.0.2.1,trsvcid=4420;/sys/class/nvme/nvme0/nvme0c0n1/size: 1;/sys/class/block/nvme0n1/dev: 259:0;"
+	for listing, want := range map[string]string{
+		byISER + group + "dynamic_sessions: iqn.b":                                         "iqn.b is still attached",
+		byISER + group + "acls/iqn.b/info: InitiatorName: iqn.b":                           "iqn.b is still attached",
+		byISER + group + "acls/iqn.b/info: No active iSCSI Session for Initiator Endpoint": "",
+		bySRP + " 0x02+i+":         "02 is still attached",
+		bySRP:                      "",
+		byNVMe + connected:         "192.0.2.2 is still attached",
+		byNVMe + connected + added: "",
+		byNVMe + connected + added + "$ dmesg --notime: nvmet: creating nvm controller 1 for subsystem nqn.a for NQN b.": "192.0.2.2 is still attached",
+		byNVMe + connected + "/sys/kernel/debug/nvmet/nqn.a/x:":                                                          "",
+		byNVMe + "! rdma: no": "cannot tell",
+		attached + "/proc/7/comm: qemu;/proc/7/fd/9 -> /dev/nvme0n1": "is open in qemu",
+		attached + "/etc/fstab: /dev/nvme0n1 /a xfs noauto 0 0":      "",
+	} {
+		_, err := vetUndo(t.Context(), machine(listing), stop("x"), nil)
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q, got %v: %s", want, err, listing)
+		}
+	}
+}
+
+func TestUndoingAWiderExportNarrowsOnlyThatOne(t *testing.T) {
+	const name, wide = "serve-nfs-share-e574ec", "share=nfs:/srv/share clients=192.0.2.0/24"
+	view := machine(script(name, wide) + "/var/lib/nfs/etab: /srv/share\t192.0.2.0/24(rw);/var/lib/nfs/etab: /srv/share\t192.0.2.9(ro)")
+	restore := step.Action{Kind: change.RestoreFile, Path: scriptDir + name, Content: wide,
+		Before: &change.FileBefore{Existed: true, Content: []byte("share=nfs:/srv/share clients=192.0.2.7")}}
+	actions, err := vetUndo(t.Context(), view, restore, nil)
+	var got []string
+	for _, action := range actions[1:] {
+		got = append(got, strings.Join(action.Command.Args, " "))
+	}
+	if want := []string{"exportfs -o " + exportOptions + " 192.0.2.7:/srv/share", "exportfs -u 192.0.2.0/24:/srv/share"}; err != nil || !slices.Equal(got, want) {
+		t.Error(got, err)
+	}
+}
+
+func TestTheNFSServerStaysWhileItExportsAnythingElse(t *testing.T) {
+	ours := script("x", "share=nfs:/srv/share folder=/srv/share clients=a") + "/var/lib/nfs/etab: /srv/share\ta(rw);"
+	for more, stays := range map[string]bool{"": false, "/var/lib/nfs/etab: /data\tb(rw)": true, "/etc/exports.d/own.exports: /data b(rw)": true} {
+		view, all := machine(ours+more), []step.Action{stop("x")}
+		removal, _ := vetUndo(t.Context(), view, step.Action{Kind: change.RemovePackages}, all)
+		stopping, _ := vetUndo(t.Context(), view, step.Run("Stop", stopNFS...), all)
+		if (removal[0].Spared["nfs-kernel-server"] != "") != stays || (stopping[0].Moot != "") != stays {
+			t.Errorf("%q: %v, %q", more, removal[0].Spared, stopping[0].Moot)
+		}
+	}
+}
+
+func TestOnlyUndoOfTheFabricRisksStorage(t *testing.T) {
+	view := machine("/proc/mounts: a:/b /mnt nfs4 rw,proto=rdma 0 0")
+	for name, risks := range map[string]bool{"jobs": false, "monitoring": false, "network": true, "a site's own": true} {
+		if warning := undoWarning(view, []step.Action{{Step: name}}); (warning != "") != risks {
+			t.Errorf("%s: %q", name, warning)
+		}
+	}
+}

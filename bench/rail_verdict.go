@@ -29,6 +29,7 @@ type RailResult struct {
 	Gbps         float64        `json:"gbps,omitempty"`
 	TogetherGbps float64        `json:"together_gbps,omitempty"`
 	TypicalUS    float64        `json:"typical_us,omitempty"`
+	Stalls       string         `json:"stalls,omitempty"`
 	Verdict      *Verdict       `json:"verdict,omitempty"`
 	Failure      *check.Finding `json:"failure,omitempty"`
 
@@ -55,7 +56,7 @@ func (r *RailResult) Note(result Result, risen []string) {
 		}
 		return
 	}
-	r.Gbps = cmp.Or(r.Gbps, *row.Gbps)
+	r.Gbps, r.Stalls = cmp.Or(r.Gbps, *row.Gbps), cmp.Or(r.Stalls, result.Stalls())
 	if verdict := Judge(result, r.path, risen); r.Verdict == nil || verdict.worseThan(*r.Verdict) {
 		r.Verdict = &verdict
 	}

@@ -25,6 +25,10 @@ func (e examination) adviceChecks() []check.Check {
 	}
 	const tune = "The Tuning step sets that, and measures what it brings: rdma-setup --only tuning."
 	return []check.Check{{
+		Code: "kernel.pinned", Severity: check.Warn,
+		Why:  "Security fixes come as new kernels, and none takes effect while an older one is chosen.",
+		Look: e.findPin,
+	}, {
 		Code: "kernel.module-blocked", Severity: check.Info,
 		Why: "A blocked module does not load by itself at boot.",
 		Look: func(_ context.Context, found *check.Collector) {
@@ -57,7 +61,8 @@ func (e examination) adviceChecks() []check.Check {
 		advice("kernel.newer-installed", "RDMA has not been seen working on the newer kernel.", "Reboot when it suits, and run doctor again.",
 			"A newer kernel is installed than the one that is running.", func() bool {
 				releases := installedReleases(e.View)
-				return len(releases) > 0 && slices.Compare(numbersIn(releases[len(releases)-1]), numbersIn(e.KernelRelease())) > 0
+				return len(releases) > 0 && slices.Compare(numbersIn(releases[len(releases)-1]), numbersIn(e.KernelRelease())) > 0 &&
+					FindPin(e.View) == nil
 			}),
 		advice("kernel.namespace-exclusive", "In this mode a container sees only the devices that were moved into it.",
 			"If containers should share the adapter: rdma system set netns shared",

@@ -56,7 +56,7 @@ func verifyBoot(view *host.View, once bool, release string) error {
 
 // PlanDefault plans a kernel as the one that starts at every boot.
 func (b BootLoader) PlanDefault(view *host.View, release string) change.Action {
-	return b.set(view, "Make "+release+" the kernel that starts by default", false, release)
+	return b.set(view, pinSummary(release), false, release)
 }
 
 // PlanOnce plans a kernel for the next boot only, unless that is so already or cannot be done.
@@ -81,7 +81,7 @@ func (b BootLoader) PinLasts(view *host.View) string {
 	if b.promotesNewKernels(view) {
 		return "The next kernel upgrade makes its kernel the default, unless /etc/sysconfig/kernel has UPDATEDEFAULT=no."
 	}
-	return "From now on, a kernel upgrade does not change the default by itself."
+	return "After a kernel upgrade, doctor names this pin, and \"rdma-setup reinstall\" lifts it once the new kernel has all that is needed."
 }
 
 var grubDefault = lazy.Regexp(`(?m)^GRUB_DEFAULT=.*\n?`)
@@ -96,7 +96,7 @@ func (b BootLoader) PlanKeep(view *host.View, release string) []change.Action {
 	if b.grubDir == "" || strings.Contains(view.Text(b.grubDir+"/grub.cfg"), `set default="${saved_entry}"`) {
 		return []change.Action{pin}
 	}
-	file, content := "/etc/default/grub.d/zz-rdma-setup.cfg", "# Written by rdma-setup: start the kernel that grub-set-default names.\n"
+	file, content := pinFile, "# Written by rdma-setup: start the kernel that grub-set-default names.\n"
 	if !view.Distribution().Is("debian") {
 		file = "/etc/default/grub"
 		content = strings.TrimSpace(grubDefault().ReplaceAllString(view.Text(file), "")) + "\n"

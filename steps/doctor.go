@@ -16,7 +16,7 @@ func Checks() []check.Check { return doctor.Checks(builtIn()) }
 
 // Diagnose says what is wrong with a machine, root cause first. With a peer, which may be nil, it also compares the two.
 func Diagnose(ctx context.Context, survey, peer *hw.Survey) []check.Finding {
-	return doctor.Diagnose(ctx, builtIn(), survey, peer)
+	return doctor.Diagnose(ctx, builtIn(), survey, peer).Findings
 }
 
 // KernelLosses says why the running kernel lacks RDMA, or the next one will. It changes nothing.

@@ -217,7 +217,6 @@ func TestKeysGiveAnswers(t *testing.T) {
 		{"review", []string{"right", "enter"}, "b", nil},
 		{"text", []string{"q", "p", "enter"}, "node2qp", nil},
 		{"text", []string{"?", "esc", "enter"}, "node2", nil},
-		{"text", []string{":", "/", "/", "?", "enter"}, "node2://?", nil},
 		{"text", []string{" ", "x", "enter", "esc"}, "", step.ErrBack},
 	} {
 		m, replies := showing(screens()[c.screen], true)

@@ -36,7 +36,7 @@ func wrap(s string, width int) []string {
 }
 
 func clip(s string, width int) string {
-	return ansi.Truncate(strings.ReplaceAll(text.Safe(s), "\n", " "), max(width, 1), "…")
+	return ansi.Truncate(oneLine(s), max(width, 1), "…")
 }
 
 // hang wraps text after a prefix, and indents its later lines to match.
@@ -71,3 +71,5 @@ func stack(blocks ...[]string) []string {
 	}
 	return lines
 }
+
+func oneLine(s string) string { return strings.ReplaceAll(text.Safe(s), "\n", " ") }

@@ -11,7 +11,6 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
 
-	"rdma-setup/internal/system/text"
 	"rdma-setup/steps/step"
 )
 
@@ -165,7 +164,7 @@ func PrintTable(out io.Writer, content step.Table) {
 	for _, row := range content.Rows {
 		for i, cell := range row.Cells {
 			if cell != "" && (i < len(row.Cells)-1 || len(row.Cells) == len(widths)) {
-				widths[i] = max(widths[i], ansi.StringWidth(text.Safe(cell)), ansi.StringWidth(content.Columns[i]))
+				widths[i] = max(widths[i], ansi.StringWidth(oneLine(cell)), ansi.StringWidth(content.Columns[i]))
 			}
 		}
 	}
@@ -173,7 +172,7 @@ func PrintTable(out io.Writer, content step.Table) {
 		var padded []string
 		for i, cell := range cells {
 			if widths[i] > 0 || i == len(cells)-1 && len(cells) < len(widths) {
-				padded = append(padded, pad(text.Safe(cell), widths[i]))
+				padded = append(padded, pad(oneLine(cell), widths[i]))
 			}
 		}
 		return strings.TrimRight(strings.Join(padded, "  "), " ")

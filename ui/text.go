@@ -45,8 +45,8 @@ func (f *textField) press(pressed tea.KeyMsg) reaction {
 	case "esc", "pgup", "pgdown":
 		return reaction{}
 	case "?":
-		// Only a password or a URL has a question mark in it. Anywhere else, the key asks for the explanation.
-		if !f.Secret && !strings.Contains(f.input.Value(), "://") {
+		// Only a password has a question mark in it. Anywhere else, the key asks for the explanation.
+		if !f.Secret {
 			return reaction{}
 		}
 	}

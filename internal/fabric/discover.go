@@ -2,6 +2,7 @@ package fabric
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -96,4 +97,19 @@ func PortState(ctx context.Context, view *host.View, port hw.Port) (state, lid s
 		fields[match[1]] = match[2]
 	}
 	return strings.Replace(strings.ToUpper(fields["State"]), "INITIALIZING", "INIT", 1), fields["Base lid"]
+}
+
+// SweptPorts lists the GUIDs of the rails from which doctor sweeps, and of all the ports that those sweeps show.
+func SweptPorts(ctx context.Context, s *hw.Survey) (guids []uint64) {
+	for _, subnet := range Subnets(ctx, s.View, sweptRails(s)) {
+		guids = slices.AppendSeq(guids, maps.Keys(subnet.Nodes))
+		for _, port := range subnet.Ports {
+			guids = append(guids, ParseGUID(port.GUID()))
+		}
+	}
+	return guids
+}
+
+func sweptRails(s *hw.Survey) []hw.Port {
+	return slices.DeleteFunc(s.Rails(), func(p hw.Port) bool { return !p.Active() || !CanHostManager(s, p) })
 }

@@ -78,6 +78,9 @@ func Shut(ctx context.Context, view *host.View, needed []Hole) []Hole {
 	if usesUfw(view) {
 		return slices.DeleteFunc(needed, func(hole Hole) bool { return !ufwDrops(view, hole) })
 	}
+	if slices.Contains(strings.Fields(view.Text("/proc/net/ip_tables_names")), "filter") {
+		view.CannotSee("the rules of legacy iptables")
+	}
 	ruleset, zones := readRuleset(ctx, view), readZones(ctx, view)
 	for i, hole := range needed {
 		needed[i].chains = ruleset.dropping(hole)

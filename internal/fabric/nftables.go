@@ -29,7 +29,11 @@ type ruleset struct {
 var plainChain = lazy.Regexp(`^[\w.-]+ [\w.-]+ [\w.-]+$`)
 
 func readRuleset(ctx context.Context, view *host.View) ruleset {
-	output, _ := view.Query(ctx, "nft", "--json", "list", "ruleset")
+	output := ""
+	// A kernel that has not loaded nf_tables has no such rules, so a missing nft leaves nothing unknown.
+	if view.Exists("/sys/module/nf_tables") || view.HasProgram("nft") || !view.Exists("/sys/module/kernel") {
+		output, _ = view.Query(ctx, "nft", "--json", "list", "ruleset")
+	}
 	var listing struct {
 		Nftables []struct {
 			Chain *struct{ Family, Table, Name, Hook, Policy string }

@@ -86,6 +86,12 @@ func explainNoLink(s *hw.Survey, port hw.Port) (observed, fix string) {
 	case s.IsVirtual(port):
 		return observed, "It is a virtual function, so look on its host: the card's own port must have a link, and " +
 			"\"ip link show\" must not list this function as disabled."
+	case port.Physical == "LinkUp":
+		return port.String() + " is " + port.State + ", although its link is up", "The cable is good. Read the end of \"dmesg\" " +
+			"for the driver's reason, and see that the port's interface exists and is switched on."
+	case !hasLink && !port.InfiniBand && s.Whole() && adapter.Address != "":
+		return port.String() + " is down, and has no network interface", "An Ethernet port comes up with its interface. " +
+			"Load the card's Ethernet driver, such as mlx4_en, or look for the interface in another network namespace."
 	case s.Role(port) == hw.Spare:
 		return observed, "Nothing, if it is not meant to be used. Otherwise check the cable."
 	case MayBeDualMode(adapter) && port.InfiniBand && !likeOneWorks:

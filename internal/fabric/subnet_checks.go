@@ -71,8 +71,7 @@ func SubnetChecks(s *hw.Survey) []check.Check {
 		Code: "subnet.slow-links", Severity: check.Warn,
 		Why: "One bad link slows every job whose traffic crosses it.",
 		Look: func(ctx context.Context, found *check.Collector) {
-			rails := slices.DeleteFunc(s.Rails(), func(p hw.Port) bool { return !p.Active() || !CanHostManager(s, p) })
-			for _, subnet := range Subnets(ctx, s.View, rails) {
+			for _, subnet := range Subnets(ctx, s.View, sweptRails(s)) {
 				if narrow := subnet.Narrow; len(narrow) > 0 {
 					found.Add(narrow[0], "Seat or replace those cables; \"rdma-setup fabric map\" lists them all.",
 						"In the fabric, %s lost lanes, such as %s.", text.Count(len(narrow), "link"), narrow[0])

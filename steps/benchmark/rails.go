@@ -183,5 +183,8 @@ func railFact(rail bench.RailResult) step.Fact {
 	if rail.TogetherGbps > 0 {
 		details = append(details, text.Measured(rail.TogetherGbps, "Gb/s")+" beside the others")
 	}
+	if rail.Stalls != "" {
+		mark, details = step.Caution, append(details, rail.Stalls)
+	}
 	return step.NewFact(mark, append(cells, strings.Join(details, "; "))...)
 }

@@ -81,6 +81,7 @@ func planLoading(ctx context.Context, look *step.Look, p step.Plan, running *ker
 	next, err := planNext(ctx, look, running, features)
 	switch {
 	case err == nil && len(next.Actions) == 0:
+		p.Warnings = append(p.Warnings, next.Warnings...)
 		return p, nil
 	case len(p.Actions) == 0:
 		return next, err

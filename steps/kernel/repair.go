@@ -39,12 +39,15 @@ func assess(ctx context.Context, look *step.Look) (damage step.Damage, err error
 			damage.Stale = []step.Key{sourceKey} // it is the old series' source
 		}
 	}
-	losses := Losses(ctx, look.Survey())
+	losses, pin := Losses(ctx, look.Survey()), kernel.FindPin(look.View)
 	switch {
 	case damage.Broken:
 		damage.Mark, damage.Lead = step.Caution, "The kernel has changed, and RDMA did not come along."
 	case len(losses) > 0:
 		damage.Mark, damage.Lead, damage.Broken = step.Caution, losses[0].Observed, true
+	case pin != nil && pin.Ours:
+		damage.Mark, damage.Broken = step.Caution, true
+		damage.Lead = "The boot loader is pinned to " + pin.Pinned + ", so the newer " + pin.HeldBack + " is never started."
 	case damage.Facts != nil:
 		damage.Lead = "The kernel has changed. Nothing seems lost, but only traffic proves it."
 	default:

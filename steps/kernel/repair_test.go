@@ -8,6 +8,7 @@ import (
 	"rdma-setup/internal/app/steptest"
 	"rdma-setup/internal/system/change"
 	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/kernel"
 	"rdma-setup/steps"
 )
 
@@ -103,5 +104,30 @@ func TestAFailedRepairKeepsTheOldBuildAndOffersTheOldKernel(t *testing.T) {
 	if !outcome.Reboot || steptest.Ran(m, "dkms remove") || steptest.Ran(m, "rm -rf") ||
 		!steptest.Ran(m, "grub-set-default gnulinux-"+oldKernel) {
 		t.Errorf("%+v, %v", outcome, m.Ran)
+	}
+}
+
+func TestOurPinIsLiftedOnlyOnceTheNewerKernelIsReady(t *testing.T) {
+	const newer = "6.1.0-59-amd64"
+	m := upgradable(t, newer)
+	m.Add("/boot/grub/grub.cfg: menuentry 'a' --id 'gnulinux-" + newer + "-advanced-x' {\n" +
+		"/boot/grub/grub.cfg: menuentry 'b' --id 'gnulinux-" + oldKernel + "-advanced-x' {\n/boot/grub/grub.cfg: set default=\"${saved_entry}\"")
+	m.On("grub-set-default", func(args []string) (string, error) {
+		m.Add("/boot/grub/grubenv: saved_entry=" + args[len(args)-1])
+		return "", nil
+	})
+	m.On("grub-editenv /boot/grub/grubenv unset saved_entry", func([]string) (string, error) {
+		if !steptest.Ran(m, "dkms install") {
+			t.Error("the pin is lifted before the driver is built")
+		}
+		return "", m.Remove("/boot/grub/grubenv")
+	})
+	steptest.WalkOn(t, m, steps.Setup{Attended: true, Repair: true, Front: &steptest.User{Replies: map[string]any{"What now": "old-kernel"}}})
+	if pin := kernel.FindPin(m.View); pin == nil || !pin.Ours || pin.HeldBack != newer {
+		t.Fatalf("%+v", pin)
+	}
+	outcome := steptest.WalkOn(t, m, steps.Setup{Repair: true, Only: []string{"kernel"}})
+	if outcome.Failure != nil || kernel.FindPin(m.View) != nil {
+		t.Error(outcome.Failure, m.Ran)
 	}
 }

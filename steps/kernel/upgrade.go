@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"rdma-setup/hw"
@@ -15,7 +16,7 @@ const codeNextBootLacksDriver = "kernel.next-boot-lacks-driver"
 
 // Losses says why the running kernel lacks RDMA, or the next one will. It changes nothing.
 func Losses(ctx context.Context, survey *hw.Survey) []step.Finding {
-	return slices.DeleteFunc(check.Run(ctx, kernel.LossChecks(survey)), func(f step.Finding) bool {
+	return slices.DeleteFunc(check.Run(ctx, kernel.LossChecks(survey)).Findings, func(f step.Finding) bool {
 		return f.Severity == step.Info || f.Code == "kernel.module-not-loaded"
 	})
 }
@@ -53,10 +54,38 @@ func planRebuilds(ctx context.Context, look *step.Look, p step.Plan, k *kernel.K
 
 // planNext gives the kernel that boots next what the running one has.
 func planNext(ctx context.Context, look *step.Look, running *kernel.Kernel, features []kernel.Feature) (step.Plan, error) {
+	if pin := kernel.FindPin(look.View); pin != nil && pin.Ours {
+		return planLift(ctx, look, running, features, pin)
+	}
 	next := kernel.Next(look.View)
 	if next == nil {
 		return step.Plan{}, nil
 	}
+	return planToMatch(ctx, look, running, next, features)
+}
+
+// planLift makes the kernel that our pin holds back ready, and only then lets it start.
+func planLift(ctx context.Context, look *step.Look, running *kernel.Kernel, features []kernel.Feature, pin *kernel.Pin) (step.Plan, error) {
+	p, err := planToMatch(ctx, look, running, pin.Kernel(look.View), features)
+	if lack, ok := errors.AsType[*step.Finding](err); ok && lack.Code == codeNextBootLacksDriver {
+		stays := "The pin on " + pin.Pinned + " stays: " + pin.HeldBack + " lacks something that cannot be added to it as a module. " +
+			"For its security fixes, run \"rdma-setup kernel build --config /boot/config-" + pin.HeldBack + "\"."
+		return step.Plan{Warnings: []string{stays}}, nil
+	}
+	p.Lead = "Kernel " + pin.HeldBack + " is held back by the pin on " + pin.Pinned + ", and is not ready for RDMA."
+	if err == nil && len(p.Actions) == 0 && isReady(look, running, pin.Kernel(look.View), features) {
+		p = step.Plan{Actions: []step.Action{pin.PlanLift(look.View)}}
+		p.Lead = "Kernel " + pin.HeldBack + " has all that RDMA needs here, so it need not be held back."
+	}
+	return p, err
+}
+
+func isReady(look *step.Look, running, other *kernel.Kernel, features []kernel.Feature) bool {
+	return len(other.Loses(running, kernel.Union(features, running.InUse(look.Survey())))) == 0
+}
+
+// planToMatch gives another kernel what the running one has.
+func planToMatch(ctx context.Context, look *step.Look, running, next *kernel.Kernel, features []kernel.Feature) (step.Plan, error) {
 	p, err := planRebuilds(ctx, look, step.Plan{}, next)
 	if err != nil || len(p.Actions) > 0 {
 		return p, err

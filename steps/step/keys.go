@@ -1,7 +1,9 @@
 package step
 
 import (
+	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -105,6 +107,10 @@ func (k KeyInfo) Accept(value string) (string, error) {
 func (k KeyInfo) vet(value string) error {
 	if value == "" && k.MayBeEmpty {
 		return nil
+	}
+	// Answers are saved where every user can read them, and shown in logs and reports.
+	if link, err := url.Parse(value); err == nil && strings.HasPrefix(link.Scheme, "http") && (link.User != nil || link.RawQuery != "") {
+		return errors.New("a URL with a user, a password or a query could leak a secret; download it yourself, and name the file")
 	}
 	if k.Check != nil {
 		if err := k.Check(value); err != nil {

@@ -85,7 +85,7 @@ func (p *Proof) Await(ctx context.Context, watch func() (seen string, ready bool
 
 // Examine runs a step's own checks, as doctor does. It returns the worst finding that is more than advice, or nil.
 func (p *Proof) Examine(ctx context.Context, checks func(*Exam) []Check) error {
-	findings := check.Run(ctx, checks(&Exam{Survey: p.Survey(), Answers: p.Answers, Records: p.Records}))
+	findings := check.Run(ctx, checks(&Exam{Survey: p.Survey(), Answers: p.Answers, Records: p.Records})).Findings
 	if len(findings) == 0 || findings[0].Severity == Info {
 		return nil
 	}

@@ -81,9 +81,9 @@ func TestAnOfflineNodeIsToldWhatToFetchAndOfferedAFolder(t *testing.T) {
 		}
 		return "W: Failed to fetch http://mirror.example/InRelease  Could not connect", nil
 	})
-	front := &steptest.User{Replies: map[string]any{"do not answer": "offline", "Which folder": "/mnt/debs"}}
+	front := &steptest.User{Replies: map[string]any{"do not answer": "offline", "Which folder": "/mnt/debs", "Do you accept": "yes"}}
 	outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"userspace"}, Front: front, Attended: true})
-	if outcome.Failure != nil || !front.Saw("--download-only") || !strings.Contains(m.Text(answers.SavedPath), `offline = "/mnt/debs"`) ||
+	if outcome.Failure != nil || !front.Saw("--download-only") || !front.Saw("unsigned-packages") || !strings.Contains(m.Text(answers.SavedPath), `offline = "/mnt/debs"`) ||
 		!slices.ContainsFunc(m.Ran, func(c string) bool {
 			return strings.HasPrefix(c, "apt-get install") && strings.Contains(c, "--with-source=/mnt/debs/perftest_1_amd64.deb")
 		}) {

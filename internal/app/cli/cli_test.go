@@ -70,7 +70,7 @@ func TestDetectJSON(t *testing.T) {
 			t.Errorf("%s is %v", field, adapter[field])
 		}
 	}
-	status, stdout, _ := run("", "detect", "--json", "--root", t.TempDir())
+	status, stdout, _ := run("", "detect", "--json", "--root", hosttest.New(t, hosttest.Debian).Dir)
 	if status != 0 || !strings.Contains(stdout, `"adapters": []`) {
 		t.Error(status, stdout)
 	}

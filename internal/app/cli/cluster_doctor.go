@@ -26,15 +26,15 @@ func (a *app) clusterDoctorCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var findings []cluster.Finding
+			var found cluster.Examination
 			fleet, err := a.withFleet(command.Context(), flags, func(ctx context.Context, fleet *cluster.Fleet) (err error) {
-				findings, err = fleet.Doctor(ctx, root, stated)
+				found, err = fleet.Doctor(ctx, root, stated)
 				return err
 			})
 			if err != nil {
 				return err
 			}
-			return a.printClusterFindings(findings, exam, len(fleet.Nodes))
+			return a.printClusterFindings(found, exam, len(fleet.Nodes))
 		},
 	}
 	a.fleetFlags(command, &flags)
@@ -43,11 +43,11 @@ func (a *app) clusterDoctorCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) printClusterFindings(findings []cluster.Finding, exam examFlags, nodes int) error {
+func (a *app) printClusterFindings(found cluster.Examination, exam examFlags, nodes int) error {
 	var status error
 	var labelled []check.Finding
-	closing := step.Screen{Mark: step.Good,
-		Lead: "No fault was found on " + text.Count(nodes, "node") + ". Only \"rdma-setup cluster bench\" proves that RDMA works."}
+	findings, coverage := found.Findings, check.Result{Unexamined: found.Unexamined}
+	closing := allClear(coverage, " on "+text.Count(nodes, "node"), "Only \"rdma-setup cluster bench\" proves that RDMA works.")
 	for _, finding := range findings {
 		if exam.fails(finding.Finding) {
 			status = exitWith(exitFailed)
@@ -60,9 +60,12 @@ func (a *app) printClusterFindings(findings []cluster.Finding, exam examFlags, n
 		labelled = append(labelled, finding.Finding)
 	}
 	if a.json {
-		return cmp.Or(printJSON(a.stdout, fields{"findings": list(findings)}), status)
+		return cmp.Or(printJSON(a.stdout, fields{"findings": list(findings), "unexamined": list(found.Unexamined)}), status)
 	}
 	a.printEach(labelled)
+	if gaps := coverage.Gaps(); gaps != "" {
+		closing.Notes = append(closing.Notes, gaps)
+	}
 	ui.Print(a.stdout, closing)
 	return status
 }

@@ -12,7 +12,6 @@ import (
 	"rdma-setup/internal/engine/doctor"
 	"rdma-setup/internal/fabric"
 	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
 	"rdma-setup/internal/system/text"
 	"rdma-setup/steps/step"
 	"rdma-setup/ui"
@@ -71,14 +70,14 @@ func (a *app) doctorCommand() *cobra.Command {
 			case fix && a.json:
 				return usagef("--fix opens the wizard, so it cannot go with --json")
 			}
-			findings, err := a.diagnose(command.Context(), peer, peerRoot, stated)
+			result, err := a.diagnose(command.Context(), peer, peerRoot, stated)
 			if err != nil {
 				return err
 			}
-			if i := slices.IndexFunc(findings, isMendable); fix && i >= 0 {
-				return a.wizard(command.Context(), doctor.Mending(a.steps, findings[i], peer))
+			if i := slices.IndexFunc(result.Findings, isMendable); fix && i >= 0 {
+				return a.wizard(command.Context(), doctor.Mending(a.steps, result.Findings[i], peer))
 			}
-			return a.printFindings(findings, exam, fix)
+			return a.printResult(result, exam, fix)
 		},
 	}
 	command.Flags().BoolVar(&listing, "list", false, "list the checks, and make none")
@@ -95,25 +94,38 @@ func (a *app) doctorCommand() *cobra.Command {
 
 func isMendable(f check.Finding) bool { return f.Severity != check.Info && f.Step != "" }
 
-func (a *app) diagnose(ctx context.Context, peerName, peerRoot string, stated step.Answers) ([]check.Finding, error) {
+func (a *app) diagnose(ctx context.Context, peerName, peerRoot string, stated step.Answers) (result check.Result, err error) {
 	view, err := a.view()
 	if err != nil {
-		return nil, err
+		return result, err
 	}
 	peer, done, err := a.findPeer(ctx, peerName, peerRoot, hw.DevicePatterns())
 	if err != nil {
-		return nil, err
+		return result, err
 	}
 	defer done()
 	var far *hw.Survey
 	if peer != nil {
 		far = peer.Survey
 	}
-	return doctor.Diagnose(ctx, a.steps, hw.NewSurvey(view), far, stated), ctx.Err()
+	survey := hw.NewSurvey(view)
+	result = doctor.Diagnose(ctx, a.steps, survey, far, stated)
+	if err := doctor.CheckExaminable(survey, result); err != nil {
+		return result, usagef("--root %s: %w", a.root, err)
+	}
+	return result, ctx.Err()
 }
 
-func (a *app) printFindings(findings []check.Finding, exam examFlags, wantedFix bool) error {
-	counts := map[check.Severity]int{}
+// allClear closes an examination that found no fault. It has a tick only if nothing was left unseen.
+func allClear(result check.Result, where, proof string) step.Screen {
+	if len(result.Unexamined) > 0 {
+		return step.Screen{Lead: "No fault was found" + where + " in what could be looked at. " + proof}
+	}
+	return step.Screen{Mark: step.Good, Lead: "No fault was found" + where + ". " + proof}
+}
+
+func (a *app) printResult(result check.Result, exam examFlags, wantedFix bool) error {
+	findings, counts := result.Findings, map[check.Severity]int{}
 	for _, finding := range findings {
 		counts[finding.Severity]++
 	}
@@ -122,10 +134,11 @@ func (a *app) printFindings(findings []check.Finding, exam examFlags, wantedFix 
 		status = exitWith(exitFailed)
 	}
 	if a.json {
-		return cmp.Or(printJSON(a.stdout, fields{"findings": list(findings)}), status)
+		return cmp.Or(printJSON(a.stdout, fields{"findings": list(findings), "examined": list(result.Examined),
+			"unexamined": list(result.Unexamined)}), status)
 	}
 	a.printEach(findings)
-	closing := step.Screen{Mark: step.Good, Lead: "No fault was found. Only measured traffic proves that RDMA works."}
+	closing := allClear(result, "", "Only measured traffic proves that RDMA works.")
 	if counts[check.Fail]+counts[check.Warn] > 0 {
 		closing = step.Screen{Lead: "Found " + text.Count(counts[check.Fail], "fault") + " and " +
 			text.Count(counts[check.Warn], "warning") + "; the root cause is listed first."}
@@ -135,8 +148,8 @@ func (a *app) printFindings(findings []check.Finding, exam examFlags, wantedFix 
 			closing.Notes = []string{"The wizard can mend none of these. Each says what to do."}
 		}
 	}
-	if a.root == "" && !host.Local().Privileged() {
-		closing.Notes = append(closing.Notes, "Without root, the firewall, the subnet manager and the kernel's log could not be looked at.")
+	if gaps := result.Gaps(); gaps != "" {
+		closing.Notes = append(closing.Notes, gaps)
 	}
 	ui.Print(a.stdout, closing)
 	return status

@@ -51,13 +51,17 @@ func (a *app) explainCommand() *cobra.Command {
 
 func (a *app) printReading(r explain.Reading) error {
 	var status error
+	hasAlarm := slices.ContainsFunc(r.Findings, func(f check.Finding) bool { return f.Severity != check.Info })
 	if slices.ContainsFunc(r.Findings, func(f check.Finding) bool { return f.Severity == check.Fail }) {
 		status = exitWith(exitFailed)
+	} else if len(r.NotUnderstood) > 0 && !hasAlarm {
+		status = exitWith(exitUsage)
 	}
 	if a.json {
 		return cmp.Or(printJSON(a.stdout, fields{
 			"sources": r.Sources, "adapters": publishAdapters(r.Adapters, ""), "ports": list(r.Ports), "rows": list(r.Rows),
 			"options": list(r.Options), "settings": r.Settings, "findings": list(r.Findings), "unread": list(r.Unread), "next": r.Next,
+			"not_understood": list(r.NotUnderstood),
 		}), status)
 	}
 	ui.Print(a.stdout, step.Screen{Lead: "Read as: " + text.List(r.Sources, "and") + ".", Facts: readingFacts(r), Notes: r.Unread})
@@ -65,8 +69,15 @@ func (a *app) printReading(r explain.Reading) error {
 		ui.PrintTable(a.stdout, pastedPorts(r.Ports))
 	}
 	a.printEach(r.Findings)
+	if len(r.NotUnderstood) > 0 {
+		unknown := step.Screen{Mark: step.Caution, Lead: "These lines were not understood, and may show a fault:"}
+		for _, line := range r.NotUnderstood {
+			unknown.Facts = append(unknown.Facts, step.NewFact(step.Neutral, line))
+		}
+		ui.Print(a.stdout, unknown)
+	}
 	closing := step.Screen{Lead: "The paste shows no fault, and what it leaves out is unknown. To learn more, run:", Commands: r.Next}
-	if slices.ContainsFunc(r.Findings, func(f check.Finding) bool { return f.Severity != check.Info }) {
+	if hasAlarm || len(r.NotUnderstood) > 0 {
 		closing.Lead = "To learn more, run this on that machine:"
 	}
 	ui.Print(a.stdout, closing)

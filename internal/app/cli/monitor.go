@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,7 +94,8 @@ func (a *app) printForMonitoring(ctx context.Context, format string, exam examFl
 	var health monitor.Health
 	if err == nil {
 		survey := hw.NewSurvey(host.WithoutSweeps(view, func() {}))
-		health, err = monitor.Assess(survey, doctor.Diagnose(ctx, a.steps, survey, nil, stated)), context.Cause(ctx)
+		result := doctor.Diagnose(ctx, a.steps, survey, nil, stated)
+		health, err = monitor.Assess(survey, result), cmp.Or(context.Cause(ctx), doctor.CheckExaminable(survey, result))
 	}
 	switch {
 	case err != nil && format == "nagios":

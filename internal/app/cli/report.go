@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -102,6 +103,9 @@ func (a *app) makeReport(ctx context.Context, flags reportFlags) ([]byte, error)
 		})
 	} else if view, err = a.view(); err == nil {
 		r.Nodes = []report.Node{report.Collect(ctx, a.steps, host.WithoutSweeps(view, func() {}), resultDir)}
+	}
+	if err == nil && len(r.Nodes) == 0 {
+		err = errors.New("no node answered, so there is nothing to report; \"rdma-setup cluster doctor\" says why")
 	}
 	if err != nil {
 		return nil, err

@@ -37,7 +37,8 @@ func (a *app) snapshotCommand() *cobra.Command {
 				return printJSON(a.stdout, fields{"path": name})
 			}
 			ui.Print(a.stdout, step.Screen{Mark: step.Good, Lead: "Saved " + name + " (" + text.Size(int64(len(archive))) + ").",
-				Notes:    []string{"It has no keys or passwords. " + flags.caution("It has this machine's name, addresses and GUIDs"), "To read it:"},
+				Notes: []string{"Of the machine's settings it has only the words that the checks read. " +
+					flags.caution("It has this machine's name, addresses and GUIDs"), "To read it:"},
 				Commands: []string{"rdma-setup doctor --root " + host.Quote([]string{name})}})
 			return nil
 		},

@@ -135,9 +135,11 @@ func (a *agent) carryOut(ctx context.Context, r request) (answer reply, err erro
 		a.send(message{Reply: &reply{}}) // there may be no time for it afterwards
 		_, err = host.Output(ctx, a.machine, host.Command{Args: []string{"reboot"}, Uninterruptible: true})
 	case taskDoctor:
-		survey := hw.NewSurvey(host.Allow(view, a.steps.Queries()...))
-		answer.Findings = doctor.Diagnose(ctx, a.steps, survey, nil, r.Answers)
+		survey := hw.NewSurvey(host.Confine(view, a.steps.Queries(), nil))
+		result := doctor.Diagnose(ctx, a.steps, survey, nil, r.Answers)
+		answer.Findings, answer.Unexamined, err = result.Findings, result.Unexamined, doctor.CheckExaminable(survey, result)
 		answer.Traits = traits(ctx, survey)
+		answer.PortGUIDs = fabric.SweptPorts(ctx, survey)
 	case taskStatus:
 		answer.Ports = fabric.Overview(walk.Survey(a.steps, view))
 	case taskFirmware:

@@ -162,11 +162,13 @@ func TestAPeerIsShownInFullAndItsRisksAreAsked(t *testing.T) {
 	}
 }
 
-func TestOneNodeSweepsTheFabricForAWholeCluster(t *testing.T) {
+func TestOneNodeOfEachSubnetSweepsIt(t *testing.T) {
 	fleet, nodes := unmanagedFabric(t, catalogWith(t), "n1", "n2", "n3")
-	for _, node := range nodes {
+	for name, node := range nodes {
 		node.On("sminfo", hosttest.Prints(steptest.MasterAnswers))
-		node.On("ibnetdiscover", hosttest.Prints("SW 2 2 0x20 1x EDR - CA 3 1 0x10 ( 'leaf' - 'node2' )"))
+		// A sweep shows n2's port, so n3 is on a subnet of its own.
+		node.Add("/sys/class/infiniband/mlx5_0/ports/1/gids/0: fe80::" + name[1:])
+		node.On("ibnetdiscover", hosttest.Prints("SW 2 2 0x20 1x EDR - CA 3 1 0x2 ( 'leaf' - 'node2' )"))
 		node.Add("/sys/class/infiniband/mlx5_0/ports/1/state: 4: ACTIVE")
 		for _, program := range []string{"dmesg", "ib_write_bw", "modinfo", "nft"} {
 			node.On(program, hosttest.Missing)
@@ -174,13 +176,13 @@ func TestOneNodeSweepsTheFabricForAWholeCluster(t *testing.T) {
 	}
 	findings, err := fleet.Doctor(t.Context(), "", step.Answers{"network.expect": {"2"}})
 	found := func(code, where string) bool {
-		return slices.ContainsFunc(findings, func(f Finding) bool { return f.Code == code && f.Nodes == where })
+		return slices.ContainsFunc(findings.Findings, func(f Finding) bool { return f.Code == code && f.Nodes == where })
 	}
-	if err != nil || !found("subnet.slow-links", "n1") || !found("network.rail-missing", "n[1-3]") {
+	if err != nil || !found("subnet.slow-links", "n[1,3]") || !found("network.rail-missing", "n[1-3]") {
 		t.Errorf("%+v, %v", findings, err)
 	}
 	for name, node := range nodes {
-		if steptest.Ran(node.Machine, "ibnetdiscover") != (name == "n1") {
+		if steptest.Ran(node.Machine, "ibnetdiscover") != (name != "n2") {
 			t.Errorf("%s: %v", name, node.Ran)
 		}
 	}

@@ -156,3 +156,17 @@ func TestAWrongPasswordIsTriedOnOneNodeOnly(t *testing.T) {
 		t.Error(err, applied)
 	}
 }
+
+func TestTheNodeThatLeadsIsNeverRebooted(t *testing.T) {
+	clush := &pretendClush{t: t, nodes: map[string]*pretendNode{"n1": {needsBoot: true}, "n2": {needsBoot: true}}}
+	fleet := &Fleet{Steps: catalogWith(t), Machine: host.Compose(t.TempDir(), clush), Front: nobody{}, Nodes: []string{"n1", "n2"},
+		files: []host.Parcel{{Sum: "0123456789"}}}
+	silenceLimit, rebootPoll = 300*time.Millisecond, 0
+	if err := fleet.Machine.WriteFile("/proc/sys/kernel/random/boot_id", []byte("n1-0"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	applied, _, err := fleet.Apply(t.Context(), Rollout{RebootBatch: 2, Skip: []string{"subnet"}})
+	if err != nil || clush.nodes["n1"].boots != 0 || clush.nodes["n2"].boots != 1 || !slices.Equal(applied.Reboot, []string{"n1"}) {
+		t.Error(err, applied, clush.tasks)
+	}
+}

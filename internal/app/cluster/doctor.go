@@ -84,20 +84,22 @@ func traits(ctx context.Context, s *hw.Survey) []trait {
 	return found
 }
 
+// Examination is what doctor has found on a cluster, and what it could not look at.
+type Examination struct {
+	Findings   []Finding
+	Unexamined []string
+}
+
 // Doctor examines every node, and folds what they have in common. With a root, each reads that folder in place of itself.
 // The stated answers count in place of each node's saved ones.
-func (f *Fleet) Doctor(ctx context.Context, root string, stated step.Answers) ([]Finding, error) {
+func (f *Fleet) Doctor(ctx context.Context, root string, stated step.Answers) (found Examination, err error) {
 	exam := call{
 		request: request{Task: taskDoctor, Root: root, Answers: stated, NoSweeps: true},
 		nodes:   f.Nodes, as: asRootIfCan, doing: "Examining the nodes", limit: 2 * time.Minute,
 	}
 	replies, err := f.call(ctx, exam)
-	// One node looks at the whole fabric for them all.
-	if i := slices.IndexFunc(f.Nodes, func(node string) bool { return replies[node].WouldSweep }); i >= 0 && err == nil {
-		var again map[string]reply
-		exam.nodes, exam.NoSweeps, exam.doing = f.Nodes[i:i+1], false, "Looking at the fabric's links"
-		again, err = f.call(ctx, exam)
-		maps.Copy(replies, again)
+	if err == nil {
+		found.Unexamined, err = f.sweepEachSubnet(ctx, exam, replies)
 	}
 	var findings []Finding
 	for _, trouble := range f.Troubles() {
@@ -105,9 +107,44 @@ func (f *Fleet) Doctor(ctx context.Context, root string, stated step.Answers) ([
 		findings = append(findings, Finding{*finding, trouble.Nodes})
 	}
 	examined := f.standing(f.Nodes)
-	findings = slices.Concat(findings, foldFindings(examined, replies), oddOnesOut(examined, replies))
-	slices.SortStableFunc(findings, func(a, b Finding) int { return a.Severity.Rank() - b.Severity.Rank() })
-	return findings, err
+	found.Findings = slices.Concat(findings, foldFindings(examined, replies), oddOnesOut(examined, replies))
+	slices.SortStableFunc(found.Findings, func(a, b Finding) int { return a.Severity.Rank() - b.Severity.Rank() })
+	var gaps grouping[string]
+	for _, node := range examined {
+		for _, what := range replies[node].Unexamined {
+			gaps.add(what, node, what)
+		}
+	}
+	for _, gap := range gaps.groups {
+		found.Unexamined = append(found.Unexamined, "on "+fold(gap.nodes)+", "+gap.first)
+	}
+	return found, err
+}
+
+// sweepEachSubnet has one node of each subnet look at its links for all the others, since a sweep asks every switch.
+func (f *Fleet) sweepEachSubnet(ctx context.Context, exam call, replies map[string]reply) (unexamined []string, err error) {
+	const mostSweeps = 8 // where they fail, every node would seem to be on a subnet of its own
+	waiting := slices.DeleteFunc(slices.Clone(f.Nodes), func(node string) bool { return !replies[node].WouldSweep })
+	seen := map[uint64]bool{}
+	exam.NoSweeps, exam.doing = false, "Looking at the fabric's links"
+	for sweeps := 0; len(waiting) > 0 && sweeps < mostSweeps; sweeps++ {
+		exam.nodes = []string{waiting[0]}
+		again, err := f.call(ctx, exam)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(replies, again)
+		for _, guid := range again[waiting[0]].PortGUIDs {
+			seen[guid] = true
+		}
+		waiting = slices.DeleteFunc(waiting[1:], func(node string) bool {
+			return !slices.ContainsFunc(replies[node].PortGUIDs, func(guid uint64) bool { return !seen[guid] })
+		})
+	}
+	if len(waiting) > 0 {
+		unexamined = []string{"the links of the subnets of " + fold(waiting)}
+	}
+	return unexamined, nil
 }
 
 // foldFindings goes by code, since the details name each node's own ports and counts. The first node's are shown.

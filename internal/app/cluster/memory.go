@@ -35,9 +35,13 @@ type PeerRun struct {
 	Time time.Time `json:"time"`
 }
 
-// Recall reads a machine's memory, which is empty if it has led no other.
+// Recall reads a machine's memory, which is empty if it has led no other. A user who has none of their own is given root's.
 func Recall(machine *host.Machine) (m Memory, err error) {
-	err = change.LoadStored(machine.View, change.ResultDir(machine)+memoryFile, memoryVersion, &m)
+	file := change.ResultDir(machine) + memoryFile
+	if !machine.Exists(file) {
+		file = change.StateDir + memoryFile
+	}
+	err = change.LoadStored(machine.View, file, memoryVersion, &m)
 	return m, err
 }
 

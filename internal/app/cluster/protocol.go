@@ -73,6 +73,9 @@ type reply struct {
 	Ports   []fabric.PortStatus `json:",omitempty"`
 	// WouldSweep means that the node has left a sweep out, as it was told to.
 	WouldSweep bool `json:",omitempty"`
+	// PortGUIDs are those of its InfiniBand rails, and of every port that its sweeps have seen.
+	PortGUIDs  []uint64 `json:",omitempty"`
+	Unexamined []string `json:",omitempty"`
 
 	NeedsPassword bool           `json:",omitempty"`
 	Cloud         bool           `json:",omitempty"`

@@ -94,7 +94,9 @@ func (p *portReader) readPortField(name, value string) {
 	first, _, _ := strings.Cut(value, " ")
 	switch name {
 	case "state":
-		set("state", stateOf(value))
+		if set("state", stateOf(value)); stateOf(value) == "" {
+			p.reading.didNotUnderstand("State: " + value)
+		}
 	case "physical_state", "phys_state":
 		set("phys_state", physicalStateOf(value))
 	case "link_layer":

@@ -56,6 +56,8 @@ type Reading struct {
 	Findings []check.Finding
 	// Unread says what was recognised, and still could not be used.
 	Unread []string
+	// NotUnderstood holds the first lines that look like errors, or like rows of a listing, and could not be read.
+	NotUnderstood []string
 	// Next holds the commands that tell more, the most useful first.
 	Next []string
 }
@@ -70,11 +72,17 @@ func Read(ctx context.Context, steps *catalog.Catalog, data []byte) (Reading, er
 	r.readLspci(lines)
 	r.readConfig(data, lines)
 	r.readSettings(lines)
-	nodes := r.readNodes(lines)
+	nodes, err := r.readNodes(lines)
+	if err != nil {
+		return r, err
+	}
 	r.examine(ctx, steps, nodes)
 	r.readPerftest(lines)
 	quirks := hw.QuirksMentioned(strings.Join(lines, "\n"))
 	r.readMessages(lines, quirks)
+	if len(r.Sources) == 0 && len(r.NotUnderstood) > 0 {
+		return r, fmt.Errorf("%q is not understood, and %w", r.NotUnderstood[0], ErrNotRecognised)
+	}
 	if len(r.Sources) == 0 {
 		return r, ErrNotRecognised
 	}
@@ -90,6 +98,15 @@ func Read(ctx context.Context, steps *catalog.Catalog, data []byte) (Reading, er
 func (r *Reading) recognise(source string) {
 	if !slices.Contains(r.Sources, source) {
 		r.Sources = append(r.Sources, source)
+	}
+}
+
+func (r *Reading) didNotUnderstand(lines ...string) {
+	const mostLines, longest = 8, 200
+	for _, line := range lines {
+		if line = fmt.Sprintf("%.*s", longest, line); len(r.NotUnderstood) < mostLines && !slices.Contains(r.NotUnderstood, line) {
+			r.NotUnderstood = append(r.NotUnderstood, line)
+		}
 	}
 }
 

@@ -35,7 +35,12 @@ func (r *Reading) readMessages(lines []string, quirks hw.Quirks) {
 			r.recognise(sign.source)
 		}
 	}
-	found := slices.DeleteFunc(messages.Find(lines), func(one messages.Found) bool { return quirks.Harmless(one.Line) })
+	found, unknown := messages.Read(lines)
+	// perftest's complaints have a reader of their own.
+	if !r.hasFinding(func(f check.Finding) bool { return f.Subject == "perftest" }) {
+		r.didNotUnderstand(slices.DeleteFunc(unknown, quirks.Harmless)...)
+	}
+	found = slices.DeleteFunc(found, func(one messages.Found) bool { return quirks.Harmless(one.Line) })
 	// Causes come first, so that a symptom can see whether one has been found.
 	slices.SortStableFunc(found, func(a, b messages.Found) int { return vagueness(a) - vagueness(b) })
 	hadCause := r.hasFinding(explains)

@@ -73,7 +73,7 @@ func (r *Reading) examine(ctx context.Context, steps *catalog.Catalog, nodes []*
 		if len(nodes) > 1 {
 			name = n.name
 		}
-		for _, finding := range doctor.Diagnose(ctx, steps, survey, nil) {
+		for _, finding := range doctor.Diagnose(ctx, steps, survey, nil).Findings {
 			if name != "" {
 				finding.Observed = "On " + name + ": " + finding.Observed
 			}

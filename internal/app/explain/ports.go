@@ -2,7 +2,7 @@ package explain
 
 import (
 	"cmp"
-	"strconv"
+	"fmt"
 	"strings"
 	"testing/fstest"
 
@@ -15,8 +15,8 @@ const (
 	activeMTUFile = "active_mtu"
 )
 
-// mostNodes and mostPorts keep a paste from a whole cluster quick to read. What is past them is named as unread.
-const mostNodes, mostPorts = 64, 4096
+// A paste of more machines than these, or of more files of one machine, is refused. None is ever read in part.
+const mostNodes, mostFiles = 20_000, 50_000
 
 // portReader follows the tools that list devices and ports, line by line.
 type portReader struct {
@@ -24,7 +24,7 @@ type portReader struct {
 	nodes   []*node
 	// listed counts how often each tool has listed each port. A second time is another machine, or another moment.
 	listed  map[string]int
-	isFull  bool
+	named   map[string]*node
 	labelOf string // the name that pdsh or clush has put before the line
 
 	// These are of the block that is being read. The folders are empty outside one.
@@ -39,7 +39,7 @@ type portReader struct {
 var label = lazy.Regexp(`^([a-zA-Z][a-zA-Z.-]*\d[a-zA-Z\d.-]*|\d+(?:\.\d+){3}):(?: |$)`)
 
 // readNodes gives at least one node, which may have no files.
-func (r *Reading) readNodes(lines []string) []*node {
+func (r *Reading) readNodes(lines []string) ([]*node, error) {
 	// pdsh mixes its nodes' lines, so each node's are read by themselves.
 	byLabel, labels := map[string][]string{}, []string{}
 	for _, line := range lines {
@@ -52,31 +52,36 @@ func (r *Reading) readNodes(lines []string) []*node {
 		}
 		byLabel[name] = append(byLabel[name], strings.TrimSpace(line))
 	}
-	p := &portReader{reading: r, listed: map[string]int{}}
+	p := &portReader{reading: r, listed: map[string]int{}, named: map[string]*node{}}
 	for _, p.labelOf = range labels {
 		p.leaveBlock()
 		for _, line := range byLabel[p.labelOf] {
-			p.read(line)
+			if p.read(line); len(p.nodes) > mostNodes || p.node != nil && len(p.node.files) > mostFiles {
+				return nil, fmt.Errorf("it lists more than the limit of %d machines, or of %d values for one", mostNodes, mostFiles)
+			}
 		}
 	}
-	if p.isFull {
-		r.Unread = append(r.Unread, "Only the first "+strconv.Itoa(mostNodes)+" machines and "+strconv.Itoa(mostPorts)+" ports were read.")
-	}
 	if len(p.nodes) == 0 {
-		return []*node{{files: fstest.MapFS{}}}
+		return []*node{{files: fstest.MapFS{}}}, nil
 	}
-	return p.nodes
+	return p.nodes, nil
 }
 
 func (p *portReader) read(line string) {
 	const longest = 400
-	if line == "" || len(line) > longest {
+	if line == "" || len(line) <= longest && (p.readFile(line) || p.readHeading(line) || p.readRow(line) || p.readField(line)) {
 		return
 	}
-	if !p.readFile(line) && !p.readHeading(line) && !p.readRow(line) && !p.readField(line) {
+	if len(line) <= longest {
 		p.leaveBlock()
 	}
+	if startsLikeRow().MatchString(line) {
+		p.reading.didNotUnderstand(line)
+	}
 }
+
+// startsLikeRow matches what is left of a row or a heading that was cut off or garbled.
+var startsLikeRow = lazy.Regexp(`^(link \S+/\d|CA '|hca_id:|Infiniband device '|\S+ port \d+ ==>|\S+\s+\d+\s+\d+\s+[0-9a-f]{4}:)`)
 
 func (p *portReader) leaveBlock() { p.tool, p.device, p.port = "", "", "" }
 
@@ -84,27 +89,17 @@ func (p *portReader) leaveBlock() { p.tool, p.device, p.port = "", "", "" }
 func (p *portReader) enter(tool, what string) {
 	key := p.labelOf + " " + tool + " " + what
 	name := cmp.Or(p.labelOf, nameOfListing(p.listed[key]))
-	if len(p.listed) < mostPorts {
-		p.listed[key]++
-	} else if p.listed[key] == 0 {
-		p.isFull, p.node = true, &node{files: fstest.MapFS{}}
-		return
-	}
+	p.listed[key]++
 	p.reading.recognise(tool)
 	p.node = p.nodeNamed(name)
 }
 
 func (p *portReader) nodeNamed(name string) *node {
-	for _, n := range p.nodes {
-		if n.name == name {
-			return n
-		}
+	if p.named[name] == nil {
+		p.named[name] = &node{name, fstest.MapFS{}}
+		p.nodes = append(p.nodes, p.named[name])
 	}
-	n := &node{name, fstest.MapFS{}}
-	if p.isFull = p.isFull || len(p.nodes) == mostNodes; len(p.nodes) < mostNodes {
-		p.nodes = append(p.nodes, n)
-	}
-	return n
+	return p.named[name]
 }
 
 var (

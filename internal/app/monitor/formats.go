@@ -16,9 +16,10 @@ import (
 
 // Health is what one look at a machine has found.
 type Health struct {
-	Findings []check.Finding     `json:"findings"`
-	Ports    []fabric.PortStatus `json:"ports"`
-	Counts   []Count             `json:"counts"`
+	Findings   []check.Finding     `json:"findings"`
+	Ports      []fabric.PortStatus `json:"ports"`
+	Unexamined []string            `json:"unexamined"`
+	Counts     []Count             `json:"counts"`
 }
 
 // Count is a port's counter that node_exporter does not export.
@@ -32,7 +33,8 @@ type Count struct {
 
 // Assess adds a machine's ports and counters to its findings.
 // Until monitoring has remembered the counters, nothing tells an old count from a new one, so none raises an alarm.
-func Assess(s *hw.Survey, findings []check.Finding) Health {
+func Assess(s *hw.Survey, result check.Result) Health {
+	findings := result.Findings
 	if memory, _ := counters.Recall(s.View); memory.Counters == nil {
 		for i, f := range findings {
 			if f.Code == fabric.CodeFlaps || f.Code == fabric.CodeErrors {
@@ -41,7 +43,7 @@ func Assess(s *hw.Survey, findings []check.Finding) Health {
 		}
 		slices.SortStableFunc(findings, func(a, b check.Finding) int { return a.Severity.Rank() - b.Severity.Rank() })
 	}
-	h := Health{Findings: findings, Ports: slices.DeleteFunc(fabric.Overview(s),
+	h := Health{Findings: findings, Unexamined: append([]string{}, result.Unexamined...), Ports: slices.DeleteFunc(fabric.Overview(s),
 		func(p fabric.PortStatus) bool { return p.Role == hw.Internal })}
 	for _, port := range s.PortsOf(hw.Fabric, hw.Secondary) {
 		own := slices.DeleteFunc(counters.Of(s, port), func(c counters.Counter) bool { return c.Exported })
@@ -93,6 +95,9 @@ func (h Health) Nagios() (output string, status int) {
 		active, rails)
 	for _, f := range h.Findings[:faults+warnings] {
 		output += oneLine(fmt.Sprintf("%s (%s): %s %s", f.Code, f.Severity, f.Observed, f.Fix)) + "\n"
+	}
+	if gaps := (check.Result{Unexamined: h.Unexamined}).Gaps(); gaps != "" {
+		output += oneLine(gaps) + "\n"
 	}
 	return output, status
 }

@@ -42,6 +42,8 @@ type Report struct {
 // Node is what one machine has to tell.
 type Node struct {
 	Name, System, Kernel string
+	// HasGaps means that doctor could not look at everything, which a note then names.
+	HasGaps bool
 	// OwnName is what a cluster's node calls itself.
 	OwnName  string
 	Adapters []Adapter
@@ -68,7 +70,8 @@ type Pair struct {
 func Collect(ctx context.Context, steps *catalog.Catalog, view *host.View, resultDir string) Node {
 	survey := hw.NewSurvey(view)
 	node := Node{Name: view.Hostname(), System: view.Distribution().String(), Kernel: view.KernelRelease()}
-	node.Findings = doctor.Diagnose(ctx, steps, survey, nil)
+	result := doctor.Diagnose(ctx, steps, survey, nil)
+	node.Findings, node.HasGaps = result.Findings, len(result.Unexamined) > 0
 	node.Ports = slices.DeleteFunc(fabric.Overview(survey), func(p fabric.PortStatus) bool { return p.Role == hw.Internal })
 	for _, adapter := range survey.Adapters {
 		if adapter.Virtual && len(node.Adapters) > 0 {
@@ -86,8 +89,8 @@ func Collect(ctx context.Context, steps *catalog.Catalog, view *host.View, resul
 	if node.Changes, err = change.History(view); err != nil {
 		node.Notes = append(node.Notes, "The list of changes is missing, which only root may read: "+err.Error()+".")
 	}
-	if !view.RunsPrograms() {
-		node.Notes = append(node.Notes, "This was read from a copy of the machine, so what only a program could tell is unknown.")
+	if node.HasGaps {
+		node.Notes = append(node.Notes, result.Gaps())
 	}
 	return node
 }

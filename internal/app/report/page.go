@@ -109,6 +109,8 @@ func (p *page) verdict() (check.Severity, string) {
 		return check.Fail, found
 	case counts[check.Warn] > 0:
 		return check.Warn, found
+	case slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.HasGaps }):
+		return check.Info, "The checks found no fault in what they could look at. The notes name what they could not."
 	case p.Measured == 0:
 		return check.Info, "The checks found no fault. Nothing has been measured, so nothing here proves that RDMA works."
 	}

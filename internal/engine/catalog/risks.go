@@ -18,6 +18,7 @@ var commonRisks = []step.Risk{
 	{Name: change.RiskRemovePackages, Warning: "The package manager would remove something to make room."},
 	{Name: change.RiskNewKernel, Warning: "A kernel would be installed, by choice or as a dependency."},
 	{Name: change.RiskEnableRepository, Warning: "A further package repository, such as EPEL, would be switched on."},
+	{Name: change.RiskUnsignedPackages, Warning: "Packages from an offline folder would be installed with no signature to check them by."},
 	{Name: RiskReboot, Warning: "The machine would be rebooted."},
 	{Name: RiskUnconfirmed, Warning: "Unattended, a change that can cut your connection would be kept with nobody there to confirm it."},
 }

@@ -3,9 +3,9 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"maps"
 
-	"rdma-setup/assets"
 	"rdma-setup/hw"
 	"rdma-setup/internal/engine/catalog"
 	"rdma-setup/internal/engine/state"
@@ -23,20 +23,24 @@ func Checks(steps *catalog.Catalog) []check.Check {
 
 // Diagnose says what is wrong with a machine, root cause first. With a peer, which may be nil, it also compares the two.
 // The stated answers, if there are any, count in place of the saved ones.
-func Diagnose(ctx context.Context, steps *catalog.Catalog, survey, peer *hw.Survey, stated ...step.Answers) []check.Finding {
+func Diagnose(ctx context.Context, steps *catalog.Catalog, survey, peer *hw.Survey, stated ...step.Answers) check.Result {
 	remembered, _ := state.Load(survey.View) // without it there is only nothing to compare with
 	for _, answers := range stated {
 		maps.Copy(remembered.Answers, answers)
 	}
 	walk.Amend(steps, survey, remembered)
-	var findings []check.Finding
+	var result check.Result
 	host.SideBySide(ctx, survey.View, func(view *host.View) {
 		batched := *survey
 		batched.View = view
 		exam := step.Exam{Survey: &batched, Peer: peer, Answers: remembered.Answers, Records: remembered.Records}
-		findings = check.Run(ctx, checksFor(steps, exam))
+		result = check.Run(ctx, checksFor(steps, exam))
 	})
-	return hw.QuirksOf(survey.View).Fit(findings)
+	result.Findings = hw.QuirksOf(survey.View).Fit(result.Findings)
+	if !survey.Whole() {
+		result.NotExamined("all that this partial copy leaves out")
+	}
+	return result
 }
 
 // checksFor gives each step the same survey, with a view that runs only that step's queries.
@@ -49,14 +53,30 @@ func checksFor(steps *catalog.Catalog, shared step.Exam) []check.Check {
 		exam, survey := shared, *shared.Survey
 		survey.View = host.Confine(survey.View, s.Queries, nil)
 		exam.Survey = &survey
-		checks = append(checks, s.Checks(&exam)...)
+		for _, c := range s.Checks(&exam) {
+			checks = append(checks, noticingGaps(c, survey.View))
+		}
 	}
 	return checks
 }
 
-var alsoKept = assets.Table[struct {
-	Patterns []string `toml:"patterns"`
-}]("snapshot.toml")
+// noticingGaps has a check own up to whatever its view could not show it.
+func noticingGaps(c check.Check, view *host.View) check.Check {
+	look := c.Look
+	c.Look = func(ctx context.Context, found *check.Collector) {
+		view.OnUnknown(found.CannotSee)
+		look(ctx, found)
+	}
+	return c
+}
+
+// CheckExaminable refuses a copy of a machine on which every check has passed for lack of evidence.
+func CheckExaminable(survey *hw.Survey, result check.Result) error {
+	if !survey.Whole() && len(survey.Adapters)+len(survey.Devices)+len(result.Findings) == 0 {
+		return errors.New("it holds nothing to go by: no os-release, no adapter and no RDMA device")
+	}
+	return nil
+}
 
 // Snapshot packs what the checks and a preview read of a machine, and what other answers would have a preview read.
 // The front should show nothing, and the redactor may be nil.
@@ -65,7 +85,7 @@ func Snapshot(ctx context.Context, steps *catalog.Catalog, view *host.View, fron
 	Diagnose(ctx, steps, hw.NewSurvey(recorder.View), nil)
 	// A preview that fails has still read what it would fail on.
 	_, _ = walk.Run(ctx, walk.Options{Steps: steps, View: recorder.View, Front: front, Only: steps.Names()})
-	for _, pattern := range alsoKept().Patterns {
+	for _, pattern := range host.AlsoRecorded() {
 		recorder.Keep(pattern)
 	}
 	if err := ctx.Err(); err != nil {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -53,7 +54,13 @@ type Found struct {
 
 // Find reads a log. Each message counts once for each subject, and not at all if a later line shows that it has passed.
 func Find(lines []string) []Found {
-	s := search{whole: strings.Join(lines, "\n"), holds: map[string]bool{}, seen: map[sighting]bool{}}
+	found, _ := Read(lines)
+	return found
+}
+
+// Read is Find, and also returns the lines that look like errors and are none of the known messages.
+func Read(lines []string) (found []Found, unknown []string) {
+	s := search{whole: strings.Join(lines, "\n"), holds: map[string]bool{}, seen: map[sighting]bool{}, counts: map[*Message]int{}}
 	for _, line := range unwrap(lines) {
 		lower := strings.ToLower(line)
 		s.found = slices.DeleteFunc(s.found, func(f Found) bool {
@@ -63,14 +70,33 @@ func Find(lines []string) []Found {
 			}
 			return cleared
 		})
-		s.read(line, lower)
+		if !s.read(line, lower) && looksLikeError(lower) {
+			unknown = append(unknown, strings.Join(strings.Fields(line), " "))
+		}
 	}
 	for i, f := range s.found {
 		if f.Message.QuotesFirst {
 			s.found[i].Observed += firstComplaint(lines, f)
 		}
+		if more := s.counts[f.Message] - mostAlike; more > 0 {
+			s.found[i].Observed += " " + strconv.Itoa(more) + " more like it are not listed."
+			s.counts[f.Message] = 0
+		}
 	}
-	return s.found
+	return s.found, unknown
+}
+
+var (
+	errorSigns = []string{"fatal", "error", "fail", "cannot", "n't", "not ", "unable", "denied", "no such", "refused", "timed out",
+		"segmentation", "panic", "invalid", " warn "}
+	errorWords = lazy.Regexp(`\b(fatal|error|failed|failure|cannot|can't|couldn't|could not|unable to|denied|no such|not found|` +
+		`not permitted|not supported|refused|timed out|segmentation fault|panic|invalid|(nccl|ucx) +warn)([^\w+-]|$)`)
+	// lspci and ibv_devinfo have such words in the names of capabilities.
+	harmlessWords = lazy.Regexp(`error reporting|<access denied>|invalid (widths|speed|mtu|value)|^#|^\s*(lnk|dev)(cap|ctl|sta)`)
+)
+
+func looksLikeError(lower string) bool {
+	return containsAny(lower, errorSigns) && errorWords().MatchString(lower) && !harmlessWords().MatchString(lower)
 }
 
 var complaint = lazy.Regexp(`(?i)fail|error|timeout|timed out|abort|missing`)
@@ -94,22 +120,24 @@ type sighting struct {
 }
 
 type search struct {
-	whole string
-	holds map[string]bool // whether a pattern is anywhere in the whole text
-	seen  map[sighting]bool
-	found []Found
+	whole  string
+	holds  map[string]bool // whether a pattern is anywhere in the whole text
+	seen   map[sighting]bool
+	found  []Found
+	counts map[*Message]int
 }
 
-// mostFound keeps a log of a thousand nodes readable.
-const mostFound = 50
+// mostAlike keeps a log of a thousand nodes readable. It holds for each message by itself, so that none can crowd out another.
+const mostAlike = 50
 
-func (s *search) read(line, lower string) {
+func (s *search) read(line, lower string) (isKnown bool) {
 	for _, m := range All() {
 		if !containsAny(lower, m.Signs) {
 			continue
 		}
 		pattern := compile(m.Pattern)
 		at := pattern.FindStringSubmatchIndex(line)
+		isKnown = isKnown || at != nil && m.With == ""
 		if at == nil || m.With != "" && !s.has(m.With) || m.Unless != "" && s.has(m.Unless) {
 			continue
 		}
@@ -117,13 +145,17 @@ func (s *search) read(line, lower string) {
 			return string(pattern.ExpandString(nil, strings.ReplaceAll(words, "$(", "$$("), line, at))
 		}
 		subject := cmp.Or(fill("${subject}"), m.From)
-		if !s.seen[sighting{m, subject}] && len(s.found) < mostFound {
-			s.seen[sighting{m, subject}] = true
+		if s.seen[sighting{m, subject}] {
+			return true
+		}
+		s.seen[sighting{m, subject}] = true
+		if s.counts[m]++; s.counts[m] <= mostAlike {
 			s.found = append(s.found, Found{Message: m, Line: strings.Join(strings.Fields(line), " "), Next: fill(m.Next),
 				Finding: check.Finding{Code: m.Code, Severity: m.Severity, Subject: subject, Observed: fill(m.Says), Why: m.Why, Fix: fill(m.Fix)}})
 		}
-		return
+		return true
 	}
+	return isKnown
 }
 
 func (s *search) has(pattern string) bool {

@@ -37,7 +37,7 @@ func Parse(data []byte) (*Map, error) {
 	var current Node
 	model := ""
 	for number, line := range lines {
-		line = strings.TrimLeft(line, " \t>")
+		line = straighten.Replace(strings.TrimLeft(line, " \t>"))
 		if strings.HasPrefix(line, "[") && current.GUID != "" {
 			if !m.readPort(current, line) && startsLikePort().MatchString(line) {
 				return nil, fmt.Errorf("line %d is cut off or damaged, so a cable would be lost: %s", number+1, text.Safe(line))
@@ -47,8 +47,8 @@ func Parse(data []byte) (*Map, error) {
 		} else if match := recordLine().FindStringSubmatch(line); match != nil {
 			current = Node{GUID: spellGUID(match[2]), Name: tidy(match[3]), Kind: kinds[strings.ToUpper(match[1])], Model: model}
 			m.Nodes, model = append(m.Nodes, current), ""
-		} else {
-			m.readShort(line)
+		} else if !m.readShort(line) && startsLikeShort().MatchString(line) {
+			return nil, fmt.Errorf("line %d is cut off or damaged, so a cable would be lost: %s", number+1, text.Safe(line))
 		}
 	}
 	if len(m.Nodes) == 0 {
@@ -58,7 +58,12 @@ func Parse(data []byte) (*Map, error) {
 	return m, nil
 }
 
-var startsLikePort = lazy.Regexp(`^\[\d{1,3}\]`)
+var (
+	startsLikePort  = lazy.Regexp(`^\[\d{1,3}\]`)
+	startsLikeShort = lazy.Regexp(`^(CA|SW|RT)\s+\d+\s+\d+\s+0x`)
+	// straighten undoes what a word processor or a mail program does to quotation marks and dashes.
+	straighten = strings.NewReplacer("‘", "'", "’", "'", "“", `"`, "”", `"`, "–", "-", "—", "-", "\u00a0", " ")
+)
 
 func tidy(name string) string {
 	return strings.TrimSpace(text.Safe(strings.ReplaceAll(name, "\t", " ")))
@@ -79,20 +84,21 @@ func (m *Map) readPort(near Node, line string) bool {
 	return true
 }
 
-func (m *Map) readShort(line string) {
+func (m *Map) readShort(line string) bool {
 	match := shortLine().FindStringSubmatch(line)
 	if match == nil {
-		return
+		return false
 	}
 	names := strings.TrimSuffix(strings.TrimPrefix(line[len(match[0]):], "("), ")")
 	nearName, farName, _ := strings.Cut(names, "' - '")
 	near := Node{GUID: spellGUID(match[3]), Name: tidy(strings.Trim(nearName, " '")), Kind: kinds[strings.ToUpper(match[1])]}
 	if m.Nodes = append(m.Nodes, near); match[6] == "" {
-		return // a port without a cable
+		return true // a port without a cable
 	}
 	far := Node{GUID: spellGUID(match[8]), Name: tidy(strings.Trim(farName, " '")), Kind: kinds[strings.ToUpper(match[6])]}
 	m.Nodes = append(m.Nodes, far)
 	m.Links = append(m.Links, newLink(newEnd(near, match[2], match[3]), newEnd(far, match[7], match[8]), match[4], match[5]))
+	return true
 }
 
 func newEnd(node Node, port, portGUID string) End {

@@ -20,6 +20,7 @@ const (
 	RiskRemovePackages   = "remove-packages"
 	RiskNewKernel        = "new-kernel"
 	RiskEnableRepository = "enable-repository"
+	RiskUnsignedPackages = "unsigned-packages"
 )
 
 // CodeUnreachable is the finding that the repositories do not answer.
@@ -82,9 +83,6 @@ func (s Supply) Ensure(ctx context.Context, view *host.View, names []string) ([]
 	}
 	install := Action{Kind: InstallPackages, Summary: "Install " + text.List(missing, "and"), Packages: missing,
 		Command: new(manager.Install(missing)), Offline: s.Offline}
-	if s.Offline != "" {
-		install.Details = []string{"The packages in " + s.Offline + " are trusted as they are, without a check of their signatures."}
-	}
 	unsimulated := install
 	for _, repository := range s.switchedOff(view, missing) {
 		unsimulated.Details = append(unsimulated.Details,
@@ -101,7 +99,11 @@ func (s Supply) Ensure(ctx context.Context, view *host.View, names []string) ([]
 			install.simulated = &transaction
 		}
 	} else {
-		install = unsimulated
+		install, transaction.Added = unsimulated, missing
+	}
+	if unchecked := manager.Unchecked(ctx, view, slices.Concat(transaction.Added, transaction.Upgraded)); len(unchecked) > 0 {
+		install.Risks = append(install.Risks, Risk{RiskUnsignedPackages, "No signature that this machine trusts vouches for " +
+			text.Few(unchecked) + " in " + s.Offline + ". A package's own scripts run as root, so use only a folder whose origin you know."})
 	}
 	switch {
 	case untested && !s.Planned:

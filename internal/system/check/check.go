@@ -21,8 +21,9 @@ type Check struct {
 
 // Collector collects what one check finds.
 type Collector struct {
-	all  []*Finding
-	step string
+	all        []*Finding
+	unexamined []string
+	step       string
 }
 
 // Added is a finding that its check may still adjust.
@@ -34,6 +35,9 @@ func (f *Collector) Add(subject, fix, observed string, args ...any) Added {
 	f.all = append(f.all, finding)
 	return Added{finding}
 }
+
+// CannotSee notes something that the check should have looked at.
+func (f *Collector) CannotSee(what string) { f.unexamined = append(f.unexamined, what) }
 
 // When gives the finding another severity if the condition holds.
 func (a Added) When(condition bool, severity Severity) Added {
@@ -60,20 +64,21 @@ func (a Added) Suggest(answers map[string]string) { a.finding.Answers = answers 
 
 // Run makes the checks. The worst findings come first, and otherwise they keep the order of the checks.
 // A check that a failure hides is not made, wherever it stands in the list.
-func Run(ctx context.Context, checks []Check) []Finding {
-	r := runner{checks: checks, results: map[int][]Finding{}}
-	var findings []Finding
+func Run(ctx context.Context, checks []Check) Result {
+	r := runner{checks: checks, results: map[int][]Finding{}, total: &Result{}}
 	for i := range checks {
-		findings = append(findings, r.findingsOf(ctx, i)...)
+		own := r.findingsOf(ctx, i)
+		r.total.Findings = append(r.total.Findings, own...)
 	}
-	slices.SortStableFunc(findings, func(a, b Finding) int { return a.Severity.Rank() - b.Severity.Rank() })
-	return findings
+	slices.SortStableFunc(r.total.Findings, func(a, b Finding) int { return a.Severity.Rank() - b.Severity.Rank() })
+	return *r.total
 }
 
 // runner makes each check at most once.
 type runner struct {
 	checks  []Check
 	results map[int][]Finding // by the check's index
+	total   *Result
 }
 
 func (r runner) findingsOf(ctx context.Context, i int) []Finding {
@@ -90,6 +95,10 @@ func (r runner) findingsOf(ctx context.Context, i int) []Finding {
 	}
 	found := Collector{step: c.Step}
 	c.Look(ctx, &found)
+	r.total.NotExamined(found.unexamined...)
+	if len(found.unexamined) == 0 {
+		r.total.Examined = append(r.total.Examined, c.Code)
+	}
 	for _, f := range found.all {
 		f.Code, f.Why = c.Code, cmp.Or(f.Why, c.Why)
 		f.Severity = cmp.Or(f.Severity, c.Severity)

@@ -52,7 +52,7 @@ func FuzzScriptVariables(f *testing.F) {
 	f.Add([]byte("export A='1' B=$C\nif x; then unset A; fi\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		// What a snapshot keeps of a script must read as the script did.
-		kept, _ := withoutSecrets("etc/profile", data)
+		kept, _ := allowedPart("etc/profile", data)
 		for name, value := range ScriptVariables(kept) {
 			if want := ScriptVariables(data)[name]; value != want {
 				t.Errorf("%s is %q, and was %q", name, value, want)

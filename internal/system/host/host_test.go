@@ -126,17 +126,26 @@ func TestWriteFileKeepsTheModeOfAFileThatExists(t *testing.T) {
 
 func TestASnapshotKeepsOfSettingsOnlyWhatIsNoSecret(t *testing.T) {
 	for name, c := range map[string]struct{ content, kept string }{
-		"etc/netplan/a.yaml":      {"network:\n  password: hunter2\n  key: |\n    hunter2\n  mtu: 9000 # hunter2\n  - from: 192.0.2.1\n", "network:\n  - from: 192.0.2.1\n"},
-		"etc/profile.d/a.sh":      {"export TOKEN=hunter2 NCCL_IB_HCA='a b'\nif x; then UCX_TLS=tcp; fi\n", "NCCL_IB_HCA='a b'\n"},
-		"etc/fstab":               {"//a/b /c cifs user=me,password=hunter2,ro 0 0", "//a/b /c cifs user=me,password=,ro 0 0"},
-		"etc/nvme/discovery.conf": {"# -t rdma\n-t rdma --dhchap-secret=hunter2", "-t rdma"},
-		"etc/opensm/opensm.conf":  {"sm_key 0x2\nsm_priority 3\n", "sm_priority 3\n"},
-		"etc/netplan/b.yaml":      {"match: {name: \"ens*\"}\nauth: {password: hunter2}\n", "match: {name: \"ens*\"}\n"},
-		"proc/7/environ":          {"TOKEN=hunter2\x00UCX_TLS=rc\x00", "UCX_TLS=rc\x00"},
-		"etc/apt/sources.list":    {"deb https://me:hunter2@example.org/ a\n", "deb https://example.org/ a\n"},
-		"etc/network/interfaces":  {"iface ib0 inet static\n  up curl -u me:hunter2 x\n", "iface ib0 inet static\n"},
+		"etc/netplan/a.yaml": {"network:\n  password: hunter2\n  key: |\n    hunter2\n  mtu: 9000 # hunter2\n  - from: 192.0.2.1\n", "network:\n  - from: 192.0.2.1\n"},
+		"etc/profile.d/a.sh": {"export TOKEN=hunter2 NCCL_IB_HCA='a b'\nif x; then UCX_TLS=tcp; fi\n", "NCCL_IB_HCA='a b'\n"},
+		"etc/fstab": {"//a/b /c cifs user=me%hunter2 0 0\n# hunter2\nm:/ /d ceph secret=hunter2,ro 0 0\na:/b /e nfs rdma,port=20049 0 0",
+			"m:/ /d ceph ,ro 0 0\na:/b /e nfs rdma,port=20049 0 0\n"},
+		"boot/grub/grub.cfg":                {"password root hunter2\nmenuentry 'A' --users b --id 'c' {\n linux /v token=hunter2 iommu=pt\n", "menuentry 'A' --id 'c'\n linux /v iommu=pt\n"},
+		"proc/cmdline":                      {"netroot=iscsi:me:hunter2@a iommu=pt ds=https://a/hunter2", "iommu=pt\n"},
+		"etc/rdma/opensm.conf":              {"m_key 0x2\nguid 0x3\n", "guid 0x3\n"},
+		"etc/sysconfig/opensm":              {"OPTIONS=\"--smkey 2\"\nPRIORITY=3\n", "PRIORITY=3\n"},
+		"etc/nhc/nhc.conf":                  {"* || export KEY=hunter2\n* || check_rdma_setup\n", "* || check_rdma_setup\n"},
+		"etc/nccl.conf":                     {"NCCL_TOKEN=hunter2\nNCCL_IB_HCA==a # hunter2\n", "NCCL_IB_HCA==a\n"},
+		"etc/systemd/system/slurmd.service": {"[Service]\nEnvironment=KEY=hunter2\nLimitMEMLOCK=infinity\n", "[Service]\nLimitMEMLOCK=infinity\n"},
+		"etc/a-file-that-no-rule-names":     {"hunter2", ""},
+		"etc/nvme/discovery.conf":           {"# -t rdma\n-t rdma --dhchap-secret=hunter2", "-t rdma\n"},
+		"etc/opensm/opensm.conf":            {"sm_key 0x2\nsm_priority 3\n", "sm_priority 3\n"},
+		"etc/netplan/b.yaml":                {"match: {name: \"ens*\"}\nauth: {password: hunter2}\n", "match: {name: \"ens*\"}\n"},
+		"proc/7/environ":                    {"TOKEN=hunter2\x00UCX_TLS=rc\x00", "UCX_TLS=rc\x00"},
+		"etc/apt/sources.list":              {"deb https://example.org/hunter2 a main restricted\n", "deb  main restricted\n"},
+		"etc/network/interfaces":            {"iface ib0 inet static\n  up curl -u me:hunter2 x\n", "iface ib0 inet static\n"},
 	} {
-		if kept, _ := withoutSecrets(name, []byte(c.content)); string(kept) != c.kept {
+		if kept, _ := allowedPart(name, []byte(c.content)); string(kept) != c.kept {
 			t.Errorf("%s: %q", name, kept)
 		}
 	}

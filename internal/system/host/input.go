@@ -37,11 +37,14 @@ func readInput(name string, stdin io.Reader, limit int) ([]byte, error) {
 	return text.ReadAtMost(file, limit)
 }
 
-// SaveOutput writes a file that the user named, and never over one that exists.
+// SaveOutput writes a file that the user named, for that person alone to read, and never over one that exists.
 func SaveOutput(name string, data []byte) error {
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
+	}
+	if caller := SudoCaller(); caller != nil {
+		_ = file.Chown(caller.UID, caller.GID) // some file systems have no owners
 	}
 	_, err = file.Write(data)
 	return errors.Join(err, file.Close())

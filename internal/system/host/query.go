@@ -56,6 +56,12 @@ func Confine(view *View, queries []Query, onRefusal func(error)) *View {
 
 // Query runs a read-only program and returns what it printed, also when it fails.
 func (v *View) Query(ctx context.Context, args ...string) (string, error) {
+	output, err := v.query(ctx, args)
+	v.noteUnanswered(path.Base(args[0]), err)
+	return output, err
+}
+
+func (v *View) query(ctx context.Context, args []string) (string, error) {
 	if v.programs == nil {
 		return "", ErrUnknown
 	}

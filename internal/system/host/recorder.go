@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"path"
 	"slices"
+	"strings"
 	"testing/fstest"
 
 	"rdma-setup/internal/system/redact"
@@ -54,6 +55,9 @@ func (r recordingFS) note(name string, info fs.FileInfo, err error) (fs.FileInfo
 	}
 	if err == nil && r.seen[name] == nil && name != "." {
 		file := &fstest.MapFile{Mode: info.Mode() & (fs.ModePerm | fs.ModeDir | fs.ModeSymlink)}
+		if strings.HasPrefix(name, "boot/") {
+			file.ModTime = info.ModTime() // it tells which kernel is the newer
+		}
 		r.seen[name] = file
 		if info.Mode()&fs.ModeSymlink != 0 {
 			target, _ := fs.ReadLink(r.from, name)
@@ -97,7 +101,7 @@ func (r recordingFS) Open(name string) (fs.File, error) {
 		return nil, err
 	}
 	if _, err := r.Lstat(name); err == nil {
-		kept, whole := withoutSecrets(name, data)
+		kept, whole := allowedPart(name, data)
 		r.seen[name].Data, r.cut[name] = kept, !whole
 	}
 	return fstest.MapFS{"file": {Data: data}}.Open("file")
@@ -125,7 +129,7 @@ func (r *Recorder) Archive() ([]byte, error) {
 	archive := tar.NewWriter(zipper)
 	for _, name := range slices.Sorted(maps.Keys(r.seen)) {
 		file := r.seen[name]
-		header := &tar.Header{Name: name, Mode: int64(file.Mode.Perm()), Size: int64(len(file.Data))}
+		header := &tar.Header{Name: name, Mode: int64(file.Mode.Perm()), Size: int64(len(file.Data)), ModTime: file.ModTime}
 		if file.Mode.IsDir() {
 			header.Typeflag, header.Mode = tar.TypeDir, 0o755
 		} else if file.Mode&fs.ModeSymlink != 0 {

@@ -9,6 +9,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
+	"strings"
 	"testing/fstest"
 
 	"rdma-setup/internal/system/text"
@@ -29,7 +31,7 @@ type snapshotHeader struct {
 	Listed []string `json:"listed,omitempty"` // folders whose every name is there
 	Absent []string `json:"absent,omitempty"`
 	Opened []string `json:"opened,omitempty"` // files that were read, and gave nothing
-	Cut    []string `json:"cut,omitempty"`    // files that have lost lines which might be secret
+	Cut    []string `json:"cut,omitempty"`    // files of which only a part is kept
 }
 
 // Root reads a folder, or a tarball such as a snapshot, as if it were the root of a machine.
@@ -39,8 +41,13 @@ func Root(name string) (view *View, err error) {
 	} else {
 		view, err = readArchive(name)
 	}
-	if err != nil || !view.Exists(snapshotIndex) {
-		return view, err
+	switch {
+	case err != nil:
+		return nil, err
+	case !view.Exists(snapshotIndex) && !isRoot(view):
+		return nil, fmt.Errorf("%s holds nothing to go by: the root of a machine has folders such as sys, proc and etc", name)
+	case !view.Exists(snapshotIndex):
+		return view, nil
 	}
 	var header snapshotHeader
 	err = json.Unmarshal([]byte(view.Text(snapshotIndex)), &header)
@@ -52,6 +59,26 @@ func Root(name string) (view *View, err error) {
 		view.files = newGapFS(files, header)
 	}
 	return view, nil
+}
+
+func isRoot(view *View) bool {
+	return slices.ContainsFunc([]string{"/sys", "/proc", "/etc", "/boot", "/usr", "/lib"}, func(dir string) bool { return len(view.List(dir)) > 0 })
+}
+
+// withoutTopFolder unwraps an archive that was made of a folder, and not from within it.
+func withoutTopFolder(files fstest.MapFS) *View {
+	whole := FromFiles(files)
+	top := slices.DeleteFunc(whole.List("/"), func(name string) bool { return strings.HasPrefix(name, "._") || name == "pax_global_header" })
+	if len(top) != 1 || len(whole.List("/"+top[0])) == 0 || isRoot(whole) {
+		return whole
+	}
+	inner := fstest.MapFS{}
+	for name, file := range files {
+		if below, isInside := strings.CutPrefix(name, top[0]+"/"); isInside {
+			inner[below] = file
+		}
+	}
+	return withoutTopFolder(inner)
 }
 
 // readArchive keeps the files in memory, so no name in it can reach this machine's disk.
@@ -73,6 +100,7 @@ func readArchive(name string) (*View, error) {
 			return nil, fmt.Errorf("%s unpacks to more than the limit of %s", name, text.Size(maxSnapshotSize))
 		}
 		entry := &fstest.MapFile{Mode: header.FileInfo().Mode() & (fs.ModePerm | fs.ModeDir | fs.ModeSymlink), Data: []byte(header.Linkname)}
+		entry.ModTime = header.ModTime
 		if header.Typeflag == tar.TypeReg {
 			entry.Data, err = io.ReadAll(archive)
 		}
@@ -83,5 +111,5 @@ func readArchive(name string) (*View, error) {
 	if !errors.Is(err, io.EOF) || len(files) == 0 {
 		return nil, fmt.Errorf("%s is neither a folder nor a whole snapshot", name)
 	}
-	return FromFiles(files), nil
+	return withoutTopFolder(files), nil
 }

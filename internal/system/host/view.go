@@ -4,6 +4,7 @@
 package host
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -30,6 +31,9 @@ type View struct {
 	resolved  *sync.Map // where each name leads; nil for a Machine, whose files change
 	// onTooLarge hears of a file that is past the size limit, which most readers would take for an empty one. It may be nil.
 	onTooLarge func(error)
+
+	// onUnknown hears of each thing that was asked for, and could not be seen. It may be nil.
+	onUnknown func(what string)
 
 	queries   []Query
 	onRefusal func(error)
@@ -88,6 +92,17 @@ func (v *View) Exists(name string) bool {
 
 // Read returns a regular file's content.
 func (v *View) Read(name string) ([]byte, error) {
+	data, err := v.read(name)
+	if errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {
+		v.CannotSee(needsRoot)
+	}
+	if errors.Is(err, ErrServerSilent) {
+		v.CannotSee("the files on an NFS mount whose server does not answer")
+	}
+	return data, err
+}
+
+func (v *View) read(name string) ([]byte, error) {
 	location, info, err := v.inspect(name)
 	// Opening a pipe or a device in somebody's directory could block for ever.
 	switch {

@@ -27,13 +27,13 @@ func newApt(view *host.View, offline string) apt {
 	uri := "file:" + strings.ReplaceAll(offline, " ", "%20")
 	for _, index := range view.Glob(offline + "/dists/*/*/binary-*") {
 		suite, component := path.Dir(path.Dir(index)), path.Base(path.Dir(index))
-		line := fmt.Sprintf("deb [trusted=yes] %s %s %s\n", uri, path.Base(suite), component)
+		line := fmt.Sprintf("deb [%s] %s %s %s\n", aptTrust(view, suite), uri, path.Base(suite), component)
 		if view.LinkName(suite) == "" && !strings.Contains(a.sources, line) {
 			a.sources += line
 		}
 	}
 	if len(view.Glob(offline+"/Packages*")) > 0 {
-		a.sources += "deb [trusted=yes] " + uri + " ./\n"
+		a.sources += "deb [" + aptTrust(view, offline) + "] " + uri + " ./\n"
 	}
 	if a.sources == "" {
 		for _, file := range packageFiles(view, offline, ".deb") {

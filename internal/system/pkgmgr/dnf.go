@@ -22,7 +22,7 @@ type dnf struct {
 }
 
 func newDnf(view *host.View, program, offline string) dnf {
-	d := dnf{program: program, version5: view.Exists("/usr/bin/dnf5")}
+	d := dnf{rpmDatabase: rpmDatabase{offline: offline}, program: program, version5: view.Exists("/usr/bin/dnf5")}
 	if offline == "" {
 		return d
 	}

@@ -24,6 +24,9 @@ type Manager interface {
 	// Simulate says what an install would do.
 	Simulate(ctx context.Context, view *host.View, names []string) (Transaction, error)
 
+	// Unchecked names those of some arriving packages that come from an offline folder, with no signature that this machine trusts.
+	Unchecked(ctx context.Context, view *host.View, arriving []string) []string
+
 	// Refresh fetches the lists of what is available, and so tests the repositories. It is nil where there is no need.
 	Refresh() *host.Command
 	// Unreachable reads a refresh's output for the repositories that did not answer, and says whether any other did.

@@ -12,6 +12,7 @@ var queries = []host.Query{
 	{Words: []string{"apt-get", "--simulate"}, Deadline: 3 * time.Minute},
 	{Words: []string{"apt-cache", "policy"}, Deadline: time.Minute},
 	{Words: []string{"rpm", "--query"}, Deadline: time.Minute},
+	{Words: []string{"rpm", "--checksig"}, Deadline: 10 * time.Minute},
 	{Words: []string{"dnf", "--assumeno"}, Deadline: 3 * time.Minute},
 	{Words: []string{"dnf", "--cacheonly", "list"}, Deadline: time.Minute},
 	{Words: []string{"yum", "--assumeno"}, Deadline: 3 * time.Minute},

@@ -10,7 +10,10 @@ import (
 )
 
 // rpmDatabase is what dnf, yum and zypper share.
-type rpmDatabase struct{ simple }
+type rpmDatabase struct {
+	simple
+	offline string
+}
 
 const rpmFormat = `%{NAME}\t%{VERSION}-%{RELEASE}\t%{ARCH}\t[%{REQUIRENAME}|]\t[%{PROVIDENAME}|]\n`
 

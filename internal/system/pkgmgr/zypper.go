@@ -17,7 +17,7 @@ type zypper struct {
 }
 
 func newZypper(view *host.View, offline string) zypper {
-	var z zypper
+	z := zypper{rpmDatabase: rpmDatabase{offline: offline}}
 	if offline == "" {
 		return z
 	}

@@ -17,6 +17,8 @@ def toml_lines(answers: dict[str, Any], table: str = "") -> list[str]:
     """JSON's strings, numbers and lists are also TOML's. YAML has turned a bare yes or no into a boolean."""
     lines = []
     for key, value in answers.items():
+        if value is None:
+            continue  # a variable with no value leaves the answer out
         if isinstance(value, dict):
             lines += toml_lines(value, f"{table}{key}.")
             continue
@@ -42,7 +44,9 @@ def run(module: AnsibleModule, *command: str) -> dict[str, Any]:
     result: dict[str, Any] = json.loads(output) if output.strip() else {}
     if status not in (FINE, REBOOT_NEEDED):
         failure = result.get("failure", {})
-        reason = " ".join(failure[part] for part in ("observed", "why", "fix")) if failure else progress.strip()[-2000:]
+        waits = [wait["reason"] for wait in result.get("pending", [])]
+        reasons = [failure[part] for part in ("observed", "why", "fix")] if failure else waits
+        reason = " ".join(reasons) or progress.strip()[-2000:] or f"rdma-setup ended with status {status}"
         module.fail_json(msg=reason, code=failure.get("code"), rc=status, changed=bool(result.get("changed")))
     return result
 

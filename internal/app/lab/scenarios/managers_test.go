@@ -135,6 +135,9 @@ func installAndUndo(t *testing.T, machine *host.Machine, supply change.Supply) e
 			t.Errorf("of a package that is not offered: %v", err)
 		}
 	}
+	if actions[0].Carries(change.RiskUnsignedPackages) != (supply.Offline != "") {
+		t.Errorf("the risks of these unsigned packages are %v", actions[0].Risks)
+	}
 	details := strings.Join(actions[0].Details, " ")
 	if !strings.Contains(details, "Also adds: library. Removes and upgrades nothing.") {
 		t.Errorf("the preview says: %s", details)

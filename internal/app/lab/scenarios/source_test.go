@@ -100,6 +100,7 @@ func TestOpenMPIOffline(t *testing.T) {
 	wizard.choose("Use a folder")
 	wizard.await("Which folder")
 	wizard.enter("/root/debs")
+	wizard.pick("risk, called unsigned-packages", "Yes")
 	wizard.enterUntil("enter finish")
 
 	ranks := node1.sh(`su - admin -c 'mpirun --oversubscribe -n 2 printenv OMPI_COMM_WORLD_RANK' | sort | xargs`)

@@ -43,7 +43,7 @@ func TestStorageKeepsTheAdminsExports(t *testing.T) {
 	server.sh("systemctl stop nfs-server")
 	client.sh("(ls -l /mnt/share/x >/dev/null 2>&1 &); sleep 1")
 	client.wantFaults("", "storage.not-attached")
-	client.sh("timeout -s KILL 60 rdma-setup plan; timeout -s KILL 60 rdma-setup status; timeout -s KILL 60 rdma-setup snapshot --output /tmp/s.tar.gz")
+	client.sh("timeout -s KILL 60 rdma-setup plan; timeout -s KILL 60 rdma-setup status; timeout -s KILL 60 rdma-setup snapshot /tmp/s.tar.gz")
 	client.refuses("timeout -s KILL 90 rdma-setup apply --yes --only storage", "does not answer")
 	t.Log(client.sh("timeout -s KILL 200 " + undoLast + " 2>&1; ! grep /mnt/share /proc/mounts"))
 
@@ -56,7 +56,7 @@ func TestStorageKeepsTheAdminsExports(t *testing.T) {
 func TestStorageGuardsItsDisks(t *testing.T) {
 	server, client := bootFabric(t, append(storagePackages, "lvm2")...)
 	const open, named = `storage.serve = ["nvme:/srv/a.img", "iser:/srv/b.img"]`, `storage.serve = ["nvme:/srv/a.img node2", "iser:/srv/b.img node2"]`
-	const stranger = "nvme connect -t rdma -a 192.0.2.1 --hostnqn nqn.2014-08.org.example:stranger --hostid 11111111-1111-1111-1111-111111111111 -n "
+	const stranger = "nvme connect -t rdma -a 192.0.2.1 -s 4420 --hostnqn nqn.2014-08.org.example:stranger --hostid 11111111-1111-1111-1111-111111111111 -n "
 
 	t.Log("an open disk is a risk, and naming a client closes it")
 	server.refuses(storageWith(`storage.serve = ["nvme:/srv/a.img"]`), "--accept open-disk")
@@ -65,10 +65,10 @@ func TestStorageGuardsItsDisks(t *testing.T) {
 	server.refuses(storageWith(`storage.serve = ["iser:/srv/b.img iqn.2001-01.org.example:other"]`), "would be cut off")
 	server.sh(storageWith(named) + "; ! rdma-setup doctor | grep storage.open-disk")
 	nqn := strings.TrimSpace(server.sh("ls /sys/kernel/config/nvmet/subsystems"))
-	if output, ok := client.try(stranger + nqn); ok {
-		t.Errorf("a stranger has connected:\n%s", output)
+	output, ok := client.try(stranger + nqn + "; s=$?; dmesg | tail -n 3; exit $s")
+	if log := server.sh("dmesg | tail"); ok || !strings.Contains(log, "not allowed") {
+		t.Errorf("a stranger was not turned away:\n%s\n%s", output, log)
 	}
-	server.sh("dmesg | grep 'stranger.*not allowed'")
 	client.sh("for disk in /dev/nvme*n1 /dev/sda; do dd if=$disk of=/dev/null iflag=direct count=8; done")
 
 	t.Log("another disk's client is no reason to refuse")

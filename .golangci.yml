@@ -9,6 +9,8 @@ linters:
   settings:
     lll:
       line-length: 140
+    misspell:
+      ignore-rules: [exportfs]
     exhaustive:
       default-signifies-exhaustive: true
     errcheck:

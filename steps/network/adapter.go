@@ -70,7 +70,7 @@ func planPortMode(ctx context.Context, look *step.Look, p *step.Plan) error {
 		return err
 	}
 	step.ReplanAfter(install) // so that the card is asked before it is written to
-	p.Actions, p.Reboot = append(install, actions...), "The adapter takes its new mode at the next boot."
+	p.Actions, p.Reboot = slices.Concat(install, actions), "The adapter takes its new mode at the next boot."
 	return nil
 }
 

@@ -56,7 +56,8 @@ func (e examination) findDeafServers(_ context.Context, found *step.Collector) {
 		switch {
 		case !view.Exists("/proc/mounts") || listens(view, s):
 		case s.protocol == nfs && view.Int("/proc/fs/nfsd/threads") <= 0:
-			found.Add(s.path, "systemctl start nfs-server rdma-setup-"+s.name(), "%s is not being served, because the NFS server is stopped.", s.path)
+			found.Add(s.path, "systemctl start nfs-server rdma-setup-"+s.name(),
+				"%s is not being served, because the NFS server is stopped.", s.path)
 		default:
 			found.Add(s.path, "See why with \"journalctl -u rdma-setup-"+s.name()+"\".",
 				"%s is not being served by %s.", s.path, s.protocol.facts().Title)

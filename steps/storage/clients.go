@@ -58,7 +58,8 @@ func nvmeClients(ctx context.Context, view *step.View, v map[string]string) (cli
 		return clients, nil
 	}
 	log, _ := view.Query(ctx, "dmesg", "--notime")
-	if i := strings.LastIndex(log, "adding nsid 1 to subsystem "+v["nqn"]); i >= 0 && !strings.Contains(log[i:], "for subsystem "+v["nqn"]+" ") {
+	added := strings.LastIndex(log, "adding nsid 1 to subsystem "+v["nqn"])
+	if added >= 0 && !strings.Contains(log[added:], "for subsystem "+v["nqn"]+" ") {
 		return nil, nil
 	}
 	list, err := view.Query(ctx, "rdma", "resource", "show", "cm_id")
@@ -104,7 +105,9 @@ func planWithdrawals(ctx context.Context, view *step.View, one share, from, to m
 func withdraw(view *step.View, one share, v map[string]string, client string) []step.Action {
 	var isAdmitted bool
 	var command []string
-	lio := []string{"env", "TARGETCLI_HOME=/run/rdma-setup-targetcli", "targetcli"}
+	deleteACL := func(folder, name string) []string {
+		return []string{"env", "TARGETCLI_HOME=/run/rdma-setup-targetcli", "targetcli", folder, "delete", name}
+	}
 	switch one.protocol {
 	case nfs:
 		isAdmitted, command = slices.Contains(exportedTo(view, one.path), client), []string{"exportfs", "-u", client + ":" + one.path}
@@ -113,10 +116,10 @@ func withdraw(view *step.View, one share, v map[string]string, client string) []
 		isAdmitted, command = view.LinkName(link) != "", []string{"rm", link}
 	case iser:
 		isAdmitted = view.Exists(targetDir + "iscsi/" + v["iqn"] + "/tpgt_1/acls/" + client)
-		command = append(lio, "/iscsi/"+v["iqn"]+"/tpg1/acls", "delete", client)
+		command = deleteACL("/iscsi/"+v["iqn"]+"/tpg1/acls", client)
 	case srp:
 		isAdmitted = view.Exists(targetDir + "srpt/0x" + v["target"] + "/tpgt_1/acls/0x" + client)
-		command = append(lio, "/srpt/ib."+v["target"]+"/acls", "delete", "ib."+client)
+		command = deleteACL("/srpt/ib."+v["target"]+"/acls", "ib."+client)
 	}
 	if !isAdmitted {
 		return nil

@@ -207,7 +207,8 @@ func freeDisks(view *step.View) []string {
 	var free []string
 	for _, name := range view.List("/sys/block") {
 		size := int64(view.Int(blockDir+name+"/size")) * 512
-		if size > 0 && view.Exists(blockDir+name+"/device") && view.Text(blockDir+name+"/hidden") != "1" && useOf(view, "/dev/"+name, spokenFor) == "" {
+		isDisk := size > 0 && view.Exists(blockDir+name+"/device") && view.Text(blockDir+name+"/hidden") != "1"
+		if isDisk && useOf(view, "/dev/"+name, spokenFor) == "" {
 			free = append(free, "/dev/"+name+" ("+text.Size(size)+")")
 		}
 	}

@@ -136,7 +136,8 @@ func askDisk(look *step.Look, report *step.Report) {
 		look.Enter(hostKey, "Which node may attach it? Give its address on the fabric:", look.Peer)
 		return
 	}
-	look.Enter(clientKey, "Which node may attach it? Give its name for ssh, its "+chosen.nameKind()+", or \""+anyClient+"\":", peers.Host(look.Peer))
+	prompt := "Which node may attach it? Give its name for ssh, its " + chosen.nameKind() + ", or \"" + anyClient + "\":"
+	look.Enter(clientKey, prompt, peers.Host(look.Peer))
 }
 
 func askRemote(ctx context.Context, look *step.Look, report *step.Report) (needed *side, err error) {

@@ -83,7 +83,8 @@ func (w *walk) pretend(ctx context.Context, actions []change.Action) error {
 		report := step.Report{Mark: step.Good, Lead: "In the simulation, " + event + "."}
 		if i == len(news)-1 {
 			w.frame.Machine = step.NewFrame(after).Machine
-			here.summary, report.Notes = new(step.NewFact(step.Good, "simulated: "+event)), []string{"On a real machine, the step would now prove that."}
+			here.summary = new(step.NewFact(step.Good, "simulated: "+event))
+			report.Notes = []string{"On a real machine, the step would now prove that."}
 		}
 		if _, err := w.Front.Ask(ctx, w.screen(step.Findings, report)); err != nil {
 			return err

@@ -31,7 +31,8 @@ func adminsFiles(view *host.View, removal Action, files pkgmgr.Files) (configure
 			info, statErr := view.Stat(name)
 			now, err := removal.readFile(view, name)
 			isSetting := slices.ContainsFunc(files.Settings, func(file pkgmgr.SettingsFile) bool { return file.Path == name })
-			if statErr != nil || err != nil || !now.exists || isSetting || slices.Contains(files.Paths, name) || !info.ModTime().After(removal.Added.Ended) {
+			isBrought := isSetting || slices.Contains(files.Paths, name)
+			if statErr != nil || err != nil || !now.exists || isBrought || !info.ModTime().After(removal.Added.Ended) {
 				return
 			}
 			added = append(added, name)

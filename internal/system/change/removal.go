@@ -21,10 +21,19 @@ type removal struct {
 	atRisk []string
 }
 
+// summary does not promise a removal where every package stays.
+func (r removal) summary(action Action) string {
+	if len(r.commands) == 0 && len(r.notes) > 0 {
+		return "Leave the " + text.Count(len(action.Packages), "package") + " of that install"
+	}
+	return action.Summary
+}
+
 // planRemoval leaves each package that the admin has come to use or configure, and all that it needs.
 func planRemoval(ctx context.Context, view *host.View, manager pkgmgr.Manager, action Action) (r removal) {
 	installed := manager.Installed(ctx, view)
-	files := manager.Files(ctx, view, slices.DeleteFunc(slices.Clone(action.Packages), func(name string) bool { return installed[name].Version == "" }))
+	present := slices.DeleteFunc(slices.Clone(action.Packages), func(name string) bool { return installed[name].Version == "" })
+	files := manager.Files(ctx, view, present)
 	reasons, additions := programsUsing(view, files), map[string][]string{}
 	maps.Copy(reasons, action.Spared)
 	var candidates []string
@@ -67,7 +76,7 @@ func describeNeeded(needed map[string]string) []string {
 	case 1:
 		return []string{"The package " + names[0] + " stays, because " + needed[names[0]] + " needs it."}
 	}
-	return []string{"The packages " + text.List(names, "and") + " stay, because others that stay need them."}
+	return []string{text.Count(len(names), "package") + " stay, because others need them: " + text.Few(names) + "."}
 }
 
 func (packageRemover) preview(ctx context.Context, view *host.View, action Action, into *Preview) {
@@ -77,6 +86,7 @@ func (packageRemover) preview(ctx context.Context, view *host.View, action Actio
 	}
 	r := planRemoval(ctx, view, manager, action)
 	into.Commands, into.Details = r.commands, r.notes
+	into.Summary = r.summary(action)
 	if manager.CutOff(view) {
 		into.Details = append(into.Details, "The package manager was cut off. What it had begun to unpack is deleted, and nothing is fetched.")
 	}
@@ -93,6 +103,7 @@ func (packageRemover) run(ctx context.Context, job *job) error {
 		return err
 	}
 	r := planRemoval(ctx, view, manager, job.Action)
+	job.Summary = r.summary(job.Action)
 	job.note(r.notes...)
 	if err := job.keepCopies(r.atRisk); err != nil {
 		return err

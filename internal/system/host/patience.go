@@ -64,14 +64,14 @@ func inTime[T any](f *impatientFS, name string, request func(fs.FS, string) (T, 
 	}
 	if !isSilent {
 		var result T
-		answered := make(chan error, 1)
+		var err error
+		answered := make(chan struct{})
 		go func() {
-			var err error
 			result, err = request(f.files, name)
-			answered <- err
+			close(answered)
 		}()
 		select {
-		case err := <-answered:
+		case <-answered:
 			return result, err
 		case <-time.After(f.patience):
 			f.setSilent(point, true)

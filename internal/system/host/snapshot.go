@@ -62,7 +62,8 @@ func Root(name string) (view *View, err error) {
 }
 
 func isRoot(view *View) bool {
-	return slices.ContainsFunc([]string{"/sys", "/proc", "/etc", "/boot", "/usr", "/lib"}, func(dir string) bool { return len(view.List(dir)) > 0 })
+	hasFiles := func(dir string) bool { return len(view.List(dir)) > 0 }
+	return slices.ContainsFunc([]string{"/sys", "/proc", "/etc", "/boot", "/usr", "/lib"}, hasFiles)
 }
 
 // withoutTopFolder unwraps an archive that was made of a folder, and not from within it.

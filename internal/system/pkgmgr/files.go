@@ -71,7 +71,9 @@ func (a apt) Files(ctx context.Context, view *host.View, names []string) map[str
 				files.Settings = append(files.Settings, SettingsFile{file, ucfDigests[file]})
 			}
 		}
-		files.Folders = slices.DeleteFunc(slices.Clone(files.Paths), func(file string) bool { return shared[file] || !isSettingsFolder(view, file) })
+		files.Folders = slices.DeleteFunc(slices.Clone(files.Paths), func(file string) bool {
+			return shared[file] || !isSettingsFolder(view, file)
+		})
 		all[name] = files
 	}
 	return all

@@ -50,7 +50,7 @@ func TestStorageKeepsTheAdminsExports(t *testing.T) {
 	t.Log("the server stays for the admin's own export")
 	server.sh("systemctl start nfs-server; echo '/data/own 192.0.2.2(ro,no_subtree_check)' >>/etc/exports; exportfs -a")
 	t.Log(server.sh(undoLast + " 2>&1"))
-	server.sh("grep /data/own /etc/exports; exportfs -s | grep /data/own; ! exportfs -s | grep /srv/share; systemctl is-active nfs-server")
+	server.sh("grep /data/own /etc/exports; exportfs -s | grep /data/own; systemctl is-active nfs-server; ! exportfs -s | grep /srv/share")
 }
 
 func TestStorageGuardsItsDisks(t *testing.T) {

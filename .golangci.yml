@@ -25,43 +25,42 @@ linters:
             - {pkg: github.com/charmbracelet/bubble, desc: only ui draws}
             - {pkg: github.com/charmbracelet/lipgloss, desc: only ui draws}
         only-host-starts-programs:
-          files: ["!$test", "!${config-path}/internal/system/host/*", "!${config-path}/internal/app/lab/*"]
+          files: ["!$test", "!${config-path}/internal/host/*", "!${config-path}/internal/lab/*"]
           deny:
-            - {pkg: os/exec, desc: "go through internal/system/host, or a preview and undo will miss it"}
+            - {pkg: os/exec, desc: "go through internal/host, or a preview and undo will miss it"}
 
-        # One rule for each layer of docs/architecture.md, by pattern: a new step or package needs no edit here.
-        # A layer may import what it lists, and nothing else of ours. internal/app and ui/program are the top.
-        layer-ui:
+        # Imports run ui → steps → kernel, userspace, bench → hw → internal → assets. The rules go by pattern,
+        # so a new step or package needs no edit here. Each lists what its files may import of ours.
+        fronts:
           files: ["${config-path}/ui/*.go", "!$test"]
           list-mode: lax
           deny: &downwards [{pkg: rdma-setup/, desc: imports run only downwards}]
-          allow: [rdma-setup/steps/step, rdma-setup/internal/system/]
-        layer-list-of-steps:
-          files: ["${config-path}/steps/*.go", "!$test"]
+          allow: [rdma-setup/steps/step$, rdma-setup/internal/]
+        list-of-steps:
+          files: ["${config-path}/steps/*.go", "${config-path}/steps/steptest/**", "!$test"]
           list-mode: lax
-          deny: *downwards
-          allow: [rdma-setup/steps/, rdma-setup/internal/engine/, rdma-setup/bench, rdma-setup/hw, rdma-setup/internal/system/, rdma-setup/assets]
-        layer-engine:
-          files: ["${config-path}/internal/engine/**", "!$test"]
+          deny: [{pkg: rdma-setup/ui, desc: imports run only downwards}]
+        engine:
+          files: ["${config-path}/steps/engine/**", "!$test"]
           list-mode: lax
           deny: [{pkg: rdma-setup/, desc: "the engine is given its steps, and knows none of them"}]
-          allow: [rdma-setup/internal/engine/, rdma-setup/steps/step, rdma-setup/bench, rdma-setup/hw, rdma-setup/internal/system/, rdma-setup/assets]
-        layer-steps:
-          files: ["${config-path}/steps/*/**", "!$test"]
+          allow: [rdma-setup/steps/engine/, rdma-setup/steps/step$, rdma-setup/bench, rdma-setup/hw$, rdma-setup/internal/, rdma-setup/assets]
+        steps:
+          files: ["${config-path}/steps/*/**", "!${config-path}/steps/{engine,steptest}/**", "!$test"]
           list-mode: lax
           deny: [{pkg: rdma-setup/, desc: a step imports neither another step nor the engine}]
-          allow: [rdma-setup/steps/step, rdma-setup/steps/internal/, rdma-setup/kernel, rdma-setup/userspace, rdma-setup/bench,
-            rdma-setup/internal/fabric, rdma-setup/hw, rdma-setup/internal/system/, rdma-setup/assets]
-        layer-subjects:
-          files: ["${config-path}/{kernel,userspace,bench,internal/fabric}/**", "!$test"]
+          allow: [rdma-setup/steps/step$, rdma-setup/steps/internal/, rdma-setup/kernel, rdma-setup/userspace, rdma-setup/bench,
+            rdma-setup/hw, rdma-setup/internal/, rdma-setup/assets]
+        subjects:
+          files: ["${config-path}/{kernel,userspace,bench,hw/fabric}/**", "!$test"]
           list-mode: lax
           deny: *downwards
-          allow: [rdma-setup/internal/fabric/, rdma-setup/hw, rdma-setup/internal/system/, rdma-setup/assets]
-        layer-ground:
-          files: ["${config-path}/{hw,internal/system,assets}/**", "!$test"]
+          allow: [rdma-setup/hw, rdma-setup/internal/, rdma-setup/assets]
+        ground:
+          files: ["${config-path}/hw/*.go", "${config-path}/{internal,assets}/**", "!$test"]
           list-mode: lax
           deny: *downwards
-          allow: [rdma-setup/internal/system/, rdma-setup/assets]
+          allow: [rdma-setup/internal/, rdma-setup/assets]
   exclusions:
     presets: [std-error-handling]
     rules:

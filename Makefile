@@ -18,7 +18,7 @@ lint:
 	cd docs/own-step && go vet . && $(GOLANGCI_LINT) run
 
 docs:
-	go run ./internal/app/packaging docs docs
+	go run ./ui/packaging docs docs
 	cd docs/own-step && go mod tidy
 
 # The exported Go names must keep working for programs that were written against a release.
@@ -27,10 +27,10 @@ api:
 
 dist:
 	rm -rf dist && mkdir -p dist/manual
-	go run ./internal/app/packaging manual dist/manual && gzip -9n dist/manual/rdma-setup.8
+	go run ./ui/packaging manual dist/manual && gzip -9n dist/manual/rdma-setup.8
 	set -e; for arch in $(ARCHES); do \
-		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -ldflags '-s -X rdma-setup/internal/app/cli.release=$(VERSION:v%=%) -X rdma-setup/internal/app/cli.revision=$(shell git rev-parse --short=12 HEAD)' -o dist/rdma-setup-linux-$$arch .; \
-		for format in deb rpm; do ARCH=$$arch VERSION=$(VERSION) $(NFPM) package --config internal/app/packaging/nfpm.yaml --packager $$format --target dist; done; \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -ldflags '-s -X rdma-setup/ui/cli.release=$(VERSION:v%=%) -X rdma-setup/ui/cli.revision=$(shell git rev-parse --short=12 HEAD)' -o dist/rdma-setup-linux-$$arch .; \
+		for format in deb rpm; do ARCH=$$arch VERSION=$(VERSION) $(NFPM) package --config ui/packaging/nfpm.yaml --packager $$format --target dist; done; \
 	done
 	cd dist && sha256sum rdma-setup* >SHA256SUMS
 
@@ -42,7 +42,7 @@ fuzz:
 	done
 
 # The targets below boot virtual machines or start servers, and first install what they need. docs/testing.md describes them.
-LAB = PATH="$(CURDIR)/bin:$$PATH" go test -tags lab -count=1 -timeout 360m -v ./internal/app/lab/scenarios
+LAB = PATH="$(CURDIR)/bin:$$PATH" go test -tags lab -count=1 -timeout 360m -v ./internal/lab/scenarios
 KERNEL_TOOLS = bc bison cpio debhelper dpkg-dev flex gcc kmod libc6-dev libdw-dev libelf-dev libssl-dev linux-headers-amd64 linux-source-6.1 rsync xz-utils zstd
 SOURCE_TOOLS = autoconf automake bison cmake cpio dpkg-dev flex gcc libc6-dev libibumad-dev libibverbs-dev libnl-3-dev libnl-route-3-dev \
 	libpci-dev librdmacm-dev libtool libudev-dev pkg-config rpm
@@ -119,7 +119,7 @@ bench-look:
 	$(LAB) -run '^$$' -bench Watching -benchtime 1x
 	go test ./ui -run '^$$' -bench LiveChart -benchtime 1x
 	go test ./steps/subnet -run '^$$' -bench EightRails -benchtime 3x
-	go test ./internal/fabric/topology -run '^$$' -bench .
+	go test ./hw/fabric/topology -run '^$$' -bench .
 
 bench-apply:
 	.ci/install
@@ -128,7 +128,7 @@ bench-apply:
 bench-cluster:
 	.ci/install $(CLUSTER)
 	$(LAB) -run '^$$' -bench ClusterDoctor -benchtime 3x
-	go test ./internal/app/cluster -run '^$$' -bench .
+	go test ./ui/cluster -run '^$$' -bench .
 
 bench-build:
 	.ci/install $(KERNEL_TOOLS)

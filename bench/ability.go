@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/system/lazy"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/lazy"
+	"rdma-setup/internal/text"
 )
 
 var versionLine = lazy.Regexp(`Version: *(\d+\.\d+)`)

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/lazy"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/lazy"
+	"rdma-setup/internal/text"
 )
 
 // laneGbps is the data rate of one InfiniBand lane, after encoding. Later generations are named by their data rate.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 // nearCores lists the cores beside an adapter, on a machine where some are further from it than others.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
 )
 
 const srd = hw.SRD

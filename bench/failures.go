@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 )
 
 const clockFailure = "correlation coefficient"

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
 )
 
 // These files are there while a GPU's driver, or its module for peer memory, is loaded.

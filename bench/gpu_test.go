@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/host/hosttest"
 )
 
 func TestEachEndGetsTheFlagsOfItsOwnGPU(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 const edr = "100 Gb/sec (4X EDR)"

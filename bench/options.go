@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/system/lazy"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/lazy"
+	"rdma-setup/internal/text"
 )
 
 // Options are perftest's, by plain names. The zero value of each leaves the choice to us, or to perftest.

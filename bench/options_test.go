@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"rdma-setup/internal/system/seeded"
+	"rdma-setup/internal/seeded"
 )
 
 func TestRefusals(t *testing.T) {

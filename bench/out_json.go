@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/lazy"
 )
 
 // reportField reads what --out_json writes. That is often not JSON: older releases quote no names, and leave commas over.

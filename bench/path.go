@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
 )
 
 // roce is a node with one RoCE port, whose IPv4 GID is in the given slot.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/text"
 )
 
 const (

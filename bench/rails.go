@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
 )
 
 // Rail is one of a node's ports, with the peer's port that it should reach.

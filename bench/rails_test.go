@@ -12,9 +12,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
-	"rdma-setup/internal/system/seeded"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/seeded"
 )
 
 func server(name string, cards ...hosttest.Card) Node {

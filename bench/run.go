@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 // connectionTries is how often a test is started whose connection stalls.

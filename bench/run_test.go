@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 // script stands in for one end. Each run prints the next output, and then ends as its last word says.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/lazy"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/lazy"
+	"rdma-setup/internal/text"
 )
 
 // MaxSavedSize bounds a file of saved output. It has room for the times of a million messages.

@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 const latencyRow = "2 1000 1 9 1.5 1.7 0.2 3 8"

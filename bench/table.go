@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/lazy"
 )
 
 // gbpsPerMiB converts perftest's "MB/sec", which has always meant MiB/s, to decimal Gb/s.

@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"rdma-setup/internal/system/seeded"
+	"rdma-setup/internal/seeded"
 )
 
 func TestRowsTakeTheirUnitFromTheHeading(t *testing.T) {

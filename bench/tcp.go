@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 )
 
 // TCP is what ordinary networking achieves on a path, as qperf measures it.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/text"
 )
 
 // The operations that perftest measures.

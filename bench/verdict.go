@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
 )
 
 // Grade is what a verdict comes to.

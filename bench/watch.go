@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"time"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 // watchConnection notices a filtered port, on which the client would wait for minutes.

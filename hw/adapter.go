@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/release"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/release"
 )
 
 // Adapter is a PCI function that can do RDMA. Only the function, name and family are known of a pasted one.

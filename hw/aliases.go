@@ -6,8 +6,8 @@ import (
 	"strings"
 	"sync"
 
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/release"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/release"
 )
 
 // kernelDrivers answers from a kernel's module tables. They are large, so each is read only when needed.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/system/release"
+	"rdma-setup/internal/release"
 )
 
 // Transport is a way of carrying RDMA.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
 )
 
 // onAdapters makes a check's search out of one that looks at a single adapter.

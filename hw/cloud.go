@@ -3,7 +3,7 @@ package hw
 import (
 	"strings"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 // Cloud names the cloud that the firmware says the machine is in, or returns "".

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 const deviceClass = "/sys/class/infiniband"

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 // Ethernet is a network interface that could carry a software RDMA device.

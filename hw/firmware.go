@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 // Firmware is that of one card.

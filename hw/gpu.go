@@ -3,7 +3,7 @@ package hw
 import (
 	"slices"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 // The makers of GPUs, by their PCI IDs.

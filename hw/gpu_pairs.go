@@ -5,7 +5,7 @@ import (
 	"path"
 	"slices"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 // Distance is how far data must travel between a GPU and a port, nearest first.

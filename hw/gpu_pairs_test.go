@@ -7,9 +7,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
-	"rdma-setup/internal/system/seeded"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/seeded"
 )
 
 // placed lists a server whose cards and GPUs are each at a place such as "0 a/b": a processor, and the switches on the way down.

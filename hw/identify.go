@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 )
 
 var (

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 )
 
 func internal(purpose Purpose, reason string) Placement {

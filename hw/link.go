@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 // Link is the network interface of an RDMA port: its Ethernet interface, or its IPoIB one.

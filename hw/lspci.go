@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/system/lazy"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/lazy"
+	"rdma-setup/internal/text"
 )
 
 // MaxLspciSize bounds a pasted listing. lspci -vvv on a large server prints about 1 MiB.

@@ -3,7 +3,7 @@ package hw
 import (
 	"strings"
 
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/lazy"
 )
 
 var (

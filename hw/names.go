@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 )
 
 // A device's name is not its identity. The kernel numbers devices as it finds them, and udev then renames them if rdma-core's

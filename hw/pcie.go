@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 )
 
 // SlotEfficiency is the share of a PCIe link that is left after its packets' headers and acknowledgements.

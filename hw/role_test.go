@@ -9,9 +9,9 @@ import (
 	"pgregory.net/rapid"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
-	"rdma-setup/internal/system/seeded"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/seeded"
 )
 
 type cards = []hosttest.Card

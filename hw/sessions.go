@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 // sessions gives the local addresses of the ssh sessions that have arrived, as the kernel's table spells them.

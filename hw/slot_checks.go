@@ -6,9 +6,9 @@ import (
 	"path"
 	"slices"
 
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 )
 
 var errorTotal = lazy.Regexp(`TOTAL_ERR_\w+ ([1-9]\d*)`)

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
 )
 
 // receiveCounters are the files in which drivers count what a port has received, best first. A unit of 0 bytes is a packet.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/check"
 )
 
 func (e examination) adviceChecks() []check.Check {

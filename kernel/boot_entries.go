@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 )
 
 // bootPartitions are where entry files and unified images can be.

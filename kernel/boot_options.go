@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
 )
 
 // StartedWith reports whether the running kernel has an option on its command line.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 func TestAnOptionGoesWhereTheLoaderReadsIt(t *testing.T) {

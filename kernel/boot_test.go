@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/host/hosttest"
 )
 
 const (

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/release"
-	"rdma-setup/internal/system/text"
-	"rdma-setup/internal/system/workshop"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/release"
+	"rdma-setup/internal/text"
+	"rdma-setup/internal/workshop"
 )
 
 // Format is the form in which a built kernel is installed.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host/hosttest"
 )
 
 // script spells actions out, one command or file a line.

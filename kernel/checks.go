@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/text"
 )
 
 // examination is what the kernel's checks share. The kernel is read on first use, so that listing them costs nothing.

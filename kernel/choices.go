@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
 )
 
 // ChoicesFile keeps the options that were set in menuconfig, for every later build on the machine.

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
-	"rdma-setup/internal/system/release"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
+	"rdma-setup/internal/release"
+	"rdma-setup/internal/text"
 )
 
 // MaxConfigSize bounds a kernel config, packed or not. Real ones are under 400 KiB.

@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
-	"rdma-setup/internal/system/pkgmgr"
-	"rdma-setup/internal/system/release"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
+	"rdma-setup/internal/pkgmgr"
+	"rdma-setup/internal/release"
 )
 
 // packaging is a row of assets/kernel-packages.toml, which explains it. A field is empty where there is no such package.

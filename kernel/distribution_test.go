@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
-	"rdma-setup/internal/system/pkgmgr"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/pkgmgr"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 )
 
 // dkmsPackage is somebody else's RDMA driver that DKMS builds: a vendor stack, or what the eRDMA installer left.

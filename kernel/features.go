@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/release"
+	"rdma-setup/internal/release"
 )
 
 // Feature is something that an admin may want of the kernel. assets/kernel.toml explains the fields.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 )
 
 // Image is a built kernel that can be installed.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 // Kernel is one installed kernel.

@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
 )
 
 const bootList = "/etc/modules-load.d/rdma-setup.conf"

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/fabric/messages"
-	"rdma-setup/internal/system/check"
+	"rdma-setup/hw/fabric/messages"
+	"rdma-setup/internal/check"
 )
 
 const cabledAfterBoot = "hw.cabled-after-boot"

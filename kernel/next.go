@@ -9,8 +9,8 @@ import (
 	"strings"
 	"unicode"
 
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 )
 
 // installedReleases lists the kernels that can be booted, oldest first.

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/text"
 )
 
 // InUse lists the features that a machine depends on now, whoever set it up. That a module is loaded does not show it:

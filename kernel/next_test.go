@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/host/hosttest"
 )
 
 func TestKernelsAreFoundWhateverTheirImageIsCalled(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/system/release"
+	"rdma-setup/internal/release"
 )
 
 // option is a row of assets/kernel.toml, which explains the fields.

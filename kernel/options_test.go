@@ -10,8 +10,8 @@ import (
 	"pgregory.net/rapid"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/seeded"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/seeded"
 )
 
 func config(t interface{ Fatal(...any) }, version, lines string) *Config {

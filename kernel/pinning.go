@@ -4,9 +4,9 @@ import (
 	"context"
 	"strconv"
 
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/lazy"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/lazy"
+	"rdma-setup/internal/text"
 )
 
 var movableMemory = lazy.Regexp(`CmaTotal: +(\d+) kB\s+CmaFree: +(\d+) kB`)

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 )
 
 var moduleFile = lazy.Regexp(`^/.*\b(\w+)\.ko(\.\w+)?$`)

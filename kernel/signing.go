@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
 )
 
 const (

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/release"
-	"rdma-setup/internal/system/workshop"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/release"
+	"rdma-setup/internal/workshop"
 )
 
 // origin is kernel source, with the packages that must be installed before it can be read.

@@ -5,10 +5,10 @@ import (
 	"path"
 	"slices"
 
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
+	"rdma-setup/internal/text"
 )
 
 // RiskUnsupportedModules is the name of the risk of letting SLES load modules that SUSE does not support.

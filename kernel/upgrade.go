@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
 )
 
 // Next reads the kernel that the next boot starts, or returns nil if that is the running one.

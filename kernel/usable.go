@@ -1,8 +1,8 @@
 package kernel
 
 import (
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
 )
 
 // CheckUsable says why RDMA cannot be set up from where we run, or returns nil.

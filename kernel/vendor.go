@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
 )
 
 // VendorStack is NVIDIA's replacement for the kernel's RDMA modules. Nothing else may be mixed with it:

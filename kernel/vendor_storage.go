@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/check"
 )
 
 // storageModule is a module that runs on the RDMA core, and the signs that a machine is meant to use it.

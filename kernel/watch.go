@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/pkgmgr"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/pkgmgr"
 )
 
 // Fragile reports whether RDMA here depends on something that a kernel upgrade does not bring along by itself.

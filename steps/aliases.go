@@ -1,11 +1,11 @@
 package steps
 
 import (
-	"rdma-setup/internal/engine/answers"
-	"rdma-setup/internal/engine/catalog"
-	"rdma-setup/internal/engine/undo"
-	"rdma-setup/internal/engine/walk"
 	"rdma-setup/steps/benchmark"
+	"rdma-setup/steps/engine/answers"
+	"rdma-setup/steps/engine/catalog"
+	"rdma-setup/steps/engine/undo"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/kernel"
 	"rdma-setup/steps/step"
 	"rdma-setup/steps/storage"

@@ -3,8 +3,8 @@ package steps
 import (
 	"net/netip"
 
-	"rdma-setup/internal/engine/answers"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
+	"rdma-setup/steps/engine/answers"
 	"rdma-setup/steps/step"
 	"rdma-setup/steps/subnet"
 )

@@ -8,10 +8,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"rdma-setup/internal/engine/answers"
-	"rdma-setup/internal/engine/catalog"
-	"rdma-setup/internal/system/seeded"
+	"rdma-setup/internal/seeded"
 	"rdma-setup/steps"
+	"rdma-setup/steps/engine/answers"
+	"rdma-setup/steps/engine/catalog"
 	"rdma-setup/steps/step"
 )
 

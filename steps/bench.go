@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 	"rdma-setup/steps/benchmark"
 )
 

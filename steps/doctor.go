@@ -5,9 +5,9 @@ import (
 	"io"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/engine/doctor"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
+	"rdma-setup/steps/engine/doctor"
 	"rdma-setup/steps/kernel"
 )
 

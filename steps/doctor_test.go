@@ -11,13 +11,13 @@ import (
 	"testing"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/engine/answers"
-	"rdma-setup/internal/engine/state"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
 	"rdma-setup/steps"
+	"rdma-setup/steps/engine/answers"
+	"rdma-setup/steps/engine/state"
 	"rdma-setup/steps/step"
+	"rdma-setup/steps/steptest"
 )
 
 const (

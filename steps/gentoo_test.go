@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
 	"rdma-setup/steps/step"
+	"rdma-setup/steps/steptest"
 )
 
 const bladePort = "/sys/class/infiniband/mlx4_0/ports/1/"

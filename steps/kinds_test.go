@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 	"rdma-setup/steps"
+	"rdma-setup/steps/steptest"
 )
 
 const (

@@ -9,12 +9,12 @@ import (
 
 	"pgregory.net/rapid"
 
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host/hosttest"
-	"rdma-setup/internal/system/seeded"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/seeded"
 	"rdma-setup/steps"
 	"rdma-setup/steps/step"
+	"rdma-setup/steps/steptest"
 )
 
 // killer ends the walk dead at its nth report of progress. The executor reports before it journals an action,

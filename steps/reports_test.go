@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/check"
 	"rdma-setup/steps"
+	"rdma-setup/steps/steptest"
 )
 
 // report is a machine rebuilt from a public report, with the cause that the thread settled on. The causes are model-labelled,

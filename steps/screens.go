@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/engine/screens"
-	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/change"
 	"rdma-setup/steps/driver"
+	"rdma-setup/steps/engine/screens"
 	"rdma-setup/steps/step"
 )
 

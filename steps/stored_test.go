@@ -15,14 +15,14 @@ import (
 	"testing"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/engine/state"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
-	"rdma-setup/internal/system/storedtest"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/storedtest"
 	"rdma-setup/steps"
+	"rdma-setup/steps/engine/state"
 	"rdma-setup/steps/step"
+	"rdma-setup/steps/steptest"
 )
 
 func holding(t *testing.T, m *hosttest.Machine, name string, data []byte) *hosttest.Machine {

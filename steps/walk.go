@@ -7,12 +7,12 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/bench"
-	"rdma-setup/internal/engine/catalog"
-	"rdma-setup/internal/engine/oneoff"
-	"rdma-setup/internal/engine/undo"
-	"rdma-setup/internal/engine/walk"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/steps/engine/catalog"
+	"rdma-setup/steps/engine/oneoff"
+	"rdma-setup/steps/engine/undo"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 )
 

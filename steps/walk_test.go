@@ -8,15 +8,15 @@ import (
 	"pgregory.net/rapid"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/engine/answers"
-	"rdma-setup/internal/engine/state"
-	"rdma-setup/internal/fabric"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
-	"rdma-setup/internal/system/seeded"
+	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/seeded"
 	"rdma-setup/steps"
+	"rdma-setup/steps/engine/answers"
+	"rdma-setup/steps/engine/state"
 	"rdma-setup/steps/step"
+	"rdma-setup/steps/steptest"
 )
 
 func TestPreviewThenApplyThenNothingLeftThenUndo(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
 

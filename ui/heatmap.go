@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
 

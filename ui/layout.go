@@ -6,7 +6,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"github.com/charmbracelet/x/ansi"
 
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/text"
 )
 
 // wrap breaks text at spaces only, so that a flag or a path can be copied whole. Whatever a step or a machine

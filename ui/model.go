@@ -8,7 +8,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 	"rdma-setup/steps/step"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/change"
 	"rdma-setup/steps/step"
 )
 

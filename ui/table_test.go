@@ -11,7 +11,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"pgregory.net/rapid"
 
-	"rdma-setup/internal/system/seeded"
+	"rdma-setup/internal/seeded"
 	"rdma-setup/steps/step"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 	"rdma-setup/steps/step"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/termquiet"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/termquiet"
 	"rdma-setup/steps/step"
 )
 

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
-	"rdma-setup/internal/system/pkgmgr"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/pkgmgr"
 )
 
 func TestABuildIsNeverInstalledOverAnotherOrInTheWrongFormat(t *testing.T) {

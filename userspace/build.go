@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/pkgmgr"
-	"rdma-setup/internal/system/workshop"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/pkgmgr"
+	"rdma-setup/internal/workshop"
 )
 
 // Format is the form in which a source build is installed. All three put it under one prefix, beside the

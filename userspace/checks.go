@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/text"
 )
 
 const (

@@ -6,11 +6,11 @@ import (
 	"path"
 	"strings"
 
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/release"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/release"
+	"rdma-setup/internal/text"
 )
 
 type deviceNode struct{ path, numbers string }

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/fabric/messages"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/hw/fabric/messages"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 )
 
 var openedDevice = lazy.Regexp(`(?m)^hca_id:\s*(\S+)`)

@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
-	"rdma-setup/internal/system/pkgmgr"
-	"rdma-setup/internal/system/workshop"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
+	"rdma-setup/internal/pkgmgr"
+	"rdma-setup/internal/workshop"
 )
 
 var erdma = assets.Table[struct {

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
+	"rdma-setup/internal/text"
 )
 
 const limitsFile = "/etc/security/limits.d/zz-rdma-setup.conf" // the last file wins

@@ -8,10 +8,10 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/pkgmgr"
-	"rdma-setup/internal/system/release"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/pkgmgr"
+	"rdma-setup/internal/release"
 )
 
 // Group says how much a role is needed.

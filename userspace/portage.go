@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/pkgmgr"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/pkgmgr"
+	"rdma-setup/internal/text"
 )
 
 // PlanPortage plans the USE flags and testing keywords that Gentoo needs before it can install the roles.

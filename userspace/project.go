@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/system/lazy"
-	"rdma-setup/internal/system/workshop"
+	"rdma-setup/internal/lazy"
+	"rdma-setup/internal/workshop"
 )
 
 const rdmaCore = "rdma-core"

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/fabric/messages"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/hw/fabric/messages"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
 )
 
 // libraryAnswer is what libibverbs itself makes of a machine, which counts for more than what its files suggest.

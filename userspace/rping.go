@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 const (

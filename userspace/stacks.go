@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/lazy"
-	"rdma-setup/internal/system/pkgmgr"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/lazy"
+	"rdma-setup/internal/pkgmgr"
+	"rdma-setup/internal/text"
 )
 
 var (

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 func TestGentoosOpenMPIIsBuiltWithUCX(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 
 	"rdma-setup/bench"
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host/hosttest"
-	"rdma-setup/internal/system/storedtest"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/storedtest"
 )
 
 func TestAReleasesBaselinesAreComparedWithAndKept(t *testing.T) {

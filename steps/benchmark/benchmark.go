@@ -7,7 +7,7 @@ import (
 	"rdma-setup/assets"
 	"rdma-setup/bench"
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/internal/peers"
 	"rdma-setup/steps/step"

@@ -6,7 +6,7 @@ import (
 
 	"rdma-setup/bench"
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 	"rdma-setup/steps/internal/peers"
 	"rdma-setup/steps/step"
 )

@@ -7,8 +7,8 @@ import (
 	"rdma-setup/assets"
 	"rdma-setup/bench"
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
 	"rdma-setup/steps/internal/peers"
 	"rdma-setup/steps/step"
 )

@@ -2,9 +2,9 @@ package benchmark
 
 import (
 	"rdma-setup/bench"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
 

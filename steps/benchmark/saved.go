@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
 

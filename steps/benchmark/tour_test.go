@@ -5,8 +5,8 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"rdma-setup/internal/app/steptest"
 	"rdma-setup/steps"
+	"rdma-setup/steps/steptest"
 )
 
 func TestEveryScreenOfTheTourSaysThatItIsASample(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
-	"rdma-setup/internal/fabric"
+	"rdma-setup/hw/fabric"
 	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/internal/peers"
 	"rdma-setup/steps/step"

@@ -8,11 +8,11 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/app/tour"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
+	"rdma-setup/steps/steptest"
+	"rdma-setup/ui/tour"
 )
 
 // eightGPUs is the tour's node with some words replaced, some lines added, and ACS on at every bridge.

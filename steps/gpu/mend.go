@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/internal/packages"

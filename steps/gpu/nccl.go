@@ -7,7 +7,7 @@ import (
 
 	"rdma-setup/bench"
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/lazy"
 	"rdma-setup/steps/internal/blocks"
 	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/step"

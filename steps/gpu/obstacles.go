@@ -8,10 +8,10 @@ import (
 
 	"rdma-setup/bench"
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
-	"rdma-setup/internal/system/release"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
+	"rdma-setup/internal/release"
+	"rdma-setup/internal/text"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/step"
 )

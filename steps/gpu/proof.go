@@ -7,7 +7,7 @@ import (
 
 	"rdma-setup/bench"
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/internal/peers"
 	"rdma-setup/steps/step"

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
 	"rdma-setup/steps/step"
+	"rdma-setup/steps/steptest"
 )
 
 // attacher attaches the interface while the guidance is on screen.

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/fabric"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
 

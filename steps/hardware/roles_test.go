@@ -4,10 +4,10 @@ import (
 	"slices"
 	"testing"
 
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
 	"rdma-setup/steps/step"
+	"rdma-setup/steps/steptest"
 )
 
 func TestARoleIsCorrectedInTheTableAndSaved(t *testing.T) {

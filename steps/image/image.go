@@ -9,7 +9,7 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/change"
 	"rdma-setup/steps/step"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 	"rdma-setup/steps/step"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/internal/peers"
 	"rdma-setup/steps/step"
 )

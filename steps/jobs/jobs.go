@@ -9,7 +9,7 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/lazy"
 	"rdma-setup/steps/internal/peers"
 	"rdma-setup/steps/step"
 )

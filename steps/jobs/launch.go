@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 	"rdma-setup/steps/internal/peers"
 	"rdma-setup/steps/step"
 )

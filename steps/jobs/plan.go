@@ -6,9 +6,9 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
-	"rdma-setup/internal/fabric"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/pkgmgr"
+	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/pkgmgr"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/internal/packages"
 	"rdma-setup/steps/step"

@@ -8,8 +8,8 @@ import (
 	"strconv"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/internal/peers"
 	"rdma-setup/steps/step"
 )

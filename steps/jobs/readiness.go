@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
 

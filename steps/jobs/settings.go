@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 	"rdma-setup/steps/internal/blocks"
 	"rdma-setup/steps/step"
 )

@@ -4,11 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/engine/answers"
-	"rdma-setup/internal/engine/state"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
+	"rdma-setup/steps/engine/answers"
+	"rdma-setup/steps/engine/state"
+	"rdma-setup/steps/steptest"
 )
 
 func TestOtherNodesGetWhatWasBuiltAndNothingOfThisNodesOwn(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/text"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/step"
 )

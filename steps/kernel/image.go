@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/text"
-	"rdma-setup/internal/system/workshop"
+	"rdma-setup/internal/text"
+	"rdma-setup/internal/workshop"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/step"
 )

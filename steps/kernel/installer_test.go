@@ -12,10 +12,10 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/system/host/hosttest"
-	"rdma-setup/internal/system/workshop"
+	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/workshop"
 	"rdma-setup/steps"
+	"rdma-setup/steps/steptest"
 )
 
 func TestTheInstallerRunsOnlyFromAGoodDownload(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/system/workshop"
+	"rdma-setup/internal/workshop"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/step"
 )

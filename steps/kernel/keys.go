@@ -2,7 +2,7 @@ package kernel
 
 import (
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/workshop"
+	"rdma-setup/internal/workshop"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/step"
 	"rdma-setup/userspace"

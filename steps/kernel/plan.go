@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/change"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/step"
 )

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/kernel"
 	"rdma-setup/steps"
+	"rdma-setup/steps/steptest"
 )
 
 const oldKernel = "6.1.0-50-amd64"

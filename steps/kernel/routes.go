@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/workshop"
+	"rdma-setup/internal/workshop"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/step"
 	"rdma-setup/userspace"

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/step"
 )

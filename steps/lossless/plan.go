@@ -9,7 +9,7 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/internal/packages"
 	"rdma-setup/steps/step"

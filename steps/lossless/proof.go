@@ -12,8 +12,8 @@ import (
 
 	"rdma-setup/bench"
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/internal/peers"
 	"rdma-setup/steps/step"

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/lazy"
 	"rdma-setup/steps/step"
 )
 

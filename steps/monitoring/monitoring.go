@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/lazy"
 	"rdma-setup/steps/step"
 )
 

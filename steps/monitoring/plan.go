@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/fabric/counters"
-	"rdma-setup/internal/system/change"
+	"rdma-setup/hw/fabric/counters"
+	"rdma-setup/internal/change"
 	"rdma-setup/steps/step"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/fabric"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/host"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/internal/packages"
 	"rdma-setup/steps/step"

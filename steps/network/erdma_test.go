@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
+	"rdma-setup/steps/steptest"
 )
 
 func TestAnInstancesOwnDriverIsKeptAndItsPortBroughtUp(t *testing.T) {

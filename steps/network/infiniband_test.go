@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
+	"rdma-setup/steps/steptest"
 )
 
 func TestADatagramMTUIsBoundedAndReadBack(t *testing.T) {

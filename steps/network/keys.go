@@ -1,8 +1,8 @@
 package network
 
 import (
-	"rdma-setup/internal/fabric"
-	"rdma-setup/internal/fabric/jobsettings"
+	"rdma-setup/hw/fabric"
+	"rdma-setup/hw/fabric/jobsettings"
 	"rdma-setup/steps/step"
 )
 

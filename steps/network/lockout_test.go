@@ -10,13 +10,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/engine/catalog"
-	"rdma-setup/internal/engine/state"
-	"rdma-setup/internal/engine/walk"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
+	"rdma-setup/steps/engine/catalog"
+	"rdma-setup/steps/engine/state"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
+	"rdma-setup/steps/steptest"
 )
 
 const ownFile = "/etc/systemd/network/50-rdma-setup-eth1.network"

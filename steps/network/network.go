@@ -10,9 +10,9 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
-	"rdma-setup/internal/fabric"
-	"rdma-setup/internal/fabric/jobsettings"
-	"rdma-setup/internal/system/change"
+	"rdma-setup/hw/fabric"
+	"rdma-setup/hw/fabric/jobsettings"
+	"rdma-setup/internal/change"
 	"rdma-setup/steps/step"
 )
 

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
+	"rdma-setup/steps/steptest"
 )
 
 // ipoib is on a Connect-IB, the last card that has connected mode.

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/fabric"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
 

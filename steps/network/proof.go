@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/fabric"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 	"rdma-setup/userspace"
 )

@@ -7,12 +7,12 @@ import (
 	"testing"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/engine/state"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
+	"rdma-setup/steps/engine/state"
+	"rdma-setup/steps/steptest"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/step"
 )

@@ -9,8 +9,8 @@ import (
 	"pgregory.net/rapid"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/seeded"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/seeded"
 )
 
 func TestIdentitiesNeverChange(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/fabric"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 	"rdma-setup/steps/internal/packages"
 	"rdma-setup/steps/step"
 )

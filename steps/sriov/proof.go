@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/step"
 )

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/fabric"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/text"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/step"

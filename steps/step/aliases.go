@@ -3,10 +3,10 @@ package step
 import (
 	"time"
 
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/check"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/release"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/release"
 )
 
 // This file names the internal types that the contract uses, so that a step in another module can name them too.

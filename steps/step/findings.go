@@ -4,8 +4,8 @@ import (
 	"errors"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/text"
 )
 
 // Exam is what a step's checks look at.

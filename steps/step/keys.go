@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/text"
 )
 
 // Answers holds what was chosen, under keys such as "kernel.features". A single value is a list of one.

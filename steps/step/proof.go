@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/system/check"
+	"rdma-setup/internal/check"
 )
 
 // settleTime is how long Await waits: enough for a port or a subnet manager to come up.

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/change"
 )
 
 // Records is what the steps have noted of a machine in earlier runs, by name. Anyone on the machine can read it.

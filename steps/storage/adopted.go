@@ -5,7 +5,7 @@ import (
 	"path"
 	"slices"
 
-	"rdma-setup/internal/system/pkgmgr"
+	"rdma-setup/internal/pkgmgr"
 	"rdma-setup/steps/step"
 )
 

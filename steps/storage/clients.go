@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/lazy"
 	"rdma-setup/steps/step"
 )
 

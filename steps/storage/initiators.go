@@ -12,8 +12,8 @@ import (
 	"testing/fstest"
 	"time"
 
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 	"rdma-setup/steps/step"
 )
 

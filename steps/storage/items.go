@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/lazy"
 )
 
 // share is a folder or a disk that this node serves.

@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"strconv"
 
-	"rdma-setup/internal/fabric"
+	"rdma-setup/hw/fabric"
 	"rdma-setup/steps/step"
 )
 

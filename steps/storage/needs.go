@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"rdma-setup/internal/system/pkgmgr"
+	"rdma-setup/internal/pkgmgr"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/step"
 )

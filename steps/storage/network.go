@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/lazy"
 	"rdma-setup/steps/step"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 	"rdma-setup/userspace"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
 

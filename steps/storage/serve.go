@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"rdma-setup/internal/fabric"
+	"rdma-setup/hw/fabric"
 	"rdma-setup/steps/step"
 )
 

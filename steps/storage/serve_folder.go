@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/step"
 )

@@ -3,7 +3,7 @@ package storage
 import (
 	"testing"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 func TestOnlyALiveConnectionCountsAsAttached(t *testing.T) {

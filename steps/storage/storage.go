@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/fabric"
+	"rdma-setup/hw/fabric"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/step"
 )

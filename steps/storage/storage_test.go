@@ -9,12 +9,12 @@ import (
 	"testing"
 	"time"
 
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
 	"rdma-setup/steps/step"
+	"rdma-setup/steps/steptest"
 	"rdma-setup/steps/storage"
 )
 

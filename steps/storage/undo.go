@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/text"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/step"
 )

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
 	"rdma-setup/steps/step"
 )
 

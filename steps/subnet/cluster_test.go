@@ -9,8 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"rdma-setup/internal/fabric"
-	"rdma-setup/internal/system/seeded"
+	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/seeded"
 	"rdma-setup/steps/step"
 )
 

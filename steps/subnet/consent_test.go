@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/fabric"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
+	"rdma-setup/steps/steptest"
 )
 
 func TestChoosingThisNodeIsConsentOnlyOnASubnetThatNeverHadAManager(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/fabric"
+	"rdma-setup/hw/fabric"
 	"rdma-setup/steps/internal/packages"
 	"rdma-setup/steps/step"
 	"rdma-setup/userspace"

@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/engine/catalog"
-	"rdma-setup/internal/engine/doctor"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
+	"rdma-setup/steps/engine/catalog"
+	"rdma-setup/steps/engine/doctor"
+	"rdma-setup/steps/steptest"
 )
 
 const slowAnswer = 500 * time.Millisecond

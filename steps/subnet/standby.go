@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/fabric"
+	"rdma-setup/hw/fabric"
 	"rdma-setup/steps/step"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
-	"rdma-setup/internal/fabric"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
 

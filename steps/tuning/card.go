@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/fabric"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/host"
 	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/step"
 )

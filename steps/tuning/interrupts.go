@@ -9,8 +9,8 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/step"
 )

@@ -6,7 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"rdma-setup/internal/system/seeded"
+	"rdma-setup/internal/seeded"
 )
 
 func TestOnlyADifferenceThatStandsOutIsBelieved(t *testing.T) {

@@ -5,10 +5,10 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
+	"rdma-setup/steps/steptest"
 )
 
 func TestWhatIsPlanned(t *testing.T) {

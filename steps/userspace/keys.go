@@ -5,7 +5,7 @@ import (
 	"path"
 	"strings"
 
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 	"rdma-setup/userspace"
 )

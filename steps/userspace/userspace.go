@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/internal/packages"
 	"rdma-setup/steps/step"
 	"rdma-setup/userspace"

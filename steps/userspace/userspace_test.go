@@ -7,13 +7,13 @@ import (
 	"testing"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/app/steptest"
-	"rdma-setup/internal/engine/answers"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
-	"rdma-setup/internal/system/host/hosttest"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
+	"rdma-setup/steps/engine/answers"
 	"rdma-setup/steps/step"
+	"rdma-setup/steps/steptest"
 )
 
 func TestEachReleaseGetsWhatItHas(t *testing.T) {

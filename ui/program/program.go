@@ -7,9 +7,9 @@ import (
 	"os"
 	"runtime/debug"
 
-	"rdma-setup/internal/app/cli"
 	"rdma-setup/steps"
 	"rdma-setup/steps/step"
+	"rdma-setup/ui/cli"
 )
 
 // Main runs the command line with the built-in steps and then the given ones, and exits.

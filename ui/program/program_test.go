@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/system/host/hosttest"
-	"rdma-setup/internal/system/lazy"
+	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/internal/lazy"
 )
 
 // TestASitesOwnStepAppearsEverywhere builds the example, which is a module of its own, and uses it as an admin would.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"rdma-setup/internal/system/change"
+	"rdma-setup/internal/change"
 	"rdma-setup/steps/step"
 )
 

@@ -3,7 +3,7 @@ package blocks
 import (
 	"testing"
 
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/host"
 )
 
 func TestABlockWithoutItsEndIsRefused(t *testing.T) {

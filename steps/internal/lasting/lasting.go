@@ -10,8 +10,8 @@ import (
 	systemd "github.com/coreos/go-systemd/v22/unit"
 
 	"rdma-setup/assets"
-	"rdma-setup/internal/fabric"
-	"rdma-setup/internal/system/text"
+	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/pkgmgr"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/pkgmgr"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/step"
 	"rdma-setup/userspace"

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/system/change"
-	"rdma-setup/internal/system/host"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
 	"rdma-setup/steps/step"
 )
 

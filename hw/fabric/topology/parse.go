@@ -1,0 +1,125 @@
+package topology
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"rdma-setup/internal/lazy"
+	"rdma-setup/internal/text"
+)
+
+// MaxSize bounds a map's file. That of a fabric with 40,000 ports has about 20 MiB.
+const MaxSize = 64 << 20
+
+var (
+	// The long form has a record for each node, and in it a line for each port that has a cable.
+	recordLine = lazy.Regexp(`(?i)^(?:switch|ca|hca|rt)\s+\d+\s+"([SHR])-([0-9a-f]{1,16})"\s*(?:#\s*"(.*)")?`)
+	portLine   = lazy.Regexp(`(?i)^\[(\d{1,3})\](?:\[ext \d+\])? ?(?:\(([0-9a-f]{1,16})\))?\s*` +
+		`"([SHR])-([0-9a-f]{1,16})"\[(\d{1,3})\](?:\[ext \d+\])? ?(?:\(([0-9a-f]{1,16})\))?`)
+	rateWords = lazy.Regexp(`(?i)\b(\d{1,2})x(FDR10|[SDQFEHNX]DR)?\b`)
+	// The short form, of --ports, has a line for each port.
+	shortLine = lazy.Regexp(`(?i)^(CA|SW|RT)\s+\d+\s+(\d{1,3})\s+0x([0-9a-f]{1,16})\s+(\d{1,2}|\?+)x\s+(\S+)\s+` +
+		`(?:-\s+(CA|SW|RT)\s+\d+\s+(\d{1,3})\s+0x([0-9a-f]{1,16})\s*)?`)
+
+	kinds = map[string]Kind{"S": Switch, "SW": Switch, "H": Adapter, "CA": Adapter, "R": Router, "RT": Router}
+)
+
+// Parse reads either form of ibnetdiscover's output, or a map that was saved as JSON.
+func Parse(data []byte) (*Map, error) {
+	lines := text.Lines(data)
+	if whole := strings.TrimSpace(strings.Join(lines, "\n")); strings.HasPrefix(whole, "{") {
+		return parseSaved([]byte(whole))
+	}
+	m := &Map{}
+	var current Node
+	model := ""
+	for number, line := range lines {
+		line = straighten.Replace(strings.TrimLeft(line, " \t>"))
+		if strings.HasPrefix(line, "[") && current.GUID != "" {
+			if !m.readPort(current, line) && startsLikePort().MatchString(line) {
+				return nil, fmt.Errorf("line %d is cut off or damaged, so a cable would be lost: %s", number+1, text.Safe(line))
+			}
+		} else if id, isModel := strings.CutPrefix(strings.ToLower(line), "devid="); isModel {
+			model = strings.TrimPrefix(id, "0x0")
+		} else if match := recordLine().FindStringSubmatch(line); match != nil {
+			current = Node{GUID: spellGUID(match[2]), Name: tidy(match[3]), Kind: kinds[strings.ToUpper(match[1])], Model: model}
+			m.Nodes, model = append(m.Nodes, current), ""
+		} else if !m.readShort(line) && startsLikeShort().MatchString(line) {
+			return nil, fmt.Errorf("line %d is cut off or damaged, so a cable would be lost: %s", number+1, text.Safe(line))
+		}
+	}
+	if len(m.Nodes) == 0 {
+		return nil, errors.New("it has no switch or adapter; give what \"ibnetdiscover\" or \"ibnetdiscover -p\" prints, or a saved map")
+	}
+	m.settle()
+	return m, nil
+}
+
+var (
+	startsLikePort  = lazy.Regexp(`^\[\d{1,3}\]`)
+	startsLikeShort = lazy.Regexp(`^(CA|SW|RT)\s+\d+\s+\d+\s+0x`)
+	// straighten undoes what a word processor or a mail program does to quotation marks and dashes.
+	straighten = strings.NewReplacer("‘", "'", "’", "'", "“", `"`, "”", `"`, "–", "-", "—", "-", "\u00a0", " ")
+)
+
+func tidy(name string) string {
+	return strings.TrimSpace(text.Safe(strings.ReplaceAll(name, "\t", " ")))
+}
+
+func (m *Map) readPort(near Node, line string) bool {
+	match := portLine().FindStringSubmatch(line)
+	if match == nil {
+		return false
+	}
+	far, comment := Node{GUID: spellGUID(match[4]), Kind: kinds[strings.ToUpper(match[3])]}, line[len(match[0]):]
+	if first, last := strings.Index(comment, `"`), strings.LastIndex(comment, `"`); first < last {
+		far.Name, comment = tidy(comment[first+1:last]), comment[last:]
+	}
+	rate := append(rateWords().FindStringSubmatch(comment), "", "", "")
+	m.Nodes = append(m.Nodes, far)
+	m.Links = append(m.Links, newLink(newEnd(near, match[1], match[2]), newEnd(far, match[5], match[6]), rate[1], rate[2]))
+	return true
+}
+
+func (m *Map) readShort(line string) bool {
+	match := shortLine().FindStringSubmatch(line)
+	if match == nil {
+		return false
+	}
+	names := strings.TrimSuffix(strings.TrimPrefix(line[len(match[0]):], "("), ")")
+	nearName, farName, _ := strings.Cut(names, "' - '")
+	near := Node{GUID: spellGUID(match[3]), Name: tidy(strings.Trim(nearName, " '")), Kind: kinds[strings.ToUpper(match[1])]}
+	if m.Nodes = append(m.Nodes, near); match[6] == "" {
+		return true // a port without a cable
+	}
+	far := Node{GUID: spellGUID(match[8]), Name: tidy(strings.Trim(farName, " '")), Kind: kinds[strings.ToUpper(match[6])]}
+	m.Nodes = append(m.Nodes, far)
+	m.Links = append(m.Links, newLink(newEnd(near, match[2], match[3]), newEnd(far, match[7], match[8]), match[4], match[5]))
+	return true
+}
+
+func newEnd(node Node, port, portGUID string) End {
+	end := End{GUID: node.GUID}
+	end.Port, _ = strconv.Atoi(port)
+	if node.Kind != Switch && portGUID != "" {
+		end.PortGUID = spellGUID(portGUID)
+	}
+	return end
+}
+
+func parseSaved(data []byte) (*Map, error) {
+	m := &Map{}
+	switch err := json.Unmarshal(data, m); {
+	case err != nil:
+		return nil, fmt.Errorf("it starts like a saved map, but is damaged: %w", err)
+	case m.Version > Version:
+		return nil, fmt.Errorf("it was saved by a newer rdma-setup (format %d)", m.Version)
+	case m.Version < 1 || len(m.Nodes) == 0:
+		return nil, errors.New("it is JSON, but no map that \"rdma-setup fabric map\" has saved")
+	}
+	m.settle()
+	return m, nil
+}

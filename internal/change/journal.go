@@ -1,0 +1,120 @@
+package change
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"rdma-setup/internal/host"
+)
+
+// LogDir holds a log of every run.
+const LogDir = "/var/log/rdma-setup"
+
+// RunFormat makes a run's name of the time at which it began.
+const RunFormat = "20060102-150405.000"
+
+const (
+	journalPath    = StateDir + "/journal.json"
+	journalVersion = 3
+)
+
+type entryState string
+
+const (
+	started    entryState = "started" // if it still says so later, the run was cut off
+	done       entryState = "done"
+	failed     entryState = "failed"
+	undoing    entryState = "undoing" // if it still says so later, the undo was cut off
+	undoFailed entryState = "undo-failed"
+	undone     entryState = "undone"
+	abandoned  entryState = "abandoned" // its inverse failed, and the admin gave it up
+)
+
+type journal struct {
+	Version int      `json:"version"`
+	Entries []*entry `json:"entries"`
+
+	inMemory bool // it is never saved
+}
+
+type entry struct {
+	Run   string     `json:"run"`
+	Time  time.Time  `json:"time"`
+	State entryState `json:"state"`
+	// Batch is the index of the first entry of those that were applied together, and Left how many follow this one.
+	Batch   int      `json:"batch"`
+	Left    int      `json:"left,omitempty"`
+	Action  Action   `json:"action"`
+	Inverse []Action `json:"inverse"`
+
+	completedNow bool // by this process
+}
+
+func loadJournal(view *host.View) (*journal, error) {
+	j := &journal{Version: journalVersion}
+	if err := LoadStored(view, journalPath, journalVersion, j); err != nil {
+		return nil, err
+	}
+	for i, record := range j.Entries {
+		if err := record.validate(); err != nil {
+			return nil, Damaged(journalPath, fmt.Errorf("entry %d: %w", i+1, err))
+		}
+	}
+	if j.Version == 1 {
+		j.migrateFromVersion1()
+	}
+	j.Version = journalVersion // version 3 has only added to what an entry may hold
+	return j, nil
+}
+
+// migrateFromVersion1 marks the inverses that may fail without harm. Version 1 had no such mark.
+func (j *journal) migrateFromVersion1() {
+	for _, record := range j.Entries {
+		for i, inverse := range record.Inverse {
+			if inverse.Kind == RunCommand && slices.Contains([]string{"modprobe", "mokutil"}, inverse.Command.Args[0]) {
+				record.Inverse[i].BestEffort = true
+			}
+		}
+	}
+}
+
+// save keeps the journal private: it holds copies of the files that were replaced.
+func (j *journal) save(machine *host.Machine) error {
+	if j.inMemory {
+		return nil
+	}
+	if err := Store(machine, journalPath, 0o600, j); err != nil {
+		return fmt.Errorf("update the journal: %w", err)
+	}
+	return nil
+}
+
+// HasJournal reports whether rdma-setup has ever changed the machine. It needs no root.
+func HasJournal(view *host.View) bool { return view.Exists(journalPath) }
+
+// standing reports whether the entry is still to be taken back.
+func (record *entry) standing() bool { return record.State != undone && record.State != abandoned }
+
+func newestStanding(entries []*entry) []*entry {
+	standing := slices.DeleteFunc(slices.Clone(entries), func(record *entry) bool { return !record.standing() })
+	slices.Reverse(standing)
+	return standing
+}
+
+// standing lists the entries that have not been taken back, newest first.
+func (j *journal) standing() []*entry { return newestStanding(j.Entries) }
+
+// standingIn lists one run's standing entries, or for "" those of every run.
+func (j *journal) standingIn(run string) []*entry {
+	return slices.DeleteFunc(j.standing(), func(record *entry) bool { return run != "" && record.Run != run })
+}
+
+// closeBatch notes that no more of a batch's actions are to come.
+func (j *journal) closeBatch(batch int) {
+	for _, record := range j.Entries {
+		if record.Batch == batch {
+			record.Left = 0
+		}
+	}
+}

@@ -1,0 +1,31 @@
+package text
+
+import (
+	"strings"
+
+	"rdma-setup/internal/lazy"
+)
+
+const clock = `\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d)?`
+
+// decoration is what a mail, a logger, the journal or dmesg puts before a line.
+var decoration = lazy.Regexp(`(?i)^(?: ?> ?|` +
+	`(?:<\d>)?\[ *\d+\.\d+\](?:\[ *[TC]\d+\])? ?|` +
+	`\[(?:\w{3} +\w{3} +\d+ |\d{4}[-/]\d\d[-/]\d\d[T ])?` + clock + `(?: \d{4})?\]:? ?|` +
+	`(?:\w{3} +\d+ |\d{4}[-/]\d\d[-/]\d\d[T ])?` + clock + `(?: \S+ [\w.-]+(?:\[\d+\])?:)?(?: |$))`)
+
+// Undecorated splits a paste into lines as [Lines] does, and takes quotation marks and time stamps off their starts.
+func Undecorated(data []byte) []string {
+	lines := Lines(data)
+	for i, line := range lines {
+		whole := line
+		for at := decoration().FindStringIndex(line); at != nil; at = decoration().FindStringIndex(line) {
+			line = line[at[1]:]
+		}
+		if line != whole && promptLine().MatchString(line) || strings.HasPrefix(line, "~~~") {
+			line = ""
+		}
+		lines[i] = line
+	}
+	return lines
+}

@@ -1,0 +1,62 @@
+package catalog
+
+import (
+	"slices"
+
+	"rdma-setup/internal/change"
+	"rdma-setup/steps/step"
+)
+
+// The risks that the engine itself asks about.
+const (
+	RiskReboot      = "reboot"
+	RiskUnconfirmed = "unconfirmed-change"
+)
+
+// commonRisks can come up in any step.
+var commonRisks = []step.Risk{
+	{Name: change.RiskRemovePackages, Warning: "The package manager would remove something to make room."},
+	{Name: change.RiskNewKernel, Warning: "A kernel would be installed, by choice or as a dependency."},
+	{Name: change.RiskEnableRepository, Warning: "A further package repository, such as EPEL, would be switched on."},
+	{Name: change.RiskUnsignedPackages, Warning: "Packages from an offline folder would be installed with no signature to check them by."},
+	{Name: RiskReboot, Warning: "The machine would be rebooted."},
+	{Name: RiskUnconfirmed, Warning: "Unattended, a change that can cut your connection would be kept with nobody there to confirm it."},
+}
+
+// Risks lists the risks that a set-up can ask about.
+func (c *Catalog) Risks() []step.Risk {
+	risks := slices.Clone(commonRisks)
+	for _, s := range c.Steps {
+		for _, risk := range s.Risks {
+			if !slices.Contains(RiskNames(risks), risk.Name) {
+				risks = append(risks, risk)
+			}
+		}
+	}
+	return risks
+}
+
+// UndoRisks lists the risks that undo can ask about.
+func (c *Catalog) UndoRisks() []step.Risk {
+	var risks []step.Risk
+	for _, s := range c.Steps {
+		for _, risk := range s.UndoRisks {
+			risks = append(risks, risk.Risk)
+		}
+	}
+	return risks
+}
+
+// MayCarry reports whether a step's actions may carry a risk.
+func MayCarry(s step.Step, risk string) bool {
+	return slices.Contains(RiskNames(slices.Concat(commonRisks, s.Risks)), risk)
+}
+
+// RiskNames lists the names of risks.
+func RiskNames(risks []step.Risk) []string {
+	var names []string
+	for _, risk := range risks {
+		names = append(names, risk.Name)
+	}
+	return names
+}

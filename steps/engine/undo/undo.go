@@ -1,0 +1,210 @@
+// Package undo shows what can be taken back, takes it back, and says truthfully how far that got.
+package undo
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"rdma-setup/assets"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
+	"rdma-setup/steps/engine/catalog"
+	"rdma-setup/steps/engine/screens"
+	"rdma-setup/steps/engine/state"
+	"rdma-setup/steps/step"
+)
+
+// Options says what to undo, and in front of whom.
+type Options struct {
+	Steps   *catalog.Catalog
+	Machine *host.Machine
+	Front   step.Front
+	// Attended means that somebody answers the front. Otherwise undo goes ahead without asking.
+	Attended bool
+	// Accepted names the risks that need not be asked about.
+	Accepted []string
+	// Run is one run's ID, "last" or "all". When it is empty, somebody who attends is asked, and otherwise all are undone.
+	Run string
+	// GiveUp stops tracking the changes that cannot be taken back.
+	GiveUp bool
+}
+
+// Outcome is how an undo ended.
+type Outcome struct {
+	change.UndoResult
+	// Failure is set when some change is still in place because its inverse failed.
+	Failure error
+	// Reboot means that undo has reached the running kernel, and can go on only under another.
+	Reboot bool
+}
+
+// Run shows what can be taken back, and takes it back if the front agrees.
+// Its error is for an undo that could not go on; an inverse that fails is in the outcome.
+func Run(ctx context.Context, options Options) (outcome Outcome, err error) {
+	closing := options.screen(step.Findings, "There is nothing to undo: no change by rdma-setup is in place.")
+	if change.HasJournal(options.Machine.View) {
+		outcome, err = options.undoJournal(ctx, &closing)
+	}
+	if err == nil {
+		closing.Last = true
+		_, err = options.Front.Ask(ctx, closing)
+	}
+	if errors.Is(err, step.ErrQuit) {
+		err = nil
+	}
+	return outcome, err
+}
+
+func (o Options) screen(kind step.Kind, lead string) step.Screen {
+	return step.Screen{Frame: step.NewFrame(o.Machine.View), Kind: kind, Lead: lead, Explain: assets.Explanation("undo")}
+}
+
+// undoJournal fills in the closing screen, unless there is nothing to undo.
+func (o Options) undoJournal(ctx context.Context, closing *step.Screen) (outcome Outcome, err error) {
+	executor, err := o.Steps.Open(o.Machine)
+	if err != nil {
+		return outcome, err
+	}
+	defer func() { err = errors.Join(err, executor.Close()) }()
+	run, err := o.chooseRun(ctx, executor.Runs())
+	if err != nil {
+		return outcome, err
+	}
+	if len(executor.Runs()) == 0 {
+		return outcome, o.Machine.Remove(state.Path)
+	}
+	actions, lasting := executor.UndoPlan(ctx, strings.Fields(run)...)
+	if err := o.review(ctx, actions); err != nil {
+		return outcome, err
+	}
+	progress := screens.Progress(o.Front, o.screen(step.Progress, ""))
+	stopAt := o.Steps.NamesWhere(func(s step.Step) bool { return s.StopsUndo })
+	outcome.UndoResult, err = executor.Undo(ctx, change.UndoOptions{Run: run, GiveUp: o.GiveUp, StopAt: stopAt}, progress)
+	outcome.Reboot = errors.Is(err, change.ErrKernelInUse)
+	if err != nil && !outcome.Reboot {
+		return outcome, errors.Join(outcome.Err(), err)
+	}
+	if len(outcome.Failed) > 0 {
+		outcome.Failure = catalog.UndoIncomplete.Finding(outcome.Failed[0].Action.Step, text.Sentence(outcome.Err().Error()), retryAdvice)
+	}
+	if len(executor.Runs()) == 0 {
+		outcome.Notes = append(outcome.Notes, stillLoaded(o.Machine.View, outcome.Ran)...)
+	}
+	describe(closing, outcome, lasting, executor.LogPath)
+	// When a whole undo stops at the running kernel the answers must go too, or the next run would try that kernel again.
+	if len(executor.Runs()) == 0 || outcome.Reboot && run == "" {
+		return outcome, o.Machine.Remove(state.Path)
+	}
+	return outcome, o.forgetOptional(outcome.Ran, executor.Runs())
+}
+
+// forgetOptional drops the answers of each optional step that has been undone whole. A later repair would set it up again unasked.
+func (o Options) forgetOptional(ran []change.Action, left []change.PastRun) error {
+	gone := slices.DeleteFunc(o.Steps.Optional(), func(name string) bool {
+		return !slices.ContainsFunc(ran, func(a change.Action) bool { return a.Step == name }) ||
+			slices.ContainsFunc(left, func(run change.PastRun) bool { return slices.Contains(run.Steps, name) })
+	})
+	if len(gone) == 0 {
+		return nil
+	}
+	remembered, err := state.Load(o.Machine.View)
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(remembered.Answers, func(key string, _ []string) bool { return slices.Contains(gone, catalog.StepOf(key)) })
+	remembered.Answers[step.OptionalKey] = slices.DeleteFunc(append([]string{}, remembered.Answers[step.OptionalKey]...),
+		func(name string) bool { return slices.Contains(gone, name) })
+	return remembered.Store(o.Machine)
+}
+
+const retryAdvice = "Mend the cause, and run \"rdma-setup undo\" again. With --give-up, it leaves what still fails to you."
+
+// describe words an outcome on the closing screen.
+func describe(closing *step.Screen, outcome Outcome, lasting []string, log string) {
+	closing.Mark, closing.Lead = step.Good, "The changes have been taken back."
+	closing.Notes = []string{"The journal and the saved answers stay in " + change.StateDir + ", and the log is " + log + "."}
+	if outcome.GivenUp > 0 {
+		closing.Mark = step.Caution
+		closing.Lead = "The changes have been taken back, except " + text.Count(outcome.GivenUp, "change") + " that you gave up."
+	}
+	if outcome.Reboot {
+		closing.Mark, closing.Lead = step.Caution, "Undo has got as far as the running kernel, which it will not remove."
+		closing.Notes = []string{"The earlier kernel is the default again. Reboot into it, and run \"rdma-setup undo\" once more."}
+	}
+	if len(outcome.Failed) > 0 {
+		closing.Mark = step.Bad
+		closing.Lead = "Undo is not finished: " + text.Count(len(outcome.Failed)+len(outcome.Waiting), "change") + " could not be taken back."
+		closing.Notes = []string{retryAdvice, "The log is " + log + "."}
+	}
+	for _, failure := range outcome.Failed {
+		lines := []string{failure.Action.Summary, failure.Cause.Error(), change.Advice(failure)}
+		closing.Facts = append(closing.Facts, step.NewFact(step.Bad, strings.TrimSpace(strings.Join(lines, "\n"))))
+	}
+	const waitingShown = 4
+	for _, action := range outcome.Waiting[:min(len(outcome.Waiting), waitingShown)] {
+		closing.Facts = append(closing.Facts, step.NewFact(step.Waiting, "Stays until that works: "+action.Summary))
+	}
+	if more := len(outcome.Waiting) - waitingShown; more > 0 {
+		closing.Facts = append(closing.Facts, step.NewFact(step.Waiting, "And "+text.Count(more, "earlier change")))
+	}
+	for _, note := range slices.Concat(outcome.Notes, lasting) {
+		closing.Facts = append(closing.Facts, step.NewFact(step.Caution, note))
+	}
+}
+
+// review fails with step.ErrQuit when the answer is no.
+func (o Options) review(ctx context.Context, actions []change.Action) error {
+	screen := o.screen(step.Review, "Undo makes "+text.Count(len(actions), "change")+".")
+	optional := o.Steps.Optional()
+	if slices.ContainsFunc(actions, func(a change.Action) bool { return !slices.Contains(optional, a.Step) }) {
+		screen.Lead += " Programs that use RDMA may lose it."
+	}
+	screen.Changes = change.Previews(ctx, o.Machine.View, actions)
+	screen.Question = step.Offer("", step.Option{Value: step.No, Label: "Keep everything"}, step.Option{Value: step.Yes, Label: "Undo"})
+	risks := o.openRisks(actions)
+	if len(risks) > 0 && !o.Attended {
+		finding := catalog.RiskNotAccepted.Finding(risks[0].Name, "Undo has a risk that --yes does not accept, so nothing was changed.",
+			"Remove the danger first, or add --accept "+risks[0].Name+".")
+		finding.Why = risks[0].Warning
+		return finding
+	}
+	if len(risks) > 0 {
+		var warnings []string
+		for _, risk := range risks {
+			warnings = append(warnings, "Risk "+risk.Name+": "+risk.Warning)
+		}
+		screen.Mark, screen.Lead = step.Caution, strings.Join(warnings, "\n")
+		screen.Question.Options[1].Label = "Accept that, and undo"
+	}
+	if !o.Attended {
+		screen.Question.Default = []string{step.Yes}
+	}
+	answer, err := o.Front.Ask(ctx, screen)
+	if err == nil && step.First(answer) != step.Yes {
+		return step.ErrQuit
+	}
+	return err
+}
+
+// openRisks lists the risks of undo that apply here and have not been accepted.
+func (o Options) openRisks(inverses []change.Action) []step.Risk {
+	var risks []step.Risk
+	for _, s := range o.Steps.Steps {
+		for _, risk := range s.UndoRisks {
+			view, warning := host.Confine(o.Machine.View, s.Queries, nil), ""
+			if risk.AppliesTo != nil {
+				warning = risk.AppliesTo(view, inverses)
+			} else {
+				warning = risk.Applies(view)
+			}
+			if warning != "" && !slices.Contains(o.Accepted, risk.Name) {
+				risks = append(risks, step.Risk{Name: risk.Name, Warning: warning})
+			}
+		}
+	}
+	return risks
+}

@@ -1,0 +1,85 @@
+package walk
+
+import (
+	"rdma-setup/bench"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
+	"rdma-setup/steps/engine/catalog"
+	"rdma-setup/steps/step"
+)
+
+// Options says which steps to walk on which machine, and how.
+type Options struct {
+	Steps *catalog.Catalog
+	View  *host.View
+	// Machine is nil for a preview, which changes nothing and proves nothing.
+	Machine *host.Machine
+	Front   step.Front
+	// Answers go before the ones that the machine remembers. A front that asks offers them as its defaults.
+	Answers    step.Answers
+	Only, Skip []string
+	// Accepted names the risks that need not be asked about.
+	Accepted []string
+	// ResumeAt is a step before which nothing is shown unless it needs attention.
+	ResumeAt string
+	// Attended means that somebody answers the front, and can be offered sudo or the tour.
+	Attended bool
+	// Guard means that this program has rdma-setup's command line, so a service can run it to take back an unconfirmed change.
+	Guard bool
+	// Repair redoes only what a change of kernel has broken, and shows only what needs a decision.
+	Repair bool
+	// FallBack has a repair go back to what worked, in place of mending.
+	FallBack bool
+	// Remote means that another node leads this run. The built files that it has sent lie in a temporary folder,
+	// so their names are not remembered.
+	Remote bool
+	// Sample means that the view is the tour's made-up machine.
+	Sample bool
+	// Pretend has the sample machine answer to a step's changes. It returns the machine as it then is, and says what has happened.
+	Pretend func(name string, actions []change.Action, answers step.Answers) (after *host.View, news []string)
+	// SetUpPeer lets a proof set up another node. It may be nil.
+	SetUpPeer step.PeerSetUp
+}
+
+// Outcome is how a walk ended.
+type Outcome struct {
+	// Actions are those that were run and are still in place or, in a preview, those that would be run.
+	Actions []change.Action
+	// Previews shows each of the actions, in a preview.
+	Previews []change.Preview
+	// Changed counts the actions that were run and are still in place.
+	Changed int
+	Pending []Pending
+	// Warnings name what was asked for and could not be had.
+	Warnings []Pending
+	Rows     []bench.Row
+	// Failure is the first failure that was not mended.
+	Failure error
+	// Reboot means that the machine must restart before anything more can be done.
+	Reboot  bool
+	Next    Next
+	Answers step.Answers
+	// Step is where the walk stopped.
+	Step string
+	// Repair and FallBack say what kind of walk it had become.
+	Repair, FallBack bool
+}
+
+// Pending is a step that could not be planned or finished.
+type Pending struct {
+	Step   string `json:"step"`
+	Reason string `json:"reason"`
+	// Risks are those that the rest of the step may carry.
+	Risks []string `json:"risks,omitempty"`
+}
+
+// Next is what the user asked to do in place of finishing the walk.
+type Next string
+
+// The things that can follow a walk.
+const (
+	NextTour     Next = "tour"
+	NextPractice Next = "practice"
+	NextUndo     Next = "undo"
+	NextSudo     Next = "sudo"
+)

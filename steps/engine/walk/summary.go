@@ -1,0 +1,182 @@
+package walk
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"rdma-setup/assets"
+	"rdma-setup/internal/change"
+	"rdma-setup/internal/text"
+	"rdma-setup/steps/engine/answers"
+	"rdma-setup/steps/step"
+)
+
+// finish saves what the machine should remember, and shows the closing summary.
+func (w *walk) finish(ctx context.Context) error {
+	screen := w.screen(step.Findings, step.Report{Explain: assets.Explanation("summary")})
+	screen.Last = true
+	for _, v := range w.visits {
+		if v.summary != nil {
+			screen.Facts = append(screen.Facts, step.NewFact(v.summary.Mark, append([]string{v.Title}, v.summary.Cells...)...))
+		}
+		for _, command := range v.closing {
+			screen.Facts = append(screen.Facts, step.NewFact(step.Neutral, "", command))
+		}
+		for _, warning := range v.warnings {
+			screen.Facts = append(screen.Facts, step.NewFact(step.Caution, v.Title, warning))
+		}
+	}
+	switch {
+	case w.Sample:
+		screen.Lead = "That was the tour. The machine was a sample, and nothing was changed."
+		screen.Notes = []string{"Next, see the dashboard, try Soft-RoCE on two throwaway virtual machines, or set up a node."}
+		screen.Commands = []string{"rdma-setup tour --watch", "rdma-setup practice", "rdma-setup"}
+		screen.Explain = assets.Explanation("tour")
+	case !w.mayChange():
+		screen.Lead = w.previewLead()
+	default:
+		if err := w.save(); err != nil {
+			return err
+		}
+		w.summarise(&screen)
+	}
+	_, err := w.Front.Ask(ctx, screen)
+	return err
+}
+
+func (w *walk) previewLead() string {
+	count := 0
+	for _, v := range w.visits {
+		count += len(v.unapplied)
+	}
+	if count == 0 {
+		return "Set-up would change nothing here."
+	}
+	return "Set-up would make " + text.Count(count, "change") + ". This was a look only: nothing was changed."
+}
+
+// save has each step write its records, and then stores the state and the answers for the next node.
+func (w *walk) save() error {
+	trialPassed := w.state.TrialKernel == w.View.KernelRelease() && len(w.outcome.Rows) > 0
+	for _, v := range w.visits {
+		if v.Remember == nil {
+			continue
+		}
+		ending := step.Ending{Unfinished: v.unfinished(), Skipped: !v.selected, Rows: w.outcome.Rows, TrialPassed: trialPassed}
+		if err := v.Remember(w.lookFor(v.Step), ending); err != nil {
+			return err
+		}
+	}
+	if trialPassed {
+		w.state.TrialKernel = ""
+	}
+	if err := w.remember(""); err != nil {
+		return err
+	}
+	file := answers.Format(w.Steps, w.withoutLeadersFiles(w.chosenAnswers()))
+	return w.Machine.WriteFile(answers.SavedPath, []byte(file), 0o644)
+}
+
+func (w *walk) summarise(screen *step.Screen) {
+	unfinished := slices.ContainsFunc(w.visits, func(v visit) bool { return v.unfinished() })
+	switch obstacle := w.obstacle(); {
+	case obstacle != "":
+		screen.Mark, screen.Lead, unfinished = step.Caution, obstacle, true
+	case len(w.outcome.Rows) > 0:
+		screen.Mark, screen.Lead = step.Good, "RDMA works on "+w.View.Hostname()+": data has moved, and was measured."
+	case unfinished:
+		screen.Mark, screen.Lead = step.Caution, "Set-up is not finished. Run rdma-setup again to continue."
+	case w.View.IsImage():
+		screen.Lead = "The image is ready. Nothing is proved until a node has booted it."
+	case len(w.Only) > 0 && slices.ContainsFunc(w.visits, func(v visit) bool { return v.Optional && v.selected }):
+		screen.Lead = "That is done."
+	case len(w.Only) > 0:
+		screen.Lead = "That is done. No traffic was measured in this run."
+	default:
+		screen.Lead = "The steps are done. No traffic was measured, so RDMA is not proven yet."
+	}
+	made := w.made()
+	for _, action := range made {
+		screen.Changes = append(screen.Changes, change.Preview{Summary: action.Summary, Commands: action.Commands(), Diff: action.Path})
+	}
+	if w.Repair {
+		screen.Notes = []string{w.describeChanges("rdma-setup undo --run last")}
+		w.compareWithBefore(screen)
+		return
+	}
+	if len(w.Only) > 0 {
+		screen.Notes = []string{w.describeChanges("rdma-setup undo --run last")}
+		return
+	}
+	screen.Notes = []string{w.describeChanges("rdma-setup undo")}
+	if !unfinished {
+		screen.Notes[0] += " What you can do next:"
+		screen.Commands = w.whatNext()
+	}
+}
+
+// obstacle is the first thing that a step finds to be keeping RDMA from working on a real machine, or "".
+func (w *walk) obstacle() string {
+	for _, v := range w.visits {
+		if v.Obstacle == nil || !w.mayChange() {
+			continue
+		}
+		if obstacle := v.Obstacle(w.lookFor(v.Step)); obstacle != "" {
+			return obstacle
+		}
+	}
+	return ""
+}
+
+// whatNext are commands that work as they stand.
+func (w *walk) whatNext() []string {
+	moves := [][2]string{{"doctor", "when something is wrong"}, {"watch", "the traffic, live"}, {"reinstall", "after a kernel upgrade"}}
+	options, _ := w.optionalOptions()
+	if i := slices.IndexFunc(options, func(o step.Option) bool { return !w.isChosen(o.Value) }); i >= 0 {
+		moves = append(moves, [2]string{"--only " + options[i].Value, "or another optional step"})
+	}
+	cluster := "cluster apply"
+	if address := w.answerWith(step.NodeAddress); address != "" {
+		cluster += " --addresses " + address
+	}
+	var lines []string
+	for _, move := range append(moves, [2]string{cluster, "your other nodes"}) {
+		lines = append(lines, fmt.Sprintf("rdma-setup %-17s # %s", move[0], move[1]))
+	}
+	return lines
+}
+
+// compareWithBefore shows a repair's table of then and now, and keeps of the steps' lines those that need attention.
+func (w *walk) compareWithBefore(screen *step.Screen) {
+	if w.damage.Compare == nil {
+		return
+	}
+	for _, fact := range screen.Facts {
+		if fact.Mark != step.Good {
+			screen.Notes = append(screen.Notes, strings.Join(fact.Cells, ": "))
+		}
+	}
+	screen.Facts = w.damage.Compare(w.lookFor(w.visits[w.repairLeader()].Step), w.outcome.Rows)
+}
+
+// describeChanges counts the run's changes in words, and names the command that takes them back.
+func (w *walk) describeChanges(undo string) string {
+	made := w.made()
+	peers := text.List(w.peers, "and")
+	switch {
+	case len(made) == 0 && peers != "":
+		return "This run set up " + peers + ", and changed nothing here. \"rdma-setup undo --peers\" takes that back."
+	case len(made) == 0:
+		return "Nothing was changed."
+	}
+	words := "This run made " + text.Count(len(made), "change")
+	if packages := w.executor.PackagesAdded(); packages > 0 {
+		words += ", which brought " + text.Count(packages, "package")
+	}
+	if peers != "" {
+		words += ", and set up " + peers
+	}
+	return words + ". \"" + undo + "\" takes that back."
+}

@@ -1,0 +1,52 @@
+package walk
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"rdma-setup/steps/engine/catalog"
+	"rdma-setup/steps/engine/screens"
+	"rdma-setup/steps/step"
+)
+
+// This file is for steps whose changes are on trial: measured before and after, and taken back if they bring nothing.
+
+// takeBaseline fails only if the admin stops it. Without a baseline, the step's proof says that it could not compare.
+func (w *walk) takeBaseline(ctx context.Context) error {
+	here := w.current()
+	if here.Baseline == nil || here.baseline != nil || w.hasChanged(here.Name) {
+		return nil
+	}
+	measuring, cancel := context.WithCancel(ctx)
+	defer cancel()
+	rows, err := here.Baseline(measuring, w.proof(cancel))
+	if err == nil {
+		here.baseline = rows
+	}
+	if measuring.Err() != nil && ctx.Err() == nil {
+		return errCancelled
+	}
+	return ctx.Err()
+}
+
+func (w *walk) offerTakeBack(ctx context.Context, result step.Result) error {
+	here := w.current()
+	screen := w.screen(step.Choice, result.Report)
+	screen.Question, screen.CanGoBack = *result.TakeBack, false
+	answer, err := w.Front.Ask(ctx, screen)
+	if err != nil || step.First(answer) != step.Yes {
+		return err
+	}
+	if err := w.executor.RollBack(ctx, here.Name, screens.Progress(w.Front, w.working("", nil))); err != nil {
+		return fmt.Errorf("taking the step back failed (%w), so run \"rdma-setup undo --run last\"", err)
+	}
+	// Its answers would have the next run make the same changes.
+	copyAnswers(here.Keys, w.settled, w.Answers)
+	if !slices.Contains(w.settled[catalog.OptionalKey], here.Name) {
+		w.Answers[catalog.OptionalKey] = slices.DeleteFunc(slices.Clone(w.Answers[catalog.OptionalKey]),
+			func(name string) bool { return name == here.Name })
+	}
+	here.baseline, here.mark, here.summary = nil, step.Skipped, new(step.NewFact(step.Skipped, "tried, and taken back"))
+	return nil
+}

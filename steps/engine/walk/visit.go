@@ -1,0 +1,138 @@
+package walk
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"rdma-setup/hw"
+	"rdma-setup/internal/change"
+	"rdma-setup/steps/step"
+)
+
+var errCancelled = errors.New("you stopped this step before it had finished")
+
+// visit takes the current step as far as it can go without looking at the machine again.
+func (w *walk) visit(ctx context.Context) error {
+	here := w.current()
+	here.standing, w.refusedQuery = standing{mark: step.Skipped}, nil
+	if !here.selected {
+		return nil
+	}
+	w.showRoutine("Looking at this machine", nil)
+	made := w.planCurrent(ctx)
+	look, plan := made.look, made.Plan
+	if err := cmp.Or(ctx.Err(), w.checkDeclared(look.Asked, plan.Actions)); err != nil {
+		return err
+	}
+	// A plan that failed may still have asked something, and another answer may mend it.
+	for _, q := range look.Asked {
+		if w.mustAsk(q) {
+			return w.ask(ctx, q, plan)
+		}
+		w.takeDefault(q)
+	}
+	if w.takeDetour(plan.Requests) {
+		return errAgain
+	}
+	if made.err != nil {
+		return made.err
+	}
+	if w.View.IsImage() && plan.Reboot+plan.TrialKernel != "" {
+		return errors.New("this needs a kernel that is tried by booting it, which an image cannot do; install one that has the drivers")
+	}
+	here.pending, here.pendingRisks = plan.Pending, plan.PendingRisks
+	here.summary, here.warnings = plan.Summary, plan.Warnings
+	if len(plan.Actions) > 0 {
+		plan.Actions = w.withSafeguards(change.InStep(here.Name, plan.Actions))
+		return w.change(ctx, plan)
+	}
+	if plan.Reboot != "" {
+		w.state.TrialKernel = cmp.Or(plan.TrialKernel, w.state.TrialKernel)
+		return w.askReboot(ctx, plan.Reboot)
+	}
+	return w.conclude(ctx, plan, look.Survey)
+}
+
+// conclude ends a step that has nothing to change: with its proof where there can be one, or else with what it found.
+// The proof goes by the given survey, which must have been made since the last change.
+func (w *walk) conclude(ctx context.Context, plan step.Plan, survey func() *hw.Survey) error {
+	here := w.current()
+	result := step.Result{Report: plan.Report}
+	if plan.Pending != "" {
+		result.Summarise(step.Caution, plan.Pending)
+		result.Notes = append(result.Notes, plan.Pending)
+	} else if here.Prove != nil && !w.View.IsImage() && (w.Machine != nil || w.Sample && here.Measures) {
+		proven, err := w.prove(ctx, survey)
+		if err != nil {
+			return err
+		}
+		if proven.Lead == "" {
+			proven.Report = plan.Report
+		}
+		result = proven
+	}
+	here.mark, here.summary, here.closing = step.Good, result.Summary, result.Closing
+	if result.Summary != nil {
+		here.mark = result.Summary.Mark
+	}
+	if result.TakeBack != nil && w.Attended && w.hasChanged(here.Name) {
+		return w.offerTakeBack(ctx, result)
+	}
+	// A question may have shown all of this a moment ago.
+	repeated := len(here.answered) > 0 && result.Lead == plan.Lead && plan.Pending == ""
+	if result.Lead != "" && !result.Shown && !repeated && w.at >= w.quietUntil {
+		if _, err := w.Front.Ask(ctx, w.screen(step.Findings, result.Report)); err != nil {
+			return err
+		}
+	}
+	if len(result.FollowUp) == 0 || !w.mayChange() {
+		return nil
+	}
+	actions, err := w.review(ctx, result.FollowUp)
+	if err != nil || len(actions) == 0 {
+		return err
+	}
+	return w.apply(ctx, actions, false)
+}
+
+func (w *walk) prove(ctx context.Context, survey func() *hw.Survey) (step.Result, error) {
+	proving, cancel := context.WithCancel(ctx)
+	defer cancel()
+	w.showRoutine("Checking the result", cancel)
+	proof := w.proof(cancel)
+	proof.Survey = survey
+	result, err := w.current().Prove(proving, proof)
+	if len(result.Rows) > 0 {
+		w.outcome.Rows = result.Rows
+	}
+	if proving.Err() != nil && ctx.Err() == nil {
+		return result, errCancelled
+	}
+	return result, cmp.Or(w.checkDeclared(nil, result.FollowUp), err)
+}
+
+func (w *walk) proof(cancel func()) *step.Proof {
+	here := w.current()
+	proof := &step.Proof{
+		Look:     w.lookFor(here.Step),
+		Machine:  w.Machine,
+		Front:    w.Front,
+		Screen:   w.screen,
+		Cancel:   cancel,
+		Baseline: here.baseline,
+	}
+	if w.SetUpPeer != nil {
+		proof.SetUpPeer = w.setUpPeer
+	}
+	return proof
+}
+
+// setUpPeer notes the peer for the closing screen.
+func (w *walk) setUpPeer(ctx context.Context, peer step.Peer) (agreed bool, err error) {
+	if agreed, err = w.SetUpPeer(ctx, peer); agreed && !slices.Contains(w.peers, peer.Name) {
+		w.peers = append(w.peers, peer.Name)
+	}
+	return agreed, err
+}

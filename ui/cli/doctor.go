@@ -1,0 +1,178 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"rdma-setup/hw"
+	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/text"
+	"rdma-setup/steps/engine/catalog"
+	"rdma-setup/steps/engine/doctor"
+	"rdma-setup/steps/step"
+	"rdma-setup/ui"
+)
+
+// examFlags are the flags that doctor and cluster doctor share.
+type examFlags struct {
+	expect string
+	strict bool
+}
+
+func (e *examFlags) addTo(command *cobra.Command) {
+	command.Flags().StringVar(&e.expect, "expect", "", "fail without these `RAILS`: their number and speed in Gb/s, such as 8x400")
+	command.Flags().BoolVar(&e.strict, "strict", false, "end with status 1 on a warning too")
+}
+
+// stated gives the flags as answers, which count in place of the saved ones.
+func (e *examFlags) stated(steps *catalog.Catalog) (step.Answers, error) {
+	if e.expect == "" {
+		return nil, nil
+	}
+	if _, err := fabric.ParseExpectation(e.expect); err != nil {
+		return nil, usagef("--expect: %w", err)
+	}
+	return steps.AnswerFor(step.ExpectedRails, e.expect), nil
+}
+
+// fails reports whether a finding makes the status 1.
+func (e *examFlags) fails(finding check.Finding) bool {
+	return finding.Severity == check.Fail || e.strict && finding.Severity == check.Warn
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	var exam examFlags
+	var listing, fix bool
+	var peer, peerRoot, format string
+	command := &cobra.Command{
+		Use:   "doctor",
+		Short: "Say what is wrong, root cause first; changes nothing",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			stated, err := exam.stated(a.steps)
+			switch {
+			case err != nil:
+				return err
+			case listing:
+				return a.listChecks()
+			case format != "" && (fix || a.json || peer+peerRoot != ""):
+				return usagef("--format cannot go with --fix, --json or a peer")
+			case format != "":
+				formats := []string{format}
+				if err := checkNames("format", formats, []string{"nagios", "prometheus"}); err != nil {
+					return err
+				}
+				return a.printForMonitoring(command.Context(), formats[0], exam, stated)
+			case fix && a.json:
+				return usagef("--fix opens the wizard, so it cannot go with --json")
+			}
+			result, err := a.diagnose(command.Context(), peer, peerRoot, stated)
+			if err != nil {
+				return err
+			}
+			if i := slices.IndexFunc(result.Findings, isMendable); fix && i >= 0 {
+				return a.wizard(command.Context(), doctor.Mending(a.steps, result.Findings[i], peer))
+			}
+			return a.printResult(result, exam, fix)
+		},
+	}
+	command.Flags().BoolVar(&listing, "list", false, "list the checks, and make none")
+	command.Flags().BoolVar(&fix, "fix", false, "open the wizard at the step that mends the first finding that it can")
+	command.Flags().StringVar(&peer, "peer", "", "also compare with `HOST`, over ssh")
+	command.Flags().StringVar(&peerRoot, "peer-root", "", "also compare with the machine in `DIR`, or in a snapshot")
+	command.Flags().StringVar(&format, "format", "", "print for a monitoring `SYSTEM`, with its exit status: nagios or prometheus")
+	exam.addTo(command)
+	a.rootFlag(command)
+	a.jsonFlag(command)
+	a.plainFlag(command)
+	return command
+}
+
+func isMendable(f check.Finding) bool { return f.Severity != check.Info && f.Step != "" }
+
+func (a *app) diagnose(ctx context.Context, peerName, peerRoot string, stated step.Answers) (result check.Result, err error) {
+	view, err := a.view()
+	if err != nil {
+		return result, err
+	}
+	peer, done, err := a.findPeer(ctx, peerName, peerRoot, hw.DevicePatterns())
+	if err != nil {
+		return result, err
+	}
+	defer done()
+	var far *hw.Survey
+	if peer != nil {
+		far = peer.Survey
+	}
+	survey := hw.NewSurvey(view)
+	result = doctor.Diagnose(ctx, a.steps, survey, far, stated)
+	if err := doctor.CheckExaminable(survey, result); err != nil {
+		return result, usagef("--root %s: %w", a.root, err)
+	}
+	return result, ctx.Err()
+}
+
+// allClear closes an examination that found no fault. It has a tick only if nothing was left unseen.
+func allClear(result check.Result, where, proof string) step.Screen {
+	if len(result.Unexamined) > 0 {
+		return step.Screen{Lead: "No fault was found" + where + " in what could be looked at. " + proof}
+	}
+	return step.Screen{Mark: step.Good, Lead: "No fault was found" + where + ". " + proof}
+}
+
+func (a *app) printResult(result check.Result, exam examFlags, wantedFix bool) error {
+	findings, counts := result.Findings, map[check.Severity]int{}
+	for _, finding := range findings {
+		counts[finding.Severity]++
+	}
+	var status error
+	if slices.ContainsFunc(findings, exam.fails) {
+		status = exitWith(exitFailed)
+	}
+	if a.json {
+		return cmp.Or(printJSON(a.stdout, fields{"findings": list(findings), "examined": list(result.Examined),
+			"unexamined": list(result.Unexamined)}), status)
+	}
+	a.printEach(findings)
+	closing := allClear(result, "", "Only measured traffic proves that RDMA works.")
+	if counts[check.Fail]+counts[check.Warn] > 0 {
+		closing = step.Screen{Lead: "Found " + text.Count(counts[check.Fail], "fault") + " and " +
+			text.Count(counts[check.Warn], "warning") + "; the root cause is listed first."}
+		if i := slices.IndexFunc(findings, isMendable); i >= 0 {
+			closing.Notes = []string{"\"rdma-setup doctor --fix\" opens the wizard at the step that mends " + findings[i].Code + "."}
+		} else if wantedFix {
+			closing.Notes = []string{"The wizard can mend none of these. Each says what to do."}
+		}
+	}
+	if gaps := result.Gaps(); gaps != "" {
+		closing.Notes = append(closing.Notes, gaps)
+	}
+	ui.Print(a.stdout, closing)
+	return status
+}
+
+func (a *app) printEach(findings []check.Finding) {
+	for _, f := range findings {
+		ui.Print(a.stdout, step.Screen{Mark: severityMarks[f.Severity], Lead: f.Observed,
+			Facts: []step.Fact{step.NewFact(step.Neutral, "Why", f.Why),
+				step.NewFact(step.Neutral, "Fix", f.Fix), step.NewFact(step.Neutral, "Code", f.Code+" ("+string(f.Severity)+")")}})
+	}
+}
+
+func (a *app) listChecks() error {
+	var items []fields
+	var screen step.Screen
+	for _, c := range doctor.Checks(a.steps) {
+		items = append(items, fields{"code": c.Code, "severity": c.Severity, "why": c.Why, "step": c.Step})
+		screen.Notes = append(screen.Notes, c.Code+" ("+string(c.Severity)+")\n"+c.Why)
+	}
+	if a.json {
+		return printJSON(a.stdout, fields{"checks": items})
+	}
+	ui.Print(a.stdout, screen)
+	return nil
+}

@@ -1,0 +1,204 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"rdma-setup/bench"
+	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/host"
+	"rdma-setup/internal/lab"
+	"rdma-setup/steps/benchmark"
+	"rdma-setup/steps/engine/answers"
+	"rdma-setup/steps/step"
+	"rdma-setup/ui"
+	"rdma-setup/ui/cluster"
+)
+
+const practiceAnswersPath = "/root/answers.toml"
+
+// practiceKind is the kind of RDMA that the practice machines have.
+type practiceKind struct {
+	over    string // what the data moves over
+	profile *lab.Profile
+	// first and second are the answers of each machine. The second is set up for the admin.
+	first, second string
+	// workloads means that the wizard can go on to Storage and Jobs.
+	workloads bool
+	// accept lists the risks that an unattended run takes, on machines that nothing else is cabled to.
+	accept string
+	// guide tells the admin what to expect of the wizard.
+	guide []string
+}
+
+var (
+	softRoCEPractice = practiceKind{
+		over:      "Soft-RoCE",
+		first:     "hardware.software = \"rxe\"\n",
+		second:    "hardware.software = \"rxe\"\n",
+		workloads: true,
+		guide: []string{"Choose Soft-RoCE when it finds no adapter, and node2 as the peer; both are filled in for you.",
+			"At the end you can tick Storage, to attach the folder that node2 shares, and Jobs, to run MPI on both."},
+	}
+	infiniBandPractice = practiceKind{
+		over:    "a simulated InfiniBand card",
+		profile: &lab.InfiniBand,
+		first:   "network.address = \"192.168.100.1/24\"\n",
+		second:  "network.address = \"192.168.100.2/24\"\nsubnet.manager = \"elsewhere\"\n",
+		accept:  fabric.RiskStartManager,
+		guide: []string{"Each machine has a simulated InfiniBand card. It calls itself a QLogic adapter, but it is software, " +
+			"and its speed says nothing of a real one. The kernel, the subnet manager and the tools are real.",
+			"Both ports wait in INIT until you start a manager. Enter alone takes you all the way."},
+	}
+)
+
+func (a *app) practiceCommand() *cobra.Command {
+	var yes, infiniBand bool
+	command := &cobra.Command{
+		Use:   "practice",
+		Short: "Run the wizard on two throwaway virtual machines, with software RDMA",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			kind := softRoCEPractice
+			if infiniBand {
+				kind = infiniBandPractice
+			}
+			switch {
+			case yes:
+				return a.practiceUnattended(command.Context(), kind)
+			case a.json:
+				return usagef("--json asks no questions, so it needs --yes")
+			}
+			return a.practice(command.Context(), kind)
+		},
+	}
+	command.Flags().BoolVarP(&yes, "yes", "y", false, "install what is missing, set up both machines and measure, with no questions")
+	command.Flags().BoolVar(&infiniBand, "infiniband", false, "give the machines a simulated InfiniBand card, in place of Soft-RoCE")
+	a.plainFlag(command)
+	a.jsonFlag(command)
+	return command
+}
+
+func (a *app) practice(ctx context.Context, kind practiceKind) (err error) {
+	var machines *lab.Lab
+	err = a.attend(ctx, "--yes", func(ctx context.Context, front step.Front) (err error) {
+		if machines, err = a.startPractice(ctx, front, kind, true); err != nil {
+			return err
+		}
+		_, err = front.Ask(ctx, step.Screen{Frame: practiceFrame, Mark: step.Good, Lead: "Both machines are running, and node2 has been set up.",
+			Notes: append([]string{"Next comes the wizard on node1, which is bare. Nothing that you do there can touch this computer."},
+				kind.guide...)})
+		return err
+	})
+	if machines != nil {
+		defer func() { err = errors.Join(err, machines.Close()) }()
+	}
+	if errors.Is(err, step.ErrQuit) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	err = passOnStatus(host.OnTerminal(machines.Guests[0].Terminal(a.guestWizard()...)).Run())
+	ui.Print(a.stdout, step.Screen{Notes: []string{"Practice is over, and both machines are being deleted."}})
+	return err
+}
+
+// guestWizard is the wizard's command line on a guest, with the settings that ssh does not carry.
+func (a *app) guestWizard() []string {
+	args := []string{"env", "NO_COLOR=" + os.Getenv("NO_COLOR")}
+	if ui.Unicode() {
+		args = append(args, "LANG=C.UTF-8")
+	}
+	args = append(args, "rdma-setup", "--answers", practiceAnswersPath)
+	if a.plain {
+		args = append(args, "--plain")
+	}
+	return args
+}
+
+func (a *app) practiceUnattended(ctx context.Context, kind practiceKind) (err error) {
+	front := a.unattended()
+	machines, err := a.startPractice(ctx, front, kind, false)
+	if machines != nil {
+		defer func() { err = errors.Join(err, machines.Close()) }()
+	}
+	if err != nil {
+		return err
+	}
+	node1 := machines.Guests[0]
+	relay := func(line string) { _, _ = fmt.Fprintln(a.stderr, line) }
+	apply := "rdma-setup apply --yes --json --answers " + practiceAnswersPath
+	if kind.accept != "" {
+		apply += " --accept " + kind.accept
+	}
+	if _, err := node1.Stream(ctx, nil, relay, "sh", "-c", apply+" >result.json"); err != nil {
+		return err
+	}
+	output, err := node1.Run(ctx, "cat", "result.json")
+	if err != nil {
+		return err
+	}
+	var result struct{ Rows []bench.Row }
+	if err := json.Unmarshal([]byte(output), &result); err != nil || len(result.Rows) == 0 {
+		return errors.Join(errors.New("the practice run measured nothing"), err)
+	}
+	if a.json {
+		return printJSON(a.stdout, fields{"rows": result.Rows, "over": kind.over})
+	}
+	ui.Print(a.stdout, step.Screen{Mark: step.Good, Lead: "Data moved over " + kind.over + " between the two practice machines.",
+		Facts: benchmark.RowFacts(result.Rows)})
+	return nil
+}
+
+// startPractice boots both machines and sets up the second. It returns a lab to close even with an error.
+func (a *app) startPractice(ctx context.Context, front step.Front, kind practiceKind, attended bool) (*lab.Lab, error) {
+	var showing sync.Mutex // both guests report while they boot
+	progress := func(doing string, done float64, line string) {
+		showing.Lock()
+		defer showing.Unlock()
+		front.Show(step.Screen{Frame: practiceFrame, Kind: step.Progress, Work: step.Work{Doing: doing, Done: done, Line: line}})
+	}
+	if err := preparePractice(ctx, front, kind, attended, progress); err != nil {
+		return nil, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	options, peerAnswers := lab.Options{Guests: 2, Program: self, First: kind.profile, Alike: true}, kind.second
+	if attended && kind.workloads {
+		options.Packages = lab.WorkloadPackages
+		peerAnswers += "storage.serve = [\"nfs:/srv/practice\"]\n"
+	}
+	machines, err := lab.Start(ctx, options, progress)
+	if err != nil {
+		return nil, err
+	}
+	node1, node2 := machines.Guests[0], machines.Guests[1]
+	withPeer := kind.first + "benchmark.peer = \"" + node2.Name + "\"\n"
+	if _, err := node1.Stream(ctx, strings.NewReader(withPeer), nil, "tee", practiceAnswersPath); err != nil {
+		return machines, err
+	}
+	parsed, err := answers.Parse(a.steps, []byte(peerAnswers))
+	if err != nil {
+		return machines, err
+	}
+	return machines, cluster.SetUpInstalled(ctx, guestPrograms{node2}, a.steps, parsed, func(done float64, doing string) {
+		progress("Setting up node2, to be your peer", done, doing)
+	})
+}
+
+// guestPrograms runs commands on a practice machine.
+type guestPrograms struct{ guest *lab.Guest }
+
+func (g guestPrograms) Run(ctx context.Context, command host.Command, onLine func(string)) error {
+	_, err := g.guest.Stream(ctx, command.Input, onLine, command.Args...)
+	return err
+}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"rdma-setup/steps/engine/walk"
+	"rdma-setup/steps/step"
+	"rdma-setup/ui"
+	"rdma-setup/ui/tour"
+)
+
+func (a *app) tourCommand() *cobra.Command {
+	var gpus, blade, dashboard bool
+	command := &cobra.Command{
+		Use:   "tour",
+		Short: "See the wizard on a sample machine; changes nothing",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			listing := ""
+			if gpus {
+				listing = tour.GPUNode()
+			} else if blade {
+				listing = tour.Blade()
+			}
+			if dashboard {
+				return a.tourDashboard(command.Context(), cmp.Or(listing, tour.Node()))
+			}
+			return a.tour(command.Context(), listing)
+		},
+	}
+	command.Flags().BoolVar(&gpus, "gpus", false, "show a node with eight GPUs and eight RoCE rails")
+	command.Flags().BoolVar(&dashboard, "watch", false, "show the dashboard, with recorded traffic")
+	command.Flags().BoolVar(&blade, "blade", false, "show a blade with a ConnectX-2, whose kernel lacks InfiniBand")
+	command.MarkFlagsMutuallyExclusive("blade", "gpus")
+	command.MarkFlagsMutuallyExclusive("blade", "watch")
+	a.plainFlag(command)
+	return command
+}
+
+// tour walks the machine of a listing. With none, it offers a choice.
+func (a *app) tour(ctx context.Context, listing string) error {
+	show := func(ctx context.Context, front step.Front) (err error) {
+		if listing == "" && a.canAsk() {
+			if listing, err = tour.Choose(ctx, front); errors.Is(err, step.ErrQuit) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+		}
+		machine := tour.Simulate(cmp.Or(listing, tour.Node()))
+		_, err = walk.Run(ctx, walk.Options{Steps: a.steps, View: machine.View(), Sample: true, Pretend: machine.Pretend, Front: front,
+			Attended: a.canAsk()})
+		return err
+	}
+	if !a.canAsk() {
+		return show(ctx, ui.Unattended(a.stdout, a.stdout))
+	}
+	return a.attend(ctx, "", show)
+}
+
+func (a *app) tourDashboard(ctx context.Context, listing string) error {
+	if !a.fillsScreen() {
+		return usagef("the dashboard needs a terminal")
+	}
+	board, sample, err := tour.Simulate(listing).Dashboard(ctx, a.steps)
+	if err != nil {
+		return err
+	}
+	return a.showDashboard(ctx, board, sample)
+}

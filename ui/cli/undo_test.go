@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+
+	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/steps"
+	"rdma-setup/steps/engine/catalog"
+	"rdma-setup/steps/engine/undo"
+	"rdma-setup/steps/step"
+	"rdma-setup/steps/steptest"
+)
+
+type undoReport struct {
+	Changed int
+	Failed  []struct{ Step, Summary, Error string }
+	Failure struct{ Code string }
+	Notes   []string
+}
+
+// withOpensm is a machine on which a subnet manager has been started, and cannot be stopped.
+func withOpensm(t *testing.T) *hosttest.Machine {
+	m := steptest.SampleNode(t)
+	steptest.WalkOn(t, m, steps.Setup{Accepted: []string{"start-subnet-manager"}, Skip: []string{"benchmark"}})
+	m.On("systemctl daemon-reload", hosttest.Fails("Failed to connect to bus"))
+	return m
+}
+
+func runUndo(t *testing.T, m *hosttest.Machine, options undo.Options) (report undoReport, front *steptest.User, status error) {
+	t.Helper()
+	var stdout strings.Builder
+	all, err := catalog.New(steps.All()...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	front = &steptest.User{}
+	options.Steps, options.Machine, options.Front = all, m.Machine, front
+	outcome, err := undo.Run(t.Context(), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	status = (&app{json: true, stdout: &stdout}).reportUndo(outcome)
+	if err := json.Unmarshal([]byte(stdout.String()), &report); err != nil {
+		t.Fatal(err)
+	}
+	return report, front, status
+}
+
+func TestAnUnfinishedUndoExitsWithOneUntilItSucceeds(t *testing.T) {
+	m := withOpensm(t)
+	report, front, status := runUndo(t, m, undo.Options{})
+	if !errors.Is(status, exitWith(exitFailed)) || report.Failure.Code != "setup.undo-incomplete" || len(report.Failed) != 1 ||
+		report.Failed[0].Step != "subnet" || !strings.Contains(report.Failed[0].Error, "connect to bus") {
+		t.Fatalf("%v, %+v", status, report)
+	}
+	if front.Saw("have been taken back") || !front.Saw("not finished") {
+		t.Error(front.Seen[len(front.Seen)-1].Lead)
+	}
+	m.On("systemctl daemon-reload", hosttest.Prints(""))
+	report, front, status = runUndo(t, m, undo.Options{})
+	if status != nil || report.Changed == 0 || len(report.Failed) > 0 || !front.Saw("have been taken back") {
+		t.Errorf("%v, %+v", status, report)
+	}
+}
+
+func TestWhatUndoGivesUpIsNamed(t *testing.T) {
+	m := withOpensm(t)
+	report, front, status := runUndo(t, m, undo.Options{GiveUp: true})
+	if status != nil || !strings.Contains(strings.Join(report.Notes, ""), "Given up") || !front.Saw("except 1 change") {
+		t.Errorf("%v, %+v", status, report)
+	}
+}
+
+func TestEnterAloneUndoesNothing(t *testing.T) {
+	for _, mounts := range []string{"", "/proc/mounts: server:/data /data nfs4 rw,proto=rdma 0 0"} {
+		m := withOpensm(t)
+		m.Add(mounts)
+		report, front, _ := runUndo(t, m, undo.Options{Attended: true})
+		if report.Changed > 0 || front.Seen[0].Kind != step.Review || front.Saw("cut-storage") != (mounts != "") {
+			t.Errorf("%+v, %s", report, front.Seen[0].Lead)
+		}
+	}
+}
+
+func TestAFailedInverseOutranksAReboot(t *testing.T) {
+	outcome := undo.Outcome{Reboot: true, Failure: errors.New("it failed")}
+	if status := (&app{}).reportUndo(outcome); !errors.Is(status, exitWith(exitFailed)) {
+		t.Error(status)
+	}
+}

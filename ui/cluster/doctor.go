@@ -1,0 +1,189 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"rdma-setup/bench"
+	"rdma-setup/hw"
+	"rdma-setup/internal/check"
+	"rdma-setup/steps/step"
+)
+
+// Finding is one that some nodes share.
+type Finding struct {
+	check.Finding
+	Nodes string `json:"nodes"`
+}
+
+// trait is something that ought to be the same on every node.
+type trait struct {
+	Kind  string // one of traitKinds
+	Name  string // as it reads in a sentence
+	Value string
+}
+
+// traitKinds holds the last word of each "cluster.odd-" code.
+var traitKinds = []string{"kernel", "perftest", "firmware", "rails", "rate", "mtu"}
+
+const (
+	codeOdd = "cluster.odd-"
+	whyOdd  = "A parallel job runs at the pace of its slowest node, and the one that differs is the first suspect."
+)
+
+var nodeUnreachable = step.Failure{Code: "cluster.node-unreachable", Why: "Nothing is known of a node that could not be examined."}
+
+// Failures lists the findings that only a cluster has.
+func Failures() []step.Failure {
+	failures := []step.Failure{nodeUnreachable}
+	for _, kind := range traitKinds {
+		failures = append(failures, step.Failure{Code: codeOdd + kind, Why: whyOdd})
+	}
+	return failures
+}
+
+// traits reads a node's traits. Where its ports differ among themselves, a value lists them all.
+func traits(ctx context.Context, s *hw.Survey) []trait {
+	values := map[trait][]string{}
+	note := func(kind, name, value string) {
+		if key := (trait{Kind: kind, Name: name}); value != "" && !slices.Contains(values[key], value) {
+			values[key] = append(values[key], value)
+		}
+	}
+	note("kernel", "kernel", s.KernelRelease())
+	note("perftest", "perftest version", bench.Version(ctx, bench.Node{View: s.View}))
+	note("rails", "number of rails", strconv.Itoa(len(s.Rails()))) // one that is down has the node's own finding
+	for _, device := range s.Devices {
+		if adapter := s.AdapterOf(device.Name); adapter.Name != "" {
+			// Two boards with one chip have versions of their own.
+			card := strings.TrimSuffix(adapter.Name+" with the board ID "+s.Text(device.File("board_id")), " with the board ID ")
+			note("firmware", "firmware of the "+card, s.Text(device.File("fw_ver")))
+		}
+	}
+	for _, port := range s.Rails() {
+		if port.Active() && s.Gbps(port) > 0 {
+			note("rate", "rate", port.Rate)
+		}
+	}
+	for _, link := range s.RailLinks() {
+		if holder := link.Holder(); link.Port.Active() && len(link.Networks) > 0 && holder.MTU > 0 {
+			note("mtu", "MTU", strconv.Itoa(holder.MTU))
+		}
+	}
+	var found []trait
+	for t, all := range values {
+		slices.Sort(all)
+		t.Value = strings.Join(all, " and ")
+		found = append(found, t)
+	}
+	return found
+}
+
+// Examination is what doctor has found on a cluster, and what it could not look at.
+type Examination struct {
+	Findings   []Finding
+	Unexamined []string
+}
+
+// Doctor examines every node, and folds what they have in common. With a root, each reads that folder in place of itself.
+// The stated answers count in place of each node's saved ones.
+func (f *Fleet) Doctor(ctx context.Context, root string, stated step.Answers) (found Examination, err error) {
+	exam := call{
+		request: request{Task: taskDoctor, Root: root, Answers: stated, NoSweeps: true},
+		nodes:   f.Nodes, as: asRootIfCan, doing: "Examining the nodes", limit: 2 * time.Minute,
+	}
+	replies, err := f.call(ctx, exam)
+	if err == nil {
+		found.Unexamined, err = f.sweepEachSubnet(ctx, exam, replies)
+	}
+	var findings []Finding
+	for _, trouble := range f.Troubles() {
+		finding := nodeUnreachable.Finding(trouble.Nodes, trouble.Reason, "Check that ssh reaches it without a prompt, then run this again.")
+		findings = append(findings, Finding{*finding, trouble.Nodes})
+	}
+	examined := f.standing(f.Nodes)
+	found.Findings = slices.Concat(findings, foldFindings(examined, replies), oddOnesOut(examined, replies))
+	slices.SortStableFunc(found.Findings, func(a, b Finding) int { return a.Severity.Rank() - b.Severity.Rank() })
+	var gaps grouping[string]
+	for _, node := range examined {
+		for _, what := range replies[node].Unexamined {
+			gaps.add(what, node, what)
+		}
+	}
+	for _, gap := range gaps.groups {
+		found.Unexamined = append(found.Unexamined, "on "+fold(gap.nodes)+", "+gap.first)
+	}
+	return found, err
+}
+
+// sweepEachSubnet has one node of each subnet look at its links for all the others, since a sweep asks every switch.
+func (f *Fleet) sweepEachSubnet(ctx context.Context, exam call, replies map[string]reply) (unexamined []string, err error) {
+	const mostSweeps = 8 // where they fail, every node would seem to be on a subnet of its own
+	waiting := slices.DeleteFunc(slices.Clone(f.Nodes), func(node string) bool { return !replies[node].WouldSweep })
+	seen := map[uint64]bool{}
+	exam.NoSweeps, exam.doing = false, "Looking at the fabric's links"
+	for sweeps := 0; len(waiting) > 0 && sweeps < mostSweeps; sweeps++ {
+		exam.nodes = []string{waiting[0]}
+		again, err := f.call(ctx, exam)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(replies, again)
+		for _, guid := range again[waiting[0]].PortGUIDs {
+			seen[guid] = true
+		}
+		waiting = slices.DeleteFunc(waiting[1:], func(node string) bool {
+			return !slices.ContainsFunc(replies[node].PortGUIDs, func(guid uint64) bool { return !seen[guid] })
+		})
+	}
+	if len(waiting) > 0 {
+		unexamined = []string{"the links of the subnets of " + fold(waiting)}
+	}
+	return unexamined, nil
+}
+
+// foldFindings goes by code, since the details name each node's own ports and counts. The first node's are shown.
+func foldFindings(nodes []string, replies map[string]reply) []Finding {
+	var alike grouping[check.Finding]
+	for _, node := range nodes {
+		for _, finding := range replies[node].Findings {
+			alike.add(finding.Code+string(finding.Severity), node, finding)
+		}
+	}
+	var findings []Finding
+	for _, same := range alike.groups {
+		findings = append(findings, Finding{same.first, fold(same.nodes)})
+	}
+	return findings
+}
+
+func oddOnesOut(nodes []string, replies map[string]reply) []Finding {
+	byTrait := map[string]*grouping[trait]{}
+	for _, node := range nodes {
+		for _, t := range replies[node].Traits {
+			if byTrait[t.Name] == nil {
+				byTrait[t.Name] = &grouping[trait]{}
+			}
+			byTrait[t.Name].add(t.Value, node, t)
+		}
+	}
+	var findings []Finding
+	for _, name := range slices.Sorted(maps.Keys(byTrait)) {
+		groups := byTrait[name].groups
+		slices.SortStableFunc(groups, func(a, b *group[trait]) int { return len(b.nodes) - len(a.nodes) })
+		for _, odd := range groups[1:] {
+			findings = append(findings, Finding{check.Finding{
+				Code: codeOdd + odd.first.Kind, Severity: check.Warn, Subject: fold(odd.nodes),
+				Observed: fmt.Sprintf("The %s is %s here, and %s on %s.", name, odd.first.Value, groups[0].first.Value, fold(groups[0].nodes)),
+				Why:      whyOdd,
+				Fix:      "Unless that is meant, make it like the others.",
+			}, fold(odd.nodes)})
+		}
+	}
+	return findings
+}

@@ -1,0 +1,175 @@
+package report
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"html/template"
+	"slices"
+	"strings"
+	"time"
+
+	"rdma-setup/assets"
+	"rdma-setup/hw"
+	"rdma-setup/hw/fabric/topology"
+	"rdma-setup/internal/check"
+	"rdma-setup/internal/redact"
+	"rdma-setup/internal/text"
+)
+
+// page is a report, with what the template cannot work out for itself.
+type page struct {
+	Report
+	Title, Verdict          string
+	Severity                check.Severity // of the verdict
+	Rails, Active, Measured int
+	Findings                []sharedFinding
+	Firmware                []firmware
+	Drawing                 *drawing
+	Heat                    *heatMap
+	HasResults, HasChanges  bool
+}
+
+// sharedFinding is one that some nodes have word for word.
+type sharedFinding struct {
+	check.Finding
+	Nodes []string
+}
+
+type firmware struct {
+	Card, Board, Version string
+	Nodes                []string
+	// Differs means that the same board has another version elsewhere.
+	Differs bool
+}
+
+// HTML gives the page. It has no script, and loads nothing.
+func (r Report) HTML() ([]byte, error) {
+	p := page{Report: r, Title: text.Count(len(r.Nodes)+len(r.Silent), "node"), Firmware: firmwareOf(r.Nodes), Heat: newHeatMap(r.Pairs)}
+	if len(r.Nodes) == 1 && len(r.Silent) == 0 {
+		p.Title = r.Nodes[0].Name
+	}
+	if r.Map != nil {
+		p.Drawing = draw(r.Map, r.MapFindings)
+	}
+	p.gather()
+	functions := template.FuncMap{
+		"few": text.Few, "count": text.Count, "rate": text.Rate, "figure": text.Figure,
+		"when":    func(moment time.Time) string { return moment.Format("2 Jan 2006, 15:04 MST") },
+		"percent": func(part, whole float64) string { return fmt.Sprintf("%.0f", 100*part/whole) },
+		"value":   func(figure *float64) float64 { return *figure },
+	}
+	parsed, err := template.New("report").Funcs(functions).Parse(assets.Text("report.html"))
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	err = parsed.Execute(&out, p)
+	// Control characters mean nothing in a page, and would reach the terminal of whoever prints it.
+	return []byte(text.Safe(out.String())), err
+}
+
+func (p *page) gather() {
+	at := map[string]int{}
+	for _, node := range p.Nodes {
+		for _, f := range node.Findings {
+			key := f.Code + string(f.Severity) + f.Observed
+			if _, seen := at[key]; !seen {
+				at[key], p.Findings = len(p.Findings), append(p.Findings, sharedFinding{Finding: f})
+			}
+			p.Findings[at[key]].Nodes = append(p.Findings[at[key]].Nodes, node.Name)
+		}
+		for _, port := range node.Ports {
+			if port.Role == hw.Fabric {
+				p.Rails++
+			}
+			if port.Role == hw.Fabric && port.State == "ACTIVE" {
+				p.Active++
+			}
+		}
+		p.Measured += len(node.Results)
+		p.HasResults, p.HasChanges = p.HasResults || len(node.Results) > 0, p.HasChanges || len(node.Changes) > 0
+	}
+	for _, f := range p.MapFindings {
+		p.Findings = append(p.Findings, sharedFinding{Finding: f.Finding})
+	}
+	slices.SortStableFunc(p.Findings, func(a, b sharedFinding) int { return a.Severity.Rank() - b.Severity.Rank() })
+	p.Measured += len(p.Pairs)
+	p.Severity, p.Verdict = p.verdict()
+}
+
+func (p *page) verdict() (check.Severity, string) {
+	counts := map[check.Severity]int{check.Fail: len(p.Silent), check.Warn: len(p.Blames)}
+	for _, f := range p.Findings {
+		counts[f.Severity]++
+	}
+	found := "The checks found " + text.Count(counts[check.Fail], "fault") + " and " + text.Count(counts[check.Warn], "warning") + "."
+	switch {
+	case counts[check.Fail] > 0:
+		return check.Fail, found
+	case counts[check.Warn] > 0:
+		return check.Warn, found
+	case slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.HasGaps }):
+		return check.Info, "The checks found no fault in what they could look at. The notes name what they could not."
+	case p.Measured == 0:
+		return check.Info, "The checks found no fault. Nothing has been measured, so nothing here proves that RDMA works."
+	}
+	return "good", "The checks found no fault. The measurements below are from the times that they name."
+}
+
+func firmwareOf(nodes []Node) (all []firmware) {
+	for _, node := range nodes {
+		for _, port := range node.Ports {
+			if port.Firmware == "" || port.PCIAddress == "" && port.BoardID == "" {
+				continue
+			}
+			i := slices.IndexFunc(all, func(f firmware) bool {
+				return f.Card == port.Card && f.Board == port.BoardID && f.Version == port.Firmware
+			})
+			if i < 0 {
+				i, all = len(all), append(all, firmware{Card: port.Card, Board: port.BoardID, Version: port.Firmware})
+			}
+			if !slices.Contains(all[i].Nodes, node.Name) {
+				all[i].Nodes = append(all[i].Nodes, node.Name)
+			}
+		}
+	}
+	for i, one := range all {
+		all[i].Differs = slices.ContainsFunc(all,
+			func(f firmware) bool { return f.Board == one.Board && f.Board != "" && f.Version != one.Version })
+	}
+	slices.SortStableFunc(all, func(a, b firmware) int {
+		return cmp.Or(strings.Compare(a.Card, b.Card), strings.Compare(a.Board, b.Board))
+	})
+	return all
+}
+
+// Redact replaces the names, addresses and GUIDs.
+func (r Report) Redact(with *redact.Redactor) (Report, error) {
+	for _, node := range slices.Concat(r.Nodes, r.Silent) {
+		with.AddHosts(node.Name, node.OwnName)
+		for _, result := range node.Results {
+			with.AddHosts(result.Peer)
+		}
+	}
+	for _, pair := range r.Pairs {
+		with.AddHosts(pair.Client, pair.Server)
+	}
+	addName := func(node topology.Node) {
+		if host, _ := node.Host(); host != "" {
+			with.AddHosts(strings.Fields(node.Name)[0])
+		} else if node.Name != node.GUID {
+			with.AddPhrase(string(node.Kind), node.Name)
+		}
+	}
+	if r.Map != nil {
+		for _, node := range slices.Concat(r.Map.Nodes, r.Gone) {
+			addName(node)
+		}
+	}
+	redacted, err := redact.Value(with, r)
+	if redacted.Redacted = true; redacted.Map != nil {
+		redacted.Map.Merge(&topology.Map{}) // so that it knows its nodes by their new GUIDs
+	}
+	return redacted, err
+}

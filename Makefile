@@ -4,7 +4,7 @@ ARCHES = amd64 arm64 ppc64le
 # The latest tag names a release. Before the first, the number of commits keeps packages in order.
 VERSION ?= $(shell git describe --tags --match 'v*' 2>/dev/null || echo 0.0.$$(git rev-list --count HEAD))
 
-.PHONY: build test lint docs api dist fuzz
+.PHONY: build test lint docs dist fuzz
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/rdma-setup .
@@ -20,10 +20,6 @@ lint:
 docs:
 	go run ./ui/packaging docs docs
 	cd docs/own-step && go mod tidy
-
-# The exported Go names must keep working for programs that were written against a release.
-api:
-	.ci/api
 
 dist:
 	rm -rf dist && mkdir -p dist/manual

@@ -103,7 +103,7 @@ func JudgeRails(rails []RailResult) *Verdict {
 	}
 	if len(slow) > 0 {
 		verdict := *slow[0].Verdict
-		verdict.Summary = slow[0].Name() + " is " + strings.Replace(verdict.Summary, "only ", "at only ", 1)
+		verdict.Summary = "on " + slow[0].Name() + ", " + verdict.Summary
 		if len(slow) > 1 {
 			verdict.Summary += "; also slow: " + strings.Join(names[1:], ", ")
 		}

@@ -108,9 +108,9 @@ func TestTheVerdictNamesTheSlowRail(t *testing.T) {
 		says            string
 	}{
 		{ndr, 380, 370, Healthy, "the weakest rail, mlx5_2, is at 95% of the ceiling"},
-		{ndr, 120, 120, Slow, "mlx5_2 is at only 30% of the ceiling"},
-		{ndr.At(100), 98, 98, Slow, "mlx5_2 is at only 25% of the best rail's 390 Gb/s"},
-		{ndr, 380, 190, Slow, "mlx5_2 is at only 50% of its own speed when all rails run at once"},
+		{ndr, 120, 120, Slow, "on mlx5_2, only 30% of the ceiling"},
+		{ndr.At(100), 98, 98, Slow, "on mlx5_2, only 25% of the best rail's 390 Gb/s"},
+		{ndr, 380, 190, Slow, "on mlx5_2, only 50% of its own speed when all rails run at once"},
 	} {
 		pairing, _ := FindRails(server("a", ndr, ndr, c.third), server("b", ndr, ndr, ndr))
 		var rails []RailResult

@@ -14,10 +14,8 @@ func (a *attempt) watchConnection(ctx context.Context, stop context.CancelCauseF
 	const synSent, watched = "02", 30
 	waiting := regexp.MustCompile(fmt.Sprintf(`:%04X %s `, a.path.tcpPort, synSent))
 	for second, unanswered := 0, 0; second < watched; second++ {
-		select {
-		case <-ctx.Done():
+		if !host.Pause(ctx, time.Second) {
 			return
-		case <-time.After(time.Second):
 		}
 		if !waiting.MatchString(a.path.Client.View.Text("/proc/net/tcp")) {
 			unanswered = 0

@@ -24,9 +24,6 @@ type Adapter struct {
 	Link    PCIeLink
 }
 
-// Adapters scans the PCI bus, and checks the catalogue against the running kernel's own table of drivers.
-func Adapters(view *host.View) []Adapter { return adaptersAmong(view, view.PCI()) }
-
 func adaptersAmong(view *host.View, functions []host.PCIFunction) []Adapter {
 	var adapters []Adapter
 	drivers := newKernelDrivers(view, view.KernelRelease())

@@ -10,7 +10,7 @@ import (
 type candidate struct {
 	name string
 	// settled is a role that needs no comparing: the admin's own choice, or that of an internal port.
-	settled Placement
+	settled Assignment
 
 	infiniBand, software bool
 	model                model
@@ -62,11 +62,11 @@ func (s *Survey) candidates() []candidate {
 }
 
 // corrected is the role that the admin has given, if any.
-func (s *Survey) corrected(name string) Placement {
+func (s *Survey) corrected(name string) Assignment {
 	if role, ok := s.roles.corrected[name]; ok {
-		return Placement{Role: role, Reason: "has the role that you gave it"}
+		return Assignment{Role: role, Reason: "has the role that you gave it"}
 	}
-	return Placement{}
+	return Assignment{}
 }
 
 func (s *Survey) describePort(c *candidate, port Port, sessions sessions) {

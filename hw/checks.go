@@ -91,7 +91,7 @@ func DriverChecks(s *Survey) []check.Check {
 		Code: "hw.driver-unbound", Severity: check.Fail,
 		Why: "The driver tried the card and gave up, often over its firmware or a lack of PCI resources.",
 		Look: s.onAdapters(func(found *check.Collector, a Adapter, _ string) {
-			if _, has := s.DeviceOf(a); !has && a.Driver == "" && (s.Whole() || a.Unbound) && s.AdapterPlacement(a).Role != Internal {
+			if _, has := s.DeviceOf(a); !has && a.Driver == "" && (s.Whole() || a.Unbound) && s.AdapterAssignment(a).Role != Internal {
 				found.Add(a.Address, "Read the reason: dmesg | grep "+a.Address, "%s has not taken the adapter at %s.",
 					a.Family.PCIModule, a.Address).When(s.spare(a), check.Info)
 			}
@@ -100,7 +100,7 @@ func DriverChecks(s *Survey) []check.Check {
 		Code: "hw.no-device", Severity: check.Fail,
 		Why: "The card runs as a plain network card. Its firmware may be too old for the driver, or have RDMA switched off.",
 		Look: s.onAdapters(func(found *check.Collector, a Adapter, _ string) {
-			if _, has := s.DeviceOf(a); !has && a.Driver != "" && s.Whole() && s.AdapterPlacement(a).Role != Internal {
+			if _, has := s.DeviceOf(a); !has && a.Driver != "" && s.Whole() && s.AdapterAssignment(a).Role != Internal {
 				found.Add(a.Address, "Switch RDMA on in the card's firmware settings, or update the firmware. "+
 					"The driver may say which it needs: dmesg | grep -e "+a.Address+" -e "+a.Family.RDMAModule,
 					"The adapter at %s has a driver, but no RDMA device.", a.Address).When(s.spare(a), check.Info)

@@ -35,8 +35,8 @@ func inUse(c candidate) bool { return c.linked || c.configured || c.wasRail || c
 func leadsOutside(c candidate) bool { return c.defaultRoute || c.onlyWayIn && !c.wasRail }
 
 // elect gives every candidate its role.
-func elect(candidates []candidate) map[string]Placement {
-	placed := map[string]Placement{}
+func elect(candidates []candidate) map[string]Assignment {
+	placed := map[string]Assignment{}
 	var outward, others, chosen []candidate
 	for _, c := range candidates {
 		switch {

@@ -60,9 +60,6 @@ func EthernetInterfaces(view *host.View) []Ethernet {
 	return found
 }
 
-// ConnectableAddress surveys a machine for [Survey.ConnectableAddress].
-func ConnectableAddress(view *host.View) netip.Addr { return NewSurvey(view).ConnectableAddress() }
-
 // ConnectableAddress is an IPv4 address of this machine that leads to an active RDMA port, if possible one of the fabric.
 // There may be none.
 func (s *Survey) ConnectableAddress() netip.Addr {

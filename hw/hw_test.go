@@ -164,7 +164,7 @@ func TestTheCatalogueIsCheckedAgainstTheKernel(t *testing.T) {
 		{"4.18.0", "8086:37d2", "MODULES.dep: kernel/x/irdma.ko.xz:", "irdma", ""},
 	} {
 		module, standing := "", ""
-		if adapters := Adapters(machineWith(c.kernel, c.id, c.more)); len(adapters) > 0 {
+		if adapters := NewSurvey(machineWith(c.kernel, c.id, c.more)).Adapters; len(adapters) > 0 {
 			module, standing = adapters[0].Family.RDMAModule, adapters[0].Standing(c.kernel)
 		}
 		if module != c.module || !strings.Contains(standing, c.standing) || (standing == "") != (c.standing == "") {

@@ -10,13 +10,13 @@ import (
 	"rdma-setup/internal/lazy"
 )
 
-func internal(purpose Purpose, reason string) Placement {
-	return Placement{Role: Internal, Purpose: purpose, Reason: reason}
+func internal(purpose Purpose, reason string) Assignment {
+	return Assignment{Role: Internal, Purpose: purpose, Reason: reason}
 }
 
 // internalPorts finds the ports that do not lead out of the node by themselves, by name.
-func (s *Survey) internalPorts() map[string]Placement {
-	found := map[string]Placement{}
+func (s *Survey) internalPorts() map[string]Assignment {
+	found := map[string]Assignment{}
 	nvSwitchSlots := s.nvSwitchSlots()
 	for _, device := range s.Devices {
 		parent, isChild := s.deviceAt[device.physical]
@@ -137,7 +137,7 @@ func (s *Survey) BondedInHardware(link Link) int {
 }
 
 // internalAdapter places an adapter that needs no device of its own. For any other it returns nothing.
-func (s *Survey) internalAdapter(adapter Adapter) Placement {
+func (s *Survey) internalAdapter(adapter Adapter) Assignment {
 	dir := host.PCIDevices + "/" + adapter.Address
 	if parent, ok := s.deviceAt[s.LinkName(dir+"/physfn")]; ok && parent.PCIAddress != "" {
 		return internal(VirtualFunction, "is a virtual function of "+parent.Name)
@@ -151,5 +151,5 @@ func (s *Survey) internalAdapter(adapter Adapter) Placement {
 			}
 		}
 	}
-	return Placement{}
+	return Assignment{}
 }

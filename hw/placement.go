@@ -6,12 +6,12 @@ package hw
 const manyIdle = 4
 
 // placeInFabric places one of the best kind's ports.
-func placeInFabric(c candidate, k kind) Placement {
-	rail := func(reason string) Placement { return Placement{Role: Fabric, Reason: reason} }
+func placeInFabric(c candidate, k kind) Assignment {
+	rail := func(reason string) Assignment { return Assignment{Role: Fabric, Reason: reason} }
 	idle := k.count(func(c candidate) bool { return !c.linked })
 	switch {
 	case c.linked && c.gbps < k.gbps && !c.wasRail && isSlowByDesign(c, k):
-		return Placement{Role: Secondary, Reason: "is slower than the fabric", Doubtful: c.board == ""}
+		return Assignment{Role: Secondary, Reason: "is slower than the fabric", Doubtful: c.board == ""}
 	case c.linked && c.gbps < k.gbps:
 		return rail("is the same card as the fastest ports")
 	case c.linked && c.software:
@@ -47,33 +47,33 @@ func isSlowByDesign(c candidate, k kind) bool {
 	return !c.oneLane && peers > 1 && (c.board == "" || 2*peers >= k.count(isLinked))
 }
 
-func placeBesideFabric(c candidate) Placement {
+func placeBesideFabric(c candidate) Assignment {
 	switch {
 	case c.wasRail:
-		return Placement{Role: Fabric, Reason: "was in the fabric at the last set-up"}
+		return Assignment{Role: Fabric, Reason: "was in the fabric at the last set-up"}
 	case c.underDefault:
-		return Placement{Role: Management, Reason: "carries the default route"}
+		return Assignment{Role: Management, Reason: "carries the default route"}
 	case c.ssh:
-		return Placement{Role: Management, Reason: "carries an ssh session"}
+		return Assignment{Role: Management, Reason: "carries an ssh session"}
 	case c.linked:
-		return Placement{Role: Secondary, Reason: "works, and is not of the fastest kind"}
+		return Assignment{Role: Secondary, Reason: "works, and is not of the fastest kind"}
 	case c.configured:
-		return Placement{Role: Secondary, Reason: "is configured, and is not of the fastest kind"}
+		return Assignment{Role: Secondary, Reason: "is configured, and is not of the fastest kind"}
 	case c.noDevice:
-		return Placement{Role: Spare, Reason: "has no RDMA device, and is no faster than what works"}
+		return Assignment{Role: Spare, Reason: "has no RDMA device, and is no faster than what works"}
 	case c.switchedOff:
-		return Placement{Role: Spare, Reason: "is switched off, and has no address"}
+		return Assignment{Role: Spare, Reason: "is switched off, and has no address"}
 	}
-	return Placement{Role: Spare, Reason: "has no link, and nothing says that it ever had one"}
+	return Assignment{Role: Spare, Reason: "has no link, and nothing says that it ever had one"}
 }
 
-func placeOutward(c candidate, besideFabric bool) Placement {
+func placeOutward(c candidate, besideFabric bool) Assignment {
 	carries := "carries the default route"
 	if !c.defaultRoute {
 		carries = "carries an ssh session"
 	}
 	if besideFabric {
-		return Placement{Role: Management, Reason: carries}
+		return Assignment{Role: Management, Reason: carries}
 	}
-	return Placement{Role: Fabric, Reason: "is the best port here, though it " + carries}
+	return Assignment{Role: Fabric, Reason: "is the best port here, though it " + carries}
 }

@@ -40,8 +40,8 @@ const (
 	Plane           Purpose = "plane"
 )
 
-// Placement is a port's role, with the reason for it.
-type Placement struct {
+// Assignment is a port's role, with the reason for it.
+type Assignment struct {
 	Role Role
 	// Reason completes a sentence that starts with the port, such as "carries the default route".
 	Reason string
@@ -108,19 +108,21 @@ func (s *Survey) PortsNamed(name string) []Port {
 	return ports
 }
 
-// Placement says what a port is for, and why.
-func (s *Survey) Placement(port Port) Placement { return s.placements()[port.Name()] }
+// Assignment says what a port is for, and why.
+func (s *Survey) Assignment(port Port) Assignment { return s.placements()[port.Name()] }
 
 // Role says what a port is for.
-func (s *Survey) Role(port Port) Role { return s.Placement(port).Role }
+func (s *Survey) Role(port Port) Role { return s.Assignment(port).Role }
 
-// AdapterPlacement says what an adapter that has no RDMA device would be for.
-func (s *Survey) AdapterPlacement(adapter Adapter) Placement { return s.placements()[adapter.Address] }
+// AdapterAssignment says what an adapter that has no RDMA device would be for.
+func (s *Survey) AdapterAssignment(adapter Adapter) Assignment {
+	return s.placements()[adapter.Address]
+}
 
 // InFabric reports whether an adapter has one of the fabric's ports, or would have with its driver.
 func (s *Survey) InFabric(adapter Adapter) bool {
 	device, _ := s.DeviceOf(adapter)
-	return s.AdapterPlacement(adapter).Role == Fabric || slices.ContainsFunc(device.Ports, func(p Port) bool { return s.Role(p) == Fabric })
+	return s.AdapterAssignment(adapter).Role == Fabric || slices.ContainsFunc(device.Ports, func(p Port) bool { return s.Role(p) == Fabric })
 }
 
 // PortsOf lists the ports that have one of the roles, in the order of their cards.
@@ -153,10 +155,10 @@ type roleBook struct {
 	// socketOfName holds the names that ports had at the last set-up.
 	socketOfName map[string]string
 	// placed is by the port's name, or by the address of an adapter without a device. It is nil until it is needed.
-	placed map[string]Placement
+	placed map[string]Assignment
 }
 
-func (s *Survey) placements() map[string]Placement {
+func (s *Survey) placements() map[string]Assignment {
 	if s.roles == nil {
 		return nil
 	}

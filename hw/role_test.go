@@ -94,8 +94,8 @@ func TestAnyServerThatWorksHasAFabricAndTheOrderOfItsCardsDoesNotMatter(t *testi
 			t.Fatalf("%s forwards, %s backwards", forwards, backwards)
 		}
 		for _, port := range s.Ports() {
-			if s.Placement(port).Reason == "" || s.Role(port) == hw.Spare && port.Linked() {
-				t.Fatalf("%s: %+v", port, s.Placement(port))
+			if s.Assignment(port).Reason == "" || s.Role(port) == hw.Spare && port.Linked() {
+				t.Fatalf("%s: %+v", port, s.Assignment(port))
 			}
 		}
 	})
@@ -115,7 +115,7 @@ func TestCorrectionsAndTheLastSetUpOutrankTheRules(t *testing.T) {
 func TestOnlyAnOpenChoiceIsDoubtful(t *testing.T) {
 	for i, all := range []cards{{management, ndr}, {ndr, roce}} {
 		s := survey(all)
-		if doubtful := s.Placement(s.Rails()[0]).Doubtful; doubtful != (i == 1) {
+		if doubtful := s.Assignment(s.Rails()[0]).Doubtful; doubtful != (i == 1) {
 			t.Errorf("%+v: doubtful is %v", all, doubtful)
 		}
 	}

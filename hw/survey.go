@@ -151,7 +151,7 @@ func (s *Survey) spare(adapter Adapter) bool {
 	device, has := s.DeviceOf(adapter)
 	if !has {
 		// It has no role where a partial copy does not say which devices are its own.
-		role := s.AdapterPlacement(adapter).Role
+		role := s.AdapterAssignment(adapter).Role
 		return role != Fabric && role != ""
 	}
 	return !slices.ContainsFunc(device.Ports, func(port Port) bool { return s.Role(port) == Fabric || s.Role(port) == Secondary })

@@ -78,14 +78,13 @@ var layeredDevice = lazy.Regexp(`^/dev/(mapper/|md|dm-)`)
 // grubCanWrite reports whether GRUB can clear its note to boot once. On LVM, RAID or btrfs it cannot,
 // and "once" would mean for ever.
 func grubCanWrite(view *host.View, notes string) bool {
-	var device, folder, kind string
-	for line := range strings.Lines(view.Text("/proc/mounts")) {
-		fields := strings.Fields(line)
-		if len(fields) > 2 && len(fields[1]) >= len(folder) && strings.HasPrefix(notes, strings.TrimSuffix(fields[1], "/")+"/") {
-			device, folder, kind = fields[0], fields[1], fields[2]
+	var holder host.Mount
+	for _, mount := range view.Mounts() {
+		if len(mount.Point) >= len(holder.Point) && strings.HasPrefix(notes, strings.TrimSuffix(mount.Point, "/")+"/") {
+			holder = mount
 		}
 	}
-	return slices.Contains([]string{"ext2", "ext3", "ext4", "xfs", "vfat"}, kind) && !layeredDevice().MatchString(device)
+	return slices.Contains([]string{"ext2", "ext3", "ext4", "xfs", "vfat"}, holder.Type) && !layeredDevice().MatchString(holder.Source)
 }
 
 // entry finds the ordinary entry of a kernel, or returns nil.

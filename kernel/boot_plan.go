@@ -56,7 +56,7 @@ func verifyBoot(view *host.View, once bool, release string) error {
 
 // PlanDefault plans a kernel as the one that starts at every boot.
 func (b BootLoader) PlanDefault(view *host.View, release string) change.Action {
-	return b.set(view, pinSummary(release), false, release)
+	return b.set(view, "Make "+release+" the kernel that starts by default", false, release)
 }
 
 // PlanOnce plans a kernel for the next boot only, unless that is so already or cannot be done.

@@ -56,7 +56,7 @@ func load(modules []string) change.Action {
 		}
 	}
 	if len(stay) > 0 {
-		action.Lasting = "Undo leaves " + text.List(stay, "and") + " loaded until the next boot, since unloading can cut a connection."
+		action.Irreversible = "Undo leaves " + text.List(stay, "and") + " loaded until the next boot, since unloading can cut a connection."
 	}
 	if len(unload) > 0 {
 		action.Undo = []change.Action{change.Run("Unload "+text.List(unload, "and")+", where idle",

@@ -20,10 +20,6 @@ type Pin struct {
 // pinFile has GRUB follow the saved choice, on Debian and Ubuntu.
 const pinFile = "/etc/default/grub.d/zz-rdma-setup.cfg"
 
-func pinSummary(release string) string {
-	return "Make " + release + " the kernel that starts by default"
-}
-
 func isOwnBuild(release string) bool { return strings.Contains(release, "-rdma") }
 
 // FindPin returns nil unless the distribution has a kernel on the machine that is newer than the chosen one.
@@ -38,7 +34,8 @@ func FindPin(view *host.View) *Pin {
 		return nil
 	}
 	history, _ := change.History(view) // only root may read it, and no snapshot has it
-	pin.Ours = slices.ContainsFunc(history, func(past change.Past) bool { return past.Summary == pinSummary(pin.Pinned) }) ||
+	pinning := append(slices.Clone(loader.setDefault), loader.defaultName(view))
+	pin.Ours = slices.ContainsFunc(history, func(past change.Past) bool { return past.Command != nil && slices.Equal(past.Command.Args, pinning) }) ||
 		len(history) == 0 && view.Exists(pinFile)
 	return &pin
 }

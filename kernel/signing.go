@@ -58,7 +58,7 @@ func planSignImage(view *host.View, release string) []change.Action {
 			AndThen("openssl", "req", "-new", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "36500", "-subj", "/CN=rdma-setup kernel key/",
 				"-addext", "extendedKeyUsage=codeSigning", "-keyout", imageKey+".key", "-out", imageKey+".pem").
 			AndThen("openssl", "x509", "-in", imageKey+".pem", "-outform", "DER", "-out", imageKey+".der")
-		create.Lasting = "The signing key stays in " + change.StateDir + "/keys, since the firmware may have been told to trust it."
+		create.Irreversible = "The signing key stays in " + change.StateDir + "/keys, since the firmware may have been told to trust it."
 		actions = append(actions, create)
 	}
 	return append(actions, sign("Sign the new kernel for Secure Boot", "/boot/vmlinuz-"+release))
@@ -130,7 +130,7 @@ func (e Enrolment) Request() change.Action {
 	action := change.Run("Ask the firmware to trust the signing key", "mokutil", "--import", e.Certificate).
 		UndoneBy(change.Run("Withdraw that request, if it is still open", "mokutil", "--revoke-import").IfPossible())
 	action.Terminal, action.Details = true, []string{"It asks you to make up a password, which you type once more at the next boot."}
-	action.Lasting = "A key that was enrolled stays trusted until you run \"mokutil --delete " + e.Certificate + "\"."
+	action.Irreversible = "A key that was enrolled stays trusted until you run \"mokutil --delete " + e.Certificate + "\"."
 	return action
 }
 

@@ -76,12 +76,6 @@ func (p packaging) sourceIsInstalled(view *host.View) bool {
 	return view.Exists(p.SourceAt) && (!view.Exists(p.SourceAt+"/drivers/infiniband/core/Makefile") || hasCode(view, p.SourceAt))
 }
 
-// HasPackagedSource is SourceOnOffer by the package lists as they stand.
-func (k *Kernel) HasPackagedSource(view *host.View) bool {
-	has, _ := k.SourceOnOffer(context.Background(), view, change.Supply{})
-	return has
-}
-
 // SourceOnOffer reports whether the distribution has this kernel's source in a form that can be installed.
 // If it has not, the advice says where to get it, where that is known.
 func (k *Kernel) SourceOnOffer(ctx context.Context, view *host.View, supply change.Supply) (has bool, advice string) {

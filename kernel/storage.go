@@ -11,10 +11,9 @@ import (
 // StorageOverRDMA names the mounts and disks that would be lost with the RDMA modules.
 func StorageOverRDMA(view *host.View) []string {
 	var users []string
-	for line := range strings.Lines(view.Text("/proc/mounts")) {
-		fields := strings.Fields(line)
-		if len(fields) > 3 && (strings.Contains(fields[3], "rdma") && fields[2] != "cgroup" || strings.Contains(fields[0], "@o2ib")) {
-			users = append(users, fields[1])
+	for _, mount := range view.Mounts() {
+		if mount.OverRDMA() {
+			users = append(users, mount.Point)
 		}
 	}
 	for pattern, sign := range map[string]string{"/sys/class/nvme/*/transport": "rdma",

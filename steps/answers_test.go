@@ -13,6 +13,7 @@ import (
 	"rdma-setup/steps/engine/answers"
 	"rdma-setup/steps/engine/catalog"
 	"rdma-setup/steps/step"
+	"rdma-setup/steps/steptest"
 )
 
 func TestEveryMistakeIsNamedWithItsLine(t *testing.T) {
@@ -29,7 +30,7 @@ func TestEveryMistakeIsNamedWithItsLine(t *testing.T) {
 		"[subnet]\nmanager = \"here\"\nmanager = \"here\"":      "line 3: ",
 		"a = 1\n[hardware]\nsoftware = \"infiniband\"\nb = 2\n": "\nline 4: unknown key",
 	} {
-		if _, err := steps.ParseAnswers([]byte(file)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := answers.Parse(steptest.Steps(), []byte(file)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", file, err, want)
 		}
 	}
@@ -46,7 +47,7 @@ func builtIn(t testing.TB) *catalog.Catalog {
 func TestSavedAnswersReadBackWithoutPerNodeValues(t *testing.T) {
 	declared := builtIn(t)
 	seeded.Check(t, 200, func(t *rapid.T) {
-		given, want := steps.Answers{}, steps.Answers{}
+		given, want := step.Answers{}, step.Answers{}
 		for _, k := range declared.Keys() {
 			switch {
 			case !rapid.Bool().Draw(t, "given"):
@@ -67,14 +68,14 @@ func TestSavedAnswersReadBackWithoutPerNodeValues(t *testing.T) {
 		file := rapid.SampledFrom([]string{"", "\ufeff", "admin@node01:~$ cat answers.toml\n"}).Draw(t, "start") +
 			strings.ReplaceAll(answers.Format(declared, step.Answers(given)), "\n",
 				rapid.SampledFrom([]string{"\n", "\r\n", "  \n\n"}).Draw(t, "line end"))
-		if got, err := steps.ParseAnswers([]byte(file)); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := answers.Parse(steptest.Steps(), []byte(file)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("%v, %v, from\n%s", got, err, file)
 		}
 	})
 }
 
 func TestKeysAndValuesMayBeInAnyCase(t *testing.T) {
-	got, err := steps.ParseAnswers([]byte("[Hardware]\nSoftware = \"RXE\""))
+	got, err := answers.Parse(steptest.Steps(), []byte("[Hardware]\nSoftware = \"RXE\""))
 	if err != nil || step.First(got["hardware.software"]) != "rxe" {
 		t.Error(got, err)
 	}
@@ -84,13 +85,13 @@ func FuzzParseAnswers(f *testing.F) {
 	f.Add([]byte("version = 1\n[kernel]\nfeatures = [\"mad\"]\nsource = \"/usr/src/linux\"\n[network]\nmtu = 9000\nuserspace = " +
 		"{offline = \"/mnt\"}"))
 	declared := builtIn(f)
-	saved := func(a steps.Answers) string { return answers.Format(declared, step.Answers(a)) }
+	saved := func(a step.Answers) string { return answers.Format(declared, step.Answers(a)) }
 	f.Fuzz(func(t *testing.T, data []byte) {
-		parsed, err := steps.ParseAnswers(data)
+		parsed, err := answers.Parse(steptest.Steps(), data)
 		if err != nil {
 			return
 		}
-		if again, err := steps.ParseAnswers([]byte(saved(parsed))); err != nil || saved(again) != saved(parsed) {
+		if again, err := answers.Parse(steptest.Steps(), []byte(saved(parsed))); err != nil || saved(again) != saved(parsed) {
 			t.Fatalf("what was read cannot be saved and read again: %v\n%s", err, saved(parsed))
 		}
 	})

@@ -2,7 +2,6 @@ package steps_test
 
 import (
 	"cmp"
-	"io"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -13,10 +12,9 @@ import (
 	"rdma-setup/hw"
 	"rdma-setup/internal/check"
 	"rdma-setup/internal/host"
-	"rdma-setup/steps"
 	"rdma-setup/steps/engine/answers"
+	"rdma-setup/steps/engine/doctor"
 	"rdma-setup/steps/engine/state"
-	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
 
@@ -147,7 +145,7 @@ var faults = map[string]steptest.Fault{
 
 func TestAHealthyMachineTripsNoCheck(t *testing.T) {
 	for _, healthy := range []steptest.Fault{{}, {Add: steptest.RoCE}, {Program: "sminfo", Prints: steptest.MasterAnswers}} {
-		findings := steps.Diagnose(t.Context(), hw.NewSurvey(healthy.Machine(t).View), hw.NewSurvey(healthy.Machine(t).View))
+		findings := steptest.Diagnose(t, hw.NewSurvey(healthy.Machine(t).View), hw.NewSurvey(healthy.Machine(t).View))
 		if len(findings) > 0 {
 			t.Errorf("%+v", findings)
 		}
@@ -155,10 +153,10 @@ func TestAHealthyMachineTripsNoCheck(t *testing.T) {
 }
 
 func TestEachFaultTripsItsCheckAndNoOtherAlarm(t *testing.T) {
-	if len(steps.Checks()) != len(faults) {
-		t.Errorf("%d checks, and %d faults", len(steps.Checks()), len(faults))
+	if len(doctor.Checks(steptest.Steps())) != len(faults) {
+		t.Errorf("%d checks, and %d faults", len(doctor.Checks(steptest.Steps())), len(faults))
 	}
-	for _, c := range steps.Checks() {
+	for _, c := range doctor.Checks(steptest.Steps()) {
 		f := faults[c.Code]
 		m := f.Machine(t)
 		if c.Code == "userspace.device-node-denied" && os.Chmod(m.Dir+"/dev/infiniband/uverbs0", 0o600) != nil {
@@ -168,10 +166,10 @@ func TestEachFaultTripsItsCheckAndNoOtherAlarm(t *testing.T) {
 		if f.Peer != "" {
 			peer = hw.NewSurvey(f.Machine(t, f.Peer).View)
 		}
-		findings := steps.Diagnose(t.Context(), hw.NewSurvey(m.View), peer)
+		findings := steptest.Diagnose(t, hw.NewSurvey(m.View), peer)
 		i := slices.IndexFunc(findings, func(f check.Finding) bool { return f.Code == c.Code })
 		if i < 0 || findings[i].Observed == "" || findings[i].Why == "" || findings[i].Fix == "" ||
-			c.Step != "" && !slices.Contains(steps.Names(), c.Step) ||
+			c.Step != "" && !slices.Contains(steptest.Steps().Names(), c.Step) ||
 			slices.ContainsFunc(findings, func(f check.Finding) bool { return f.Code != c.Code && f.Severity != check.Info }) {
 			t.Errorf("%s: %+v", c.Code, findings)
 		}
@@ -182,7 +180,7 @@ func TestWhatIsIdleBesideAWorkingPortIsOnlyAdvice(t *testing.T) {
 	const onboard = "/sys/bus/pci/devices/0000:09:00.0/"
 	spare := steptest.Fault{Add: "DEV/ports/2/state: 1: DOWN;" + onboard + "vendor: 0x14e4;" + onboard + "device: 0x16d7;" + onboard +
 		"driver -> bnxt_en"}
-	findings := steps.Diagnose(t.Context(), hw.NewSurvey(spare.Machine(t).View), nil)
+	findings := steptest.Diagnose(t, hw.NewSurvey(spare.Machine(t).View), nil)
 	if len(findings) < 2 || findings[0].Severity != check.Info {
 		t.Errorf("%+v", findings)
 	}
@@ -196,7 +194,7 @@ func TestAnUnreadableFileNeverEndsTheScanOrRaisesAnAlarm(t *testing.T) {
 		}
 		m.Delete(name)
 		m.Add(name + "/unreadable:")
-		findings := steps.Diagnose(t.Context(), hw.NewSurvey(m.View), nil)
+		findings := steptest.Diagnose(t, hw.NewSurvey(m.View), nil)
 		if len(findings) != 1 || findings[0].Code != "hw.iommu-translating" {
 			t.Errorf("%s: %+v", name, findings)
 		}
@@ -211,7 +209,7 @@ func TestASnapshotGivesTheSameFindingsAndHoldsNoSecret(t *testing.T) {
 		m := f.Machine(t, "/root/.ssh/id_ed25519: hunter2;/etc/network/interfaces: wpa-psk hunter2;/usr/sbin/ifup:;/proc/1/environ: "+
 			"hunter2;"+answers.SavedPath+": hunter2")
 		view, _ := host.Root(m.Dir)
-		archive, err := steps.Snapshot(t.Context(), view, func(io.Writer, io.Writer) step.Front { return &steptest.User{} })
+		archive, err := doctor.Snapshot(t.Context(), steptest.Steps(), view, &steptest.User{}, nil)
 		file := filepath.Join(t.TempDir(), "snapshot.tar.gz")
 		if err = cmp.Or(err, host.SaveOutput(file, archive)); err != nil {
 			t.Fatal(err)
@@ -220,7 +218,7 @@ func TestASnapshotGivesTheSameFindingsAndHoldsNoSecret(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, want := steps.Diagnose(t.Context(), hw.NewSurvey(saved), nil), steps.Diagnose(t.Context(), hw.NewSurvey(view), nil)
+		got, want := steptest.Diagnose(t, hw.NewSurvey(saved), nil), steptest.Diagnose(t, hw.NewSurvey(view), nil)
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %+v, want %+v", code, got, want)
 		}

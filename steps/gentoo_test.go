@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
@@ -136,7 +136,7 @@ func TestAGentooBladeIsWalkedThroughEveryStep(t *testing.T) {
 	m := gentooBlade(t)
 	etc := m.Files("/etc")
 	front := &steptest.User{Replies: map[string]any{"Do you accept": step.Yes, "Which tools": "verbs-tools perftest ibacm"}}
-	outcome := steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: front})
+	outcome := steptest.WalkOn(t, m, walk.Options{Attended: true, Front: front})
 	if outcome.Failure != nil || len(outcome.Rows) != 2 || !front.Saw("MT26428") || !front.Saw("RDMA works") {
 		t.Fatalf("%v\n%s", outcome.Failure, strings.Join(m.Ran, "\n"))
 	}
@@ -148,10 +148,10 @@ func TestAGentooBladeIsWalkedThroughEveryStep(t *testing.T) {
 			t.Errorf("%s: %s", file, m.Text(file))
 		}
 	}
-	if again := steptest.MustWalk(t, steps.Setup{View: m.View}); len(again.Actions) > 0 {
+	if again := steptest.MustWalk(t, walk.Options{View: m.View}); len(again.Actions) > 0 {
 		t.Errorf("still planned: %s", steptest.Spell(again.Actions))
 	}
-	_, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: front}, "")
+	_, err := steptest.Undo(t, m, front, "")
 	if err != nil || !maps.Equal(etc, m.Files("/etc")) || len(m.Files("/var/db/pkg")) != 1 {
 		t.Error(err, m.Files("/etc"), m.Files("/var/db/pkg"))
 	}

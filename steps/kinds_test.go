@@ -6,7 +6,7 @@ import (
 
 	"rdma-setup/hw"
 	"rdma-setup/internal/host"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/doctor"
 	"rdma-setup/steps/steptest"
 )
 
@@ -110,7 +110,7 @@ func TestLinksContainersAndQuirks(t *testing.T) {
 func TestTheWizardSwitchesOffOnlyTheSettingThatIsWrong(t *testing.T) {
 	m := fault{Add: steptest.RoCE + "/etc/nccl.conf: NCCL_IB_HCA=mlx5_0;/etc/nccl.conf: NCCL_IB_GID_INDEX=3"}.Machine(t)
 	view, _ := host.Root(m.Dir)
-	setup := steps.Mending(steps.Diagnose(t.Context(), hw.NewSurvey(view), nil)[0], "")
+	setup := doctor.Mending(steptest.Steps(), steptest.Diagnose(t, hw.NewSurvey(view), nil)[0], "")
 	setup.View, setup.Only = view, []string{setup.ResumeAt}
 	setup.Answers["network.unset"] = append(setup.Answers["network.unset"], "nccl_ib_hca")
 	actions := steptest.MustWalk(t, setup).Actions

@@ -12,7 +12,9 @@ import (
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/internal/seeded"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/catalog"
+	"rdma-setup/steps/engine/undo"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
@@ -87,18 +89,18 @@ func difference(got, want map[string]string) string {
 
 func TestARunThatIsKilledAtAnyPointCanBeContinuedOrUndone(t *testing.T) {
 	seeded.Check(t, 1, func(rt *rapid.T) {
-		answers := steps.Answers{
+		answers := step.Answers{
 			"kernel.features":    rapid.SliceOfN(rapid.SampledFrom([]string{"mad", "ipoib", "nvme"}), 1, 3).Draw(rt, "features"),
 			"userspace.packages": rapid.SliceOfN(rapid.SampledFrom([]string{"rdmacm", "diagnostics", "qperf"}), 1, 3).Draw(rt, "packages"),
 		}
 		apply := func(m *hosttest.Machine) func(step.Front) {
 			return func(front step.Front) {
-				steptest.WalkOn(t, m, steps.Setup{Front: front, Answers: answers, Accepted: steps.Risks()})
+				steptest.WalkOn(t, m, walk.Options{Front: front, Answers: answers, Accepted: catalog.RiskNames(steptest.Steps().Risks())})
 			}
 		}
 		undo := func(m *hosttest.Machine) func(step.Front) {
 			return func(front step.Front) {
-				if _, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: front}, ""); err != nil {
+				if _, err := steptest.Undo(t, m, front, ""); err != nil {
 					t.Error(err)
 				}
 			}
@@ -138,12 +140,12 @@ func TestOneRunCanBeUndoneAlone(t *testing.T) {
 		m := steptest.SampleNode(t)
 		states := []map[string]string{footprint(m)}
 		for _, feature := range []string{"nvme", "ipoib"} {
-			steptest.WalkOn(t, m, steps.Setup{Only: []string{"kernel"}, Answers: steps.Answers{"kernel.features": {feature}}})
+			steptest.WalkOn(t, m, walk.Options{Only: []string{"kernel"}, Answers: step.Answers{"kernel.features": {feature}}})
 			states = append(states, footprint(m))
 		}
-		runs, _ := steps.Runs(m.Machine)
+		runs, _ := undo.Runs(m.Machine)
 		for i, want := range []map[string]string{states[1+order[0]], states[0]} {
-			_, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, runs[order[i]].ID)
+			_, err := steptest.Undo(t, m, &steptest.User{}, runs[order[i]].ID)
 			if err != nil || difference(footprint(m), want) != "" {
 				t.Errorf("order %v, undo %d: %v\n%s", order, i, err, difference(footprint(m), want))
 			}

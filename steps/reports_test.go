@@ -7,7 +7,6 @@ import (
 
 	"rdma-setup/hw"
 	"rdma-setup/internal/check"
-	"rdma-setup/steps"
 	"rdma-setup/steps/steptest"
 )
 
@@ -94,7 +93,7 @@ func diagnoseAll(t *testing.T, reports map[string]report) {
 		if r.Peer != "" {
 			peer = hw.NewSurvey(r.Machine(t, r.Peer).View)
 		}
-		findings := steps.Diagnose(t.Context(), hw.NewSurvey(r.Machine(t).View), peer)
+		findings := steptest.Diagnose(t, hw.NewSurvey(r.Machine(t).View), peer)
 		code, severity, _ := strings.Cut(r.code, " ")
 		said, rank := "", check.Info.Rank()
 		for _, f := range findings {

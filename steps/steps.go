@@ -1,6 +1,4 @@
 // Package steps lists the steps of a set-up. Each is a package below this one, written against the contract in steps/step.
-//
-// The other names here are those of the first release. They are aliases and thin wrappers over this list.
 package steps
 
 import (

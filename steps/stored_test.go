@@ -19,8 +19,10 @@ import (
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/internal/storedtest"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/answers"
 	"rdma-setup/steps/engine/state"
+	"rdma-setup/steps/engine/undo"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
@@ -50,11 +52,11 @@ func TestAReleasesJournalIsUndoneInFull(t *testing.T) {
 		for _, entry := range decode[struct{ Entries []struct{ Inverse []any } }](t, read("journal.json")).Entries {
 			inverses += len(entry.Inverse)
 		}
-		outcome, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, "")
-		if err != nil || outcome.Changed != inverses || !steptest.Ran(m, "systemctl disable --now rdma-setup-rxe-") {
-			t.Fatalf("%d of %d: %v", outcome.Changed, inverses, err)
+		outcome, err := steptest.Undo(t, m, &steptest.User{}, "")
+		if err != nil || len(outcome.Ran) != inverses || !steptest.Ran(m, "systemctl disable --now rdma-setup-rxe-") {
+			t.Fatalf("%d of %d: %v", len(outcome.Ran), inverses, err)
 		}
-		if runs, err := steps.Runs(m.Machine); err != nil || len(runs) > 0 {
+		if runs, err := undo.Runs(m.Machine); err != nil || len(runs) > 0 {
 			t.Error(runs, err)
 		}
 	})
@@ -94,7 +96,7 @@ func TestAReleasesStateIsKeptWhole(t *testing.T) {
 			t.Errorf("got %+v, want %+v", now, old)
 		}
 		// This machine has none of the stored ports, so doctor names every value that was noted of them.
-		findings := steps.Diagnose(t.Context(), hw.NewSurvey(m.View), nil)
+		findings := steptest.Diagnose(t, hw.NewSurvey(m.View), nil)
 		for _, item := range old.Records["baseline"].([]any) {
 			was := item.(map[string]any)
 			words := fmt.Sprint(was["subject"], " has gone from ", was["value"])
@@ -102,8 +104,8 @@ func TestAReleasesStateIsKeptWhole(t *testing.T) {
 				t.Errorf("no finding says %q: %+v", words, findings)
 			}
 		}
-		front := &steptest.User{Replies: map[string]any{"The kernel has changed": steps.ErrQuit}}
-		steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: front})
+		front := &steptest.User{Replies: map[string]any{"The kernel has changed": step.ErrQuit}}
+		steptest.WalkOn(t, m, walk.Options{Attended: true, Front: front})
 		if kernel := old.Records["worked"].(map[string]any)["kernel"].(string); !front.Saw(kernel) {
 			t.Errorf("no screen names %s: %+v", kernel, front.Seen)
 		}
@@ -112,7 +114,7 @@ func TestAReleasesStateIsKeptWhole(t *testing.T) {
 
 func TestAReleasesAnswersAreRead(t *testing.T) {
 	storedtest.Each(t, func(t *testing.T, read func(string) []byte) {
-		answers, err := steps.ParseAnswers(read("answers.toml"))
+		answers, err := answers.Parse(steptest.Steps(), read("answers.toml"))
 		keys := strings.Count(string(read("answers.toml")), " = ") - 1 // less the version
 		if err != nil || len(answers) != keys || answers["hardware.software"][0] != "rxe" {
 			t.Error(answers, err)
@@ -144,7 +146,7 @@ func TestAReleasesSnapshotOpens(t *testing.T) {
 		if links := hw.NewSurvey(view).Links; len(links) != 1 || links[0].Port.State == "" {
 			t.Errorf("%+v", links)
 		}
-		if outcome := steptest.MustWalk(t, steps.Setup{View: view}); outcome.Failure != nil {
+		if outcome := steptest.MustWalk(t, walk.Options{View: view}); outcome.Failure != nil {
 			t.Error(outcome.Failure)
 		}
 	})

@@ -12,9 +12,10 @@ import (
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/internal/seeded"
-	"rdma-setup/steps"
 	"rdma-setup/steps/engine/answers"
+	"rdma-setup/steps/engine/catalog"
 	"rdma-setup/steps/engine/state"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
@@ -22,24 +23,24 @@ import (
 func TestPreviewThenApplyThenNothingLeftThenUndo(t *testing.T) {
 	seeded.Check(t, 10, func(rt *rapid.T) {
 		m := steptest.SampleNode(t)
-		answers := steps.Answers{
+		answers := step.Answers{
 			"kernel.features":    rapid.SliceOf(rapid.SampledFrom([]string{"mad", "ipoib", "nvme", "nfs-client"})).Draw(rt, "features"),
 			"userspace.packages": rapid.SliceOf(rapid.SampledFrom([]string{"rdmacm", "diagnostics", "perftest", "dapl"})).Draw(rt, "packages"),
 		}
 		before := m.Files("/")
-		preview := steptest.MustWalk(t, steps.Setup{View: m.View, Answers: answers})
+		preview := steptest.MustWalk(t, walk.Options{View: m.View, Answers: answers})
 		if !maps.Equal(before, m.Files("/")) {
 			rt.Fatal("the preview changed the machine")
 		}
 		etc := m.Files("/etc")
-		applied := steptest.WalkOn(t, m, steps.Setup{Answers: answers, Accepted: steps.Risks()})
+		applied := steptest.WalkOn(t, m, walk.Options{Answers: answers, Accepted: catalog.RiskNames(steptest.Steps().Risks())})
 		if applied.Failure != nil || applied.Changed != len(preview.Actions) {
 			rt.Fatalf("previewed %d actions and ran %d: %v", len(preview.Actions), applied.Changed, applied.Failure)
 		}
-		if again := steptest.MustWalk(t, steps.Setup{View: m.View}); len(again.Actions) != 0 {
+		if again := steptest.MustWalk(t, walk.Options{View: m.View}); len(again.Actions) != 0 {
 			rt.Fatalf("still planned: %+v", again.Actions)
 		}
-		_, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, "")
+		_, err := steptest.Undo(t, m, &steptest.User{}, "")
 		if err != nil || !maps.Equal(etc, m.Files("/etc")) || m.Text("/var/lib/dpkg/status") != "" {
 			rt.Fatal(err, m.Files("/etc"))
 		}
@@ -48,7 +49,7 @@ func TestPreviewThenApplyThenNothingLeftThenUndo(t *testing.T) {
 
 func TestAnAcceptedRiskIsNeverSaved(t *testing.T) {
 	m := steptest.SampleNode(t)
-	steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: &steptest.User{Replies: map[string]any{"Do you accept": step.Yes}}})
+	steptest.WalkOn(t, m, walk.Options{Attended: true, Front: &steptest.User{Replies: map[string]any{"Do you accept": step.Yes}}})
 	saved := m.Text(answers.SavedPath)
 	if !steptest.Ran(m, "restart opensm") || !strings.Contains(saved, "ipoib") ||
 		strings.Contains(saved+m.Text(state.Path), fabric.RiskStartManager) {
@@ -58,10 +59,10 @@ func TestAnAcceptedRiskIsNeverSaved(t *testing.T) {
 
 func TestAStoppedRunResumesWithItsAnswers(t *testing.T) {
 	m := steptest.SampleNode(t)
-	steptest.WalkOn(t, m, steps.Setup{Attended: true,
+	steptest.WalkOn(t, m, walk.Options{Attended: true,
 		Front: &steptest.User{Replies: map[string]any{"any of these": "nvme", "Which tools": step.ErrQuit}}})
 	second := &steptest.User{Replies: map[string]any{"What is this cluster for": ""}}
-	steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: second})
+	steptest.WalkOn(t, m, walk.Options{Attended: true, Front: second})
 	if !second.Saw("The last run stopped") || second.Saw("any of these") || !second.Saw("Which tools") ||
 		!strings.Contains(m.Text(answers.SavedPath), `["nvme"]`) {
 		t.Errorf("%v", second.Seen)
@@ -70,7 +71,7 @@ func TestAStoppedRunResumesWithItsAnswers(t *testing.T) {
 
 func TestGoingBackReopensAQuestionWithItsAnswer(t *testing.T) {
 	front := &steptest.User{Replies: map[string]any{"any of these": "nvme", "would make": step.ErrBack}}
-	steptest.MustWalk(t, steps.Setup{View: steptest.SampleNode(t).View, Attended: true, Front: front, Only: []string{"kernel"}})
+	steptest.MustWalk(t, walk.Options{View: steptest.SampleNode(t).View, Attended: true, Front: front, Only: []string{"kernel"}})
 	if again := front.Seen[2]; again.Kind != step.Checklist || step.First(again.Question.Default) != "nvme" {
 		t.Errorf("%+v", again)
 	}
@@ -81,7 +82,7 @@ func TestAFailedActionCanBeRetried(t *testing.T) {
 	m.On("modprobe", hosttest.Fails("modprobe: ERROR: could not insert 'rdma_ucm': Key was rejected by service"))
 	front := &steptest.User{Replies: map[string]any{}}
 	front.Replies["did not work"] = "retry"
-	outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"kernel"}, Front: front})
+	outcome := steptest.WalkOn(t, m, walk.Options{Only: []string{"kernel"}, Front: front})
 	if len(m.Ran) != 2 || outcome.Failure == nil || !front.Saw("Secure Boot") || !front.Saw("/var/log/rdma-setup/") {
 		t.Errorf("%v, %v", m.Ran, front.Seen)
 	}
@@ -90,7 +91,7 @@ func TestAFailedActionCanBeRetried(t *testing.T) {
 func TestGoingBackToTheFirstStepAsksItsQuestionAgain(t *testing.T) {
 	view := host.FromListing(hosttest.Debian)
 	front := &steptest.User{Replies: map[string]any{"no RDMA adapter": "rxe", "needs the rdma_rxe driver": step.ErrBack}}
-	steptest.MustWalk(t, steps.Setup{View: view, Attended: true, Front: front, Only: []string{"hardware", "driver"}})
+	steptest.MustWalk(t, walk.Options{View: view, Attended: true, Front: front, Only: []string{"hardware", "driver"}})
 	if again := front.Seen[2]; again.Kind != step.Choice || step.First(again.Question.Default) != "rxe" {
 		t.Errorf("%+v", again)
 	}

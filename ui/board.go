@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/bubbles/key"
+	"github.com/charmbracelet/bubbles/viewport"
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
 
@@ -30,8 +31,8 @@ type board struct {
 	cursor int
 	// follows means that the cursor has been moved, and so stays with its row. Until then it stays on top, with the worst.
 	follows bool
-	scroll  int
-	height  int // of the rows, as last drawn
+	pane    viewport.Model // scrolls the page of events or of details
+	height  int            // of the rows, as last drawn
 }
 
 func (b *board) update(now step.Board) {
@@ -52,11 +53,11 @@ func (b *board) press(pressed tea.KeyMsg) reaction {
 	case moves && b.page == overviewPage:
 		b.cursor, b.follows = max(min(b.cursor+by, len(b.Rows)-1), 0), true
 	case moves:
-		b.scroll = max(b.scroll+by, 0)
+		scroll(&b.pane, pressed)
 	case name == "e" && b.page != eventsPage:
-		b.page, b.scroll = eventsPage, 0
+		b.page, b.pane = eventsPage, newViewport()
 	case name == "enter" && b.page == overviewPage && len(b.Rows) > 0:
-		b.page, b.scroll, b.follows = detailPage, 0, true
+		b.page, b.pane, b.follows = detailPage, newViewport(), true
 	case name == "esc" || name == "enter" || name == "e":
 		b.page = overviewPage
 	default:
@@ -75,11 +76,11 @@ func (b *board) hints() []key.Binding {
 func (b *board) view(t theme, width, height int) []string {
 	switch {
 	case b.page == eventsPage:
-		return b.scrolled(t, append([]string{t.rule("Events, newest first", width)}, t.events(b.Events, width, true)...), height)
+		return t.window(&b.pane, append([]string{t.rule("Events, newest first", width)}, t.events(b.Events, width, true)...), width, height, "↑↓")
 	case b.page == detailPage && len(b.Rows) > 0:
 		detail := b.Rows[b.cursor].Detail()
 		spare := height - len(t.page(detail, width, 0)) - 1
-		return b.scrolled(t, t.page(detail, width, min(max(spare, lowestChart+1), tallestChart)), height)
+		return t.window(&b.pane, t.page(detail, width, min(max(spare, lowestChart+1), tallestChart)), width, height, "↑↓")
 	}
 	const eventsHeading, leastEvents, mostEvents = 2, 2, 6
 	b.height = max(min(len(b.Rows), height-1-eventsHeading-leastEvents), 1)
@@ -96,17 +97,6 @@ func (b *board) view(t theme, width, height int) []string {
 	}
 	shown := b.Events[:min(len(b.Events), max(min(room, mostEvents), 1))]
 	return slices.Concat(lines, []string{"", t.rule("Events", width)}, t.events(shown, width, false))
-}
-
-// scrolled shows the part of a page that fits.
-func (b *board) scrolled(t theme, page []string, height int) []string {
-	if len(page) <= height {
-		return page
-	}
-	b.height = max(height-1, 1)
-	b.scroll = min(b.scroll, len(page)-b.height)
-	more := fmt.Sprintf("── %d more below ──", len(page)-b.height-b.scroll)
-	return append(slices.Clone(page[b.scroll:b.scroll+b.height]), t.faint.Render(more))
 }
 
 // rule is a heading in a line across the screen.
@@ -133,15 +123,11 @@ func (t theme) events(events []step.Fact, width int, whole bool) (lines []string
 // boardRows draws the heading, and so many rows around the cursor. A negative cursor is none.
 func (t theme) boardRows(content step.Board, cursor, height, width int) []string {
 	const indent, rateWidth, shareWidth, leastNote, longestHistory = 4, 9, 5, 14, 40
-	widths := make([]int, len(content.Columns))
-	for i, title := range content.Columns {
-		widths[i] = len(title)
-		for _, row := range content.Rows {
-			if i < len(row.Cells) {
-				widths[i] = min(max(widths[i], ansi.StringWidth(row.Cells[i])), width/4)
-			}
-		}
+	rows := [][]string{content.Columns}
+	for _, row := range content.Rows {
+		rows = append(rows, row.Cells[:min(len(row.Cells), len(content.Columns))])
 	}
+	widths := columnWidths(rows, width/4)
 	// The last two columns are rates. They keep one width, so that the table stands still.
 	cells := func(texts []string) (line string) {
 		for i, columnWidth := range widths {

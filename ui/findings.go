@@ -7,7 +7,6 @@ import (
 	"github.com/charmbracelet/bubbles/key"
 
 	tea "github.com/charmbracelet/bubbletea"
-	"github.com/charmbracelet/x/ansi"
 
 	"rdma-setup/steps/step"
 )
@@ -81,15 +80,11 @@ func (t theme) lead(screen step.Screen, width int) []string {
 
 // facts lines its rows up in columns, and wraps each row's last cell.
 func (t theme) facts(facts []step.Fact, width int) []string {
-	var columns []int
+	var leading [][]string
 	for _, fact := range facts {
-		for i, cell := range fact.Cells[:max(len(fact.Cells)-1, 0)] {
-			if i == len(columns) {
-				columns = append(columns, 0)
-			}
-			columns[i] = max(columns[i], ansi.StringWidth(clip(cell, width/3)))
-		}
+		leading = append(leading, fact.Cells[:max(len(fact.Cells)-1, 0)])
 	}
+	columns := columnWidths(leading, max(width/3, 1))
 	marked := slices.ContainsFunc(facts, func(f step.Fact) bool { return f.Mark != step.Neutral })
 	var lines []string
 	for _, fact := range facts {

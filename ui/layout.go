@@ -73,3 +73,16 @@ func stack(blocks ...[]string) []string {
 }
 
 func oneLine(s string) string { return strings.ReplaceAll(text.Safe(s), "\n", " ") }
+
+// columnWidths measures each column by its widest cell, up to a limit.
+func columnWidths(rows [][]string, widest int) (widths []int) {
+	for _, row := range rows {
+		for i, cell := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], min(ansi.StringWidth(oneLine(cell)), widest))
+		}
+	}
+	return widths
+}

@@ -3,6 +3,7 @@ package ui
 import (
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -122,23 +123,19 @@ func (l *liveTable) legend() string {
 // table lays rows out after their labels and marks, and shows so many of them. The last column takes what width is left.
 func (t theme) table(content step.Table, labels []string, width, height int) table.Model {
 	const gap = 2
-	columns := []table.Column{{Width: 1}}
-	for _, title := range content.Columns {
-		columns = append(columns, table.Column{Title: title, Width: ansi.StringWidth(title)})
-	}
-	rows := make([]table.Row, len(content.Rows))
+	titles := append([]string{" "}, content.Columns...)
+	rows, all := make([]table.Row, len(content.Rows)), [][]string{titles}
 	for i, row := range content.Rows {
 		rows[i] = table.Row{pad(labels[i], 1) + " " + ansi.Strip(t.symbol(row.Mark))}
 		for _, cell := range row.Cells[:min(len(row.Cells), len(content.Columns))] {
 			rows[i] = append(rows[i], clip(cell, width))
 		}
-		for j, cell := range rows[i] {
-			columns[j].Width = max(columns[j].Width, ansi.StringWidth(cell))
-		}
+		all = append(all, rows[i])
 	}
+	var columns []table.Column
 	room := width + 1 - gap // a column brings its gap, and the screen has a margin of one
-	for i := range columns {
-		columns[i].Width = max(min(columns[i].Width, room), 0)
+	for i, wanted := range columnWidths(all, width) {
+		columns = append(columns, table.Column{Title: titles[i], Width: max(min(wanted, room), 0)})
 		room -= columns[i].Width + gap
 	}
 	styles := table.Styles{Header: t.faint.PaddingRight(gap), Cell: t.renderer.NewStyle().PaddingRight(gap), Selected: t.accent.Bold(true)}
@@ -160,12 +157,17 @@ func (t theme) numberedTable(content step.Table, width int) []string {
 // and the last cell of a short row runs on over the rest.
 func PrintTable(out io.Writer, content step.Table) {
 	p := newPrinter(out)
-	widths := make([]int, len(content.Columns))
+	measured := [][]string{make([]string, len(content.Columns))}
 	for _, row := range content.Rows {
-		for i, cell := range row.Cells {
-			if cell != "" && (i < len(row.Cells)-1 || len(row.Cells) == len(widths)) {
-				widths[i] = max(widths[i], ansi.StringWidth(oneLine(cell)), ansi.StringWidth(content.Columns[i]))
-			}
+		if len(row.Cells) < len(content.Columns) {
+			row.Cells = row.Cells[:max(len(row.Cells)-1, 0)]
+		}
+		measured = append(measured, row.Cells)
+	}
+	widths := columnWidths(measured, math.MaxInt)
+	for i, title := range content.Columns {
+		if widths[i] > 0 {
+			widths[i] = max(widths[i], ansi.StringWidth(title))
 		}
 	}
 	line := func(cells []string) string {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/bubbles/key"
+	"github.com/charmbracelet/bubbles/viewport"
 
 	"github.com/charmbracelet/x/ansi"
 
@@ -36,9 +37,9 @@ func (m *model) View() string {
 func (m *model) body(width, room int) []string {
 	switch m.sheet {
 	case explanationSheet:
-		return m.window(stack(m.theme.commands(m.screen.Repeat, width), wrap(m.screen.Explain, width)), width, room, "↑↓")
+		return m.theme.window(&m.page, stack(m.theme.commands(m.screen.Repeat, width), wrap(m.screen.Explain, width)), width, room, "↑↓")
 	case previewSheet:
-		return m.window(m.theme.changes(m.screen.Changes, width), width, room, "↑↓")
+		return m.theme.window(&m.page, m.theme.changes(m.screen.Changes, width), width, room, "↑↓")
 	case noSheet:
 	}
 	page := m.theme.page(m.screen, width, 0)
@@ -58,23 +59,23 @@ func (m *model) body(width, room int) []string {
 	if m.screen.Kind != step.Findings && m.screen.Kind != step.Review {
 		keys = "PgUp/PgDn"
 	}
-	return stack(m.window(page, width, room, keys), controls)
+	return stack(m.theme.window(&m.page, page, width, room, keys), controls)
 }
 
 // window shows the part of a page that fits, and says that there is more.
-func (m *model) window(page []string, width, room int, keys string) []string {
+func (t theme) window(pane *viewport.Model, page []string, width, room int, keys string) []string {
 	if len(page) <= max(room, 0) {
-		m.page.SetContent("")
+		pane.SetContent("")
 		return page
 	}
-	m.page.Width, m.page.Height = max(width, 1), max(room-1, 1)
-	m.page.SetContent(strings.Join(page, "\n"))
-	m.page.SetYOffset(m.page.YOffset) // a larger terminal may have left it past the end
-	more := fmt.Sprintf("── %d more below · %s scroll ──", len(page)-m.page.Height-m.page.YOffset, keys)
-	if m.page.AtBottom() {
+	pane.Width, pane.Height = max(width, 1), max(room-1, 1)
+	pane.SetContent(strings.Join(page, "\n"))
+	pane.SetYOffset(pane.YOffset) // a larger terminal may have left it past the end
+	more := fmt.Sprintf("── %d more below · %s scroll ──", len(page)-pane.Height-pane.YOffset, keys)
+	if pane.AtBottom() {
 		more = "── end · " + keys + " scroll ──"
 	}
-	return append(strings.Split(m.page.View(), "\n"), m.theme.caution.Render(more))
+	return append(strings.Split(pane.View(), "\n"), t.caution.Render(more))
 }
 
 func (m *model) hints() []key.Binding {

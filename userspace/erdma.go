@@ -72,7 +72,7 @@ func PlanInstaller(
 	shop := workshop.New(workshop.DefaultBase(), "erdma-installer", source.Checksum()).ForRoot()
 	install := shop.Run("Run Alibaba's installer", "./install.sh", "--batch")
 	install.Kind, install.Command.Uninterruptible = change.RunInstaller, true
-	install.Lasting = "Alibaba's installer runs as root, and also replaces RDMA libraries. " +
+	install.Irreversible = "Alibaba's installer runs as root, and also replaces RDMA libraries. " +
 		"Undo removes the packages that it adds, but cannot know what else it changes."
 	// The archive is checked first, so that a bad one stops everything before any program has run.
 	return slices.Concat(shop.Fetch(view, source), tools, []change.Action{install}), err

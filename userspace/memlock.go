@@ -111,7 +111,7 @@ func PlanMemlock(view *host.View) []change.Action {
 		installed := settings != "" || view.Exists("/etc/init.d/"+launcher.service) ||
 			launcher.service == launcher.process && len(running[launcher.process]) > 0
 		switch {
-		case !installed || host.Assignments([]byte(settings))["LIMITMEMLOCK"] == "infinity":
+		case !installed || host.Setting(settings, "Service", "LimitMEMLOCK") == "infinity":
 		case view.HasSystemd():
 			dropIns = append(dropIns,
 				change.EnsureFile(view, summary, MemlockDropIn(launcher.service), assets.Text("templates/memlock-service.conf"))...)

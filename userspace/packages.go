@@ -98,6 +98,5 @@ func PlanBootService(view *host.View, platform pkgmgr.Platform) []change.Action 
 	if !platform.Is("el7") || len(view.Glob("/etc/systemd/system/*.wants/rdma.service")) > 0 {
 		return nil
 	}
-	return []change.Action{change.Run("Have rdma.service load RDMA at every boot", "systemctl", "enable", "rdma.service").
-		UndoneBy(change.Run("Stop starting rdma.service at boot", "systemctl", "disable", "rdma.service"))}
+	return change.AtBoot{Name: "rdma.service"}.Ensure(view, "Have rdma.service load RDMA at every boot", "Stop starting rdma.service at boot")
 }

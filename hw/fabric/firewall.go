@@ -137,7 +137,7 @@ func PlanHoles(ctx context.Context, view *host.View, holes []Hole) []change.Acti
 				return change.Run(summary, args...).AndThen(append(args, "--permanent")...)
 			}
 			open := both(opening, "add").UndoneBy(both(closing, "remove"))
-			open.Lasting = "firewalld keeps the copy of the zone that it makes in /etc/firewalld/zones, without the rule."
+			open.Irreversible = "firewalld keeps the copy of the zone that it makes in /etc/firewalld/zones, without the rule."
 			actions = append(actions, open)
 		default:
 			for _, chain := range hole.chains {

@@ -40,7 +40,16 @@ func PlanManager(
 	var actions []change.Action
 	var unreadable error
 	set := func(summary, file string, pairs ...[2]string) []change.Action {
-		write, err := setVariables(view, summary, file, pairs...)
+		write, err := change.SetVariables(view, summary, file, pairs...)
+		unreadable = cmp.Or(unreadable, err)
+		return write
+	}
+	configure := func(summary string, lines ...string) []change.Action {
+		block := change.Block{File: confFile, Purpose: "run the subnet manager"}
+		for _, line := range lines {
+			block.Replaces = append(block.Replaces, strings.Fields(line)[0]+" ")
+		}
+		write, err := block.Plan(view, summary, lines...)
 		unreadable = cmp.Or(unreadable, err)
 		return write
 	}
@@ -59,12 +68,12 @@ func PlanManager(
 		}
 		actions = thenStart(view, install,
 			set("Name opensm's ports", "/etc/default/opensm", [2]string{"PORTS", strings.Join(guids, " ")}),
-			setLines(view, "Set its priority", confFile, " ", "sm_priority "+rank), planRetries(view))
+			configure("Set its priority", "sm_priority "+rank), planRetries(view))
 	case platform.Is("el") && !needsOwnUnit:
 		actions = thenStart(view, install,
 			set(name, "/etc/sysconfig/opensm", [2]string{"GUIDS", strings.Join(guids, " ")}, [2]string{"PRIORITY", rank}))
 	case platform.Is("suse") && !needsOwnUnit && len(guids) == 1:
-		actions = thenStart(view, install, setLines(view, name, confFile, " ", "guid "+guids[0], "sm_priority "+rank))
+		actions = thenStart(view, install, configure(name, "guid "+guids[0], "sm_priority "+rank))
 	default:
 		actions = slices.Concat(install, change.EnsureFile(view, "Describe opensm to systemd", unitDir+"rdma-setup-opensm@.service",
 			assets.Render("opensm.service", cmp.Or(program, "/usr/sbin/opensm")+" --priority "+rank)))
@@ -83,7 +92,7 @@ func PlanManager(
 		change.Risk{Name: RiskStartManager, Warning: "This node may take charge of the InfiniBand network, " +
 			"and give every port on it an address. It does so if no other manager answers, or none that outranks it. " +
 			"A change of manager can disturb running jobs."})
-	actions[len(actions)-1].Lasting = "Undo leaves opensm's logs in /var/log, and its list of addresses in /var/cache/opensm."
+	actions[len(actions)-1].Irreversible = "Undo leaves opensm's logs in /var/log, and its list of addresses in /var/cache/opensm."
 	if speed := tooFastForOpenSM(ports); speed != "" && !needsOwnUnit {
 		actions[risky].Details = append(actions[risky].Details, "This is an "+speed+" fabric. "+unsuitableManager)
 	}

@@ -24,10 +24,7 @@ func thenStart(view *host.View, settings ...[]change.Action) []change.Action {
 	if view.HasSystemd() {
 		return thenStartUnit(view, actions, "opensm.service", LocalManagerRuns(view))
 	}
-	if view.LinkName("/etc/runlevels/default/opensm") == "" {
-		actions = append(actions, change.Run("Start opensm at every boot", "rc-update", "add", "opensm", "default").
-			UndoneBy(change.Run("Stop starting opensm at boot", "rc-update", "del", "opensm", "default")))
-	}
+	actions = append(actions, startAtBoot(view, "opensm")...)
 	return thenRestart(actions, LocalManagerRuns(view), func(verb string) []string { return []string{"rc-service", "opensm", verb} })
 }
 
@@ -51,14 +48,8 @@ func thenRestart(settings []change.Action, runs bool, command func(verb string) 
 	return change.ThenReload(settings, restart)
 }
 
-func startAtBoot(view *host.View, unit string) []change.Action {
-	link := unitDir + bootTarget + ".wants/" + unit
-	if view.LinkName(link) != "" {
-		return nil
-	}
-	// "systemctl disable" would take the package's own link away too.
-	unlink := change.Run("Stop starting opensm at boot", "rm", "-f", link).AndThen("systemctl", "daemon-reload")
-	return []change.Action{change.Run("Start opensm at every boot", "systemctl", "add-wants", bootTarget, unit).UndoneBy(unlink)}
+func startAtBoot(view *host.View, name string) []change.Action {
+	return change.AtBoot{Name: name, WantedBy: bootTarget}.EnsureWanted(view, "Start opensm at every boot", "Stop starting opensm at boot")
 }
 
 // planRetries is for Debian's unit, which gives up for good if opensm starts before the card's driver is ready.

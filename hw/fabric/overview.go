@@ -44,7 +44,7 @@ func Overview(s *hw.Survey) []PortStatus {
 		}
 	}
 	for _, port := range s.Ports() {
-		device, placement := s.DeviceNamed(port.Device), s.Placement(port)
+		device, placement := s.DeviceNamed(port.Device), s.Assignment(port)
 		status := PortStatus{
 			Device: port.Device, Port: port.Number, Role: placement.Role, Reason: placement.Reason, Purpose: placement.Purpose,
 			GPUs: append([]string{}, nearest[port.Name()]...), Card: device.Card(), PCIAddress: device.PCIAddress,
@@ -135,4 +135,19 @@ func (g PortGroup) Why() string {
 		return fmt.Sprintf("%s, the first of %d, %s.", g.Name(), g.Count, g.Reason)
 	}
 	return g.Name() + " " + g.Reason + "."
+}
+
+// RailCount is how many rails some ports include, and how many of those are active.
+type RailCount struct{ All, Active int }
+
+// Add counts the rails among the ports in.
+func (c *RailCount) Add(ports ...PortStatus) {
+	for _, port := range ports {
+		if port.Role == hw.Fabric {
+			c.All++
+		}
+		if port.Role == hw.Fabric && port.State == "ACTIVE" {
+			c.Active++
+		}
+	}
 }

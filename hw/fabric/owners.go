@@ -1,6 +1,7 @@
 package fabric
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -94,16 +95,21 @@ func wicked(_ context.Context, view *host.View, s Settings) (owned, error) {
 	} else if !view.Exists(file) {
 		pairs = append(pairs, [2]string{"BOOTPROTO", "static"})
 	}
-	actions, err := setVariables(view, keepSummary+"wicked", file, pairs...)
+	actions, err := change.SetVariables(view, keepSummary+"wicked", file, pairs...)
 	if err != nil {
 		return owned{}, err
 	}
 	if from, name := s.Source(), s.Link.Name; s.LacksRouting {
-		actions = slices.Concat(actions,
-			setLines(view, "Keep its own route", "/etc/sysconfig/network/ifroute-"+name, " ",
-				fmt.Sprintf("%s - - %s src %s table %d", from.Masked(), name, from.Addr(), s.Table)),
-			setLines(view, "Keep its routing rule", "/etc/sysconfig/network/ifrule-"+name, " table ",
-				fmt.Sprintf("ipv4 pref %d from %s/32 table %[1]d", s.Table, from.Addr())))
+		const dir, purpose = "/etc/sysconfig/network/", "have this rail answer for itself"
+		network, rule := from.Masked().String(), fmt.Sprintf("ipv4 pref %d from ", s.Table)
+		route, routeErr := change.Block{File: dir + "ifroute-" + name, Purpose: purpose, Replaces: []string{network + " "}}.
+			Plan(view, "Keep its own route", fmt.Sprintf("%s - - %s src %s table %d", network, name, from.Addr(), s.Table))
+		choice, ruleErr := change.Block{File: dir + "ifrule-" + name, Purpose: purpose, Replaces: []string{rule}}.
+			Plan(view, "Keep its routing rule", fmt.Sprintf("%s%s/32 table %d", rule, from.Addr(), s.Table))
+		if err := cmp.Or(routeErr, ruleErr); err != nil {
+			return owned{}, err
+		}
+		actions = slices.Concat(actions, route, choice)
 	}
 	return owned{actions: slices.Concat(actions, s.now(view), s.routeNow())}, nil
 }
@@ -119,14 +125,13 @@ func netifrc(_ context.Context, view *host.View, s Settings) (owned, error) {
 		pairs = append(pairs, [2]string{"routes_" + suffix, fmt.Sprintf("%s src %s table %d", from.Masked(), from.Addr(), s.Table)},
 			[2]string{"rules_" + suffix, fmt.Sprintf("from %s table %d priority %[2]d", from.Addr(), s.Table)})
 	}
-	actions, err := setVariables(view, keepSummary+"netifrc", "/etc/conf.d/net", pairs...)
+	actions, err := change.SetVariables(view, keepSummary+"netifrc", "/etc/conf.d/net", pairs...)
 	if err != nil {
 		return owned{}, err
 	}
 	if script := "/etc/init.d/net." + name; !view.Exists(script) {
-		actions = append(actions, change.Run("Start "+name+" at every boot", "ln", "-s", "net.lo", script).
-			AndThen("rc-update", "add", "net."+name, "default").
-			UndoneBy(change.Run("Stop starting "+name+" at boot", "rc-update", "del", "net."+name, "default").AndThen("rm", script)))
+		link := change.Run("Make a service for "+name, "ln", "-s", "net.lo", script).UndoneBy(change.Run("Delete "+script, "rm", script))
+		actions = append(actions, link, change.AtBoot{Name: "net." + name}.Enable(view, "Start it at every boot", "Stop starting "+name+" at boot"))
 	}
 	// netifrc has no setting for IPoIB's mode, and the large MTU is refused until the mode is set.
 	if s.Mode != "" {

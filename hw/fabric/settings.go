@@ -97,7 +97,7 @@ func PlanSettings(ctx context.Context, survey *hw.Survey, all []Settings) ([]cha
 			return nil, err
 		}
 		actions, waitsForCloud = append(actions, owned.actions...), waitsForCloud || s.DHCP
-		isSame := func(other change.Action) bool { return other.Summary == owned.reload.Summary }
+		isSame := func(other change.Action) bool { return slices.Equal(other.Command.Args, owned.reload.Command.Args) }
 		if owned.reload != nil && !slices.ContainsFunc(reloads, isSame) {
 			reloads = append(reloads, *owned.reload)
 		}

@@ -41,8 +41,8 @@ func PlanSoftwareDevice(s *hw.Survey, link string) ([]change.Action, error) {
 	service := "rdma-setup-" + family.Name + "-" + link
 	fields := map[string]string{"Name": name, "Type": family.Name, "Interface": link}
 	var actions []change.Action
-	var enabled bool
-	var enable, disable, restart change.Action
+	var restart change.Action
+	atBoot := change.AtBoot{Name: service, Now: true}
 	create, remove := "Create "+name+" on "+link+", now and at every boot", "Delete "+name+", and stop creating it at boot"
 	again := "Create the device on " + link + " again"
 	// A service that is there already keeps the device name that it was written with, and the admin's edits.
@@ -58,24 +58,22 @@ func PlanSoftwareDevice(s *hw.Survey, link string) ([]change.Action, error) {
 		unit := service + ".service"
 		fields["InterfaceUnit"] = systemd.UnitNamePathEscape("/sys/subsystem/net/devices/"+link) + ".device"
 		describe("systemd", unitDir+unit, "software-device.service", 0)
-		enabled = view.LinkName(unitDir+fields["InterfaceUnit"]+".wants/"+unit) != ""
-		enable, disable = change.Run(create, "systemctl", "enable", "--now", unit), change.Run(remove, "systemctl", "disable", "--now", unit)
+		atBoot.Name, atBoot.WantedBy = unit, fields["InterfaceUnit"]
 		restart = change.Run(again, "systemctl", "restart", unit)
 	case view.HasOpenRC():
 		describe("OpenRC", "/etc/init.d/"+service, "software-device.openrc", 0o755)
-		enabled = view.LinkName("/etc/runlevels/default/"+service) != ""
-		enable = change.Run(create, "rc-update", "add", service, "default").AndThen("rc-service", service, "start")
-		disable = change.Run(remove, "rc-service", service, "stop").AndThen("rc-update", "del", service, "default")
 		restart = change.Run(again, "rc-service", service, "restart")
 	default:
-		enabled = exists
-		enable = change.Run("Create "+name+" on "+link, "rdma", "link", "add", name, "type", family.Name, "netdev", link)
-		enable.Details = []string{"Without systemd or OpenRC it lasts until the next reboot: add this command to a boot script."}
-		disable = change.Run("Delete "+name, "rdma", "link", "delete", name)
+		if exists {
+			return nil, nil
+		}
+		add := change.Run("Create "+name+" on "+link, "rdma", "link", "add", name, "type", family.Name, "netdev", link)
+		add.Details = []string{"Without systemd or OpenRC it lasts until the next reboot: add this command to a boot script."}
+		return []change.Action{add.UndoneBy(change.Run("Delete "+name, "rdma", "link", "delete", name))}, nil
 	}
 	switch {
-	case !enabled:
-		actions = append(actions, enable.UndoneBy(disable))
+	case !atBoot.IsEnabled(view):
+		actions = append(actions, atBoot.Enable(view, create, remove))
 	case !exists:
 		actions = append(actions, restart)
 	}

@@ -22,7 +22,7 @@ func SubnetChecks(s *hw.Survey) []check.Check {
 		Code: "subnet.nvswitch-unmanaged", Severity: check.Warn,
 		Why: "These ports lead only to the node's own NVSwitches, which NVIDIA's fabric manager sets up. opensm must not run on them.",
 		Look: func(_ context.Context, found *check.Collector) {
-			waiting := slices.DeleteFunc(s.PortsOf(hw.Internal), func(p hw.Port) bool { return s.Placement(p).Purpose != hw.NVSwitchPort })
+			waiting := slices.DeleteFunc(s.PortsOf(hw.Internal), func(p hw.Port) bool { return s.Assignment(p).Purpose != hw.NVSwitchPort })
 			if len(waiting) > 0 && !slices.ContainsFunc(waiting, hw.Port.Active) {
 				found.Add(waiting[0].String(), "Start NVIDIA's fabric manager, which needs the nvlsm package: "+
 					"systemctl enable --now nvidia-fabricmanager", "Nothing has brought up this node's %s, so its GPUs cannot reach each other.",

@@ -56,8 +56,8 @@ type Action struct {
 
 	// Undo is the inverse of a command. The executor works out those of files and packages; for a file, this follows that.
 	Undo []Action `json:"undo,omitempty"`
-	// Lasting says what undo cannot take back.
-	Lasting string `json:"lasting,omitempty"`
+	// Irreversible says what undo cannot take back.
+	Irreversible string `json:"lasting,omitempty"`
 
 	// BestEffort marks an inverse that may fail without harm, such as unloading a module that is in use.
 	// Any other inverse that fails leaves its change in the journal, for the next undo.
@@ -159,8 +159,8 @@ func Previews(ctx context.Context, view *host.View, actions []Action) []Preview 
 		previews[i] = Preview{Summary: action.Summary, SharedSummary: action.SharedSummary, Details: slices.Clone(action.Details),
 			Risks: action.Risks}
 		handlerOf(action).preview(ctx, view, action, &previews[i])
-		if action.Lasting != "" {
-			previews[i].Details = append(previews[i].Details, action.Lasting)
+		if action.Irreversible != "" {
+			previews[i].Details = append(previews[i].Details, action.Irreversible)
 		}
 	}
 	return previews

@@ -137,7 +137,7 @@ func TestARemovalIsANamedRiskAndNeverASurprise(t *testing.T) {
 	harmless := install(t, m, "tool")
 	m.On("apt-get --simulate install", hosttest.Prints("Remv rival [1]\nInst libc6 [1] (2)\nInst tool (1)"))
 	action := install(t, m, "tool")
-	if len(action.Risks) != 1 || !strings.Contains(action.Lasting, "upgrades libc6 and removes rival") {
+	if len(action.Risks) != 1 || !strings.Contains(action.Irreversible, "upgrades libc6 and removes rival") {
 		t.Errorf("%+v", action)
 	}
 	if err := apply(t, m, harmless); err == nil || !strings.Contains(errors.Unwrap(err).Error(), "rival") {

@@ -41,7 +41,6 @@ type Executor struct {
 	run     string
 	lock    io.Closer
 	log     io.WriteCloser
-	early   *headStart
 }
 
 // Open takes the machine's lock and reads its journal.
@@ -92,7 +91,6 @@ func OpenScratch(machine *host.Machine, dir string) (*Executor, error) {
 
 // Close releases the machine.
 func (e *Executor) Close() error {
-	e.dropHeadStart()
 	return errors.Join(e.log.Close(), e.lock.Close())
 }
 

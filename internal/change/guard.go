@@ -26,17 +26,15 @@ func PlanGuard(view *host.View) []Action {
 	const arm, disarm = "Arm the guard, which takes the change back even if this program is killed", "Disarm the guard"
 	fields := map[string]any{"Program": guardProgram, "Wizard": os.Getpid()}
 	describe := Action{Kind: WriteFile, Summary: "Describe the guard to the service manager"}
-	var start Action
+	start := AtBoot{Name: guardService}.Enable(view, arm, disarm)
 	// The guard is never stopped, since it may be the one that is taking this back. It ends by itself.
 	switch {
 	case view.HasSystemd():
-		describe.Path, describe.Content = "/etc/systemd/system/"+guardService+".service", assets.Render("guard.service", fields)
-		start = Run(arm, "systemctl", "enable", guardService).AndThen("systemctl", "restart", guardService).
-			UndoneBy(Run(disarm, "systemctl", "disable", guardService))
+		describe.Path, describe.Content = unitDir+guardService+".service", assets.Render("guard.service", fields)
+		start = start.AndThen("systemctl", "restart", guardService)
 	case view.HasOpenRC():
 		describe.Path, describe.Content, describe.Mode = "/etc/init.d/"+guardService, assets.Render("guard.openrc", fields), 0o755
-		start = Run(arm, "rc-update", "add", guardService, "default").AndThen("rc-service", guardService, "start").
-			UndoneBy(Run(disarm, "rc-update", "del", guardService, "default").AndThen("rc-service", guardService, "zap"))
+		start = start.AndThen("rc-service", guardService, "start").UndoneBy(start.Undo[0].AndThen("rc-service", guardService, "zap"))
 	default:
 		return nil
 	}
@@ -57,9 +55,9 @@ func GuardLast(actions []Action) []Action {
 	return append(slices.DeleteFunc(slices.Clone(actions), isGuard), guard...)
 }
 
-// guardEntries lists what stands of the guard, newest first.
+// guardEntries lists the changes that armed the guard and have not been taken back, newest first.
 func (j *journal) guardEntries() []*entry {
-	return slices.DeleteFunc(j.standing(), func(record *entry) bool { return record.Action.Step != guardStep })
+	return slices.DeleteFunc(j.inPlace(), func(record *entry) bool { return record.Action.Step != guardStep })
 }
 
 // unconfirmed lists the batch for which the guard is armed, newest first, or returns nil.
@@ -68,7 +66,7 @@ func (j *journal) unconfirmed() []*entry {
 	if len(guard) < guardLength || guard[0].State != done && guard[0].State != started || guard[0].Batch != guard[guardLength-1].Batch {
 		return nil
 	}
-	return slices.DeleteFunc(j.standing(), func(record *entry) bool { return record.Batch != guard[0].Batch })
+	return slices.DeleteFunc(j.inPlace(), func(record *entry) bool { return record.Batch != guard[0].Batch })
 }
 
 // GuardIsArmed reads the journal without taking the machine's lock.

@@ -93,21 +93,21 @@ func (j *journal) save(machine *host.Machine) error {
 // HasJournal reports whether rdma-setup has ever changed the machine. It needs no root.
 func HasJournal(view *host.View) bool { return view.Exists(journalPath) }
 
-// standing reports whether the entry is still to be taken back.
-func (record *entry) standing() bool { return record.State != undone && record.State != abandoned }
+// inPlace reports whether the entry is still to be taken back.
+func (record *entry) inPlace() bool { return record.State != undone && record.State != abandoned }
 
-func newestStanding(entries []*entry) []*entry {
-	standing := slices.DeleteFunc(slices.Clone(entries), func(record *entry) bool { return !record.standing() })
-	slices.Reverse(standing)
-	return standing
+func newestInPlace(entries []*entry) []*entry {
+	inPlace := slices.DeleteFunc(slices.Clone(entries), func(record *entry) bool { return !record.inPlace() })
+	slices.Reverse(inPlace)
+	return inPlace
 }
 
-// standing lists the entries that have not been taken back, newest first.
-func (j *journal) standing() []*entry { return newestStanding(j.Entries) }
+// inPlace lists the entries that have not been taken back, newest first.
+func (j *journal) inPlace() []*entry { return newestInPlace(j.Entries) }
 
-// standingIn lists one run's standing entries, or for "" those of every run.
-func (j *journal) standingIn(run string) []*entry {
-	return slices.DeleteFunc(j.standing(), func(record *entry) bool { return run != "" && record.Run != run })
+// inPlaceOf lists one run's entries in place, or for "" those of every run.
+func (j *journal) inPlaceOf(run string) []*entry {
+	return slices.DeleteFunc(j.inPlace(), func(record *entry) bool { return run != "" && record.Run != run })
 }
 
 // closeBatch notes that no more of a batch's actions are to come.

@@ -102,10 +102,8 @@ func (j *job) awaitRivals(ctx context.Context, manager pkgmgr.Manager) error {
 		name := slices.Min(slices.Collect(maps.Keys(rivals)))
 		j.Summary = fmt.Sprintf("Waiting for %s (process %d) to finish: it holds the package manager's lock", name, slices.Min(rivals[name]))
 		j.tell(0, "")
-		select {
-		case <-ctx.Done():
+		if !host.Pause(ctx, time.Second) {
 			return ctx.Err()
-		case <-time.After(time.Second):
 		}
 	}
 	return nil

@@ -24,19 +24,19 @@ type Interruption struct {
 // written, say, for a service that has read it. So the unfinished batch is taken back, as far as its last
 // install or build. Those are costly, and every plan checks for them by themselves.
 func (e *Executor) Interrupted() *Interruption {
-	standing := e.journal.standing()
-	if len(standing) == 0 {
+	inPlace := e.journal.inPlace()
+	if len(inPlace) == 0 {
 		return nil
 	}
-	last := standing[0]
+	last := inPlace[0]
 	found := &Interruption{Doing: last.Action.Summary}
-	if i := slices.IndexFunc(standing, func(record *entry) bool { return record.State == undoing }); i >= 0 {
-		last = standing[i]
+	if i := slices.IndexFunc(inPlace, func(record *entry) bool { return record.State == undoing }); i >= 0 {
+		last = inPlace[i]
 		found.loose, found.Doing = []*entry{last}, "Take back: "+last.Action.Summary
 	} else if unconfirmed := e.journal.unconfirmed(); unconfirmed != nil {
 		found.loose, found.Doing = unconfirmed, "Confirm the change to the network"
 	} else if last.State == started || last.State == done && last.Left > 0 {
-		found.loose = sinceMilestone(standing)
+		found.loose = sinceMilestone(inPlace)
 	}
 	manager, err := pkgmgr.From(e.machine.View, last.Action.Offline)
 	if err == nil && last.changesPackages() && (last.State == started || last.State != done && manager.CutOff(e.machine.View)) {
@@ -53,10 +53,10 @@ func (e *Executor) Interrupted() *Interruption {
 }
 
 // sinceMilestone lists the newest entries, as far back as their batch's last install or build.
-func sinceMilestone(standing []*entry) []*entry {
+func sinceMilestone(inPlace []*entry) []*entry {
 	var entries []*entry
-	for _, record := range standing {
-		if record.Batch != standing[0].Batch || record.isMilestone() {
+	for _, record := range inPlace {
+		if record.Batch != inPlace[0].Batch || record.isMilestone() {
 			break
 		}
 		entries = append(entries, record)

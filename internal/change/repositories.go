@@ -56,7 +56,7 @@ func (s Supply) planRepository(ctx context.Context, view *host.View, repository 
 		}
 		for i := range actions {
 			actions[i].Summary = summary + ", with the package " + actions[i].Packages[0]
-			actions[i].Lasting = strings.TrimSpace(actions[i].Lasting +
+			actions[i].Irreversible = strings.TrimSpace(actions[i].Irreversible +
 				" Once a package has come from there, rpm keeps the repository's signing key.")
 		}
 	}

@@ -13,9 +13,6 @@ import (
 	"rdma-setup/internal/text"
 )
 
-// BlockStart begins the line that marks our part of a file which others may write to as well.
-const BlockStart = "# From here, written by rdma-setup: "
-
 // fileState is a file's content, or its absence.
 type fileState struct {
 	exists  bool
@@ -45,7 +42,7 @@ func restored(restore Action, now fileState) (after fileState, edited bool) {
 		return before, false
 	case !now.exists:
 		return now, true
-	case !before.exists && !strings.HasPrefix(written.content, BlockStart):
+	case !before.exists && !strings.HasPrefix(written.content, blockStart):
 		return now, true // the file is all ours, and the edit alone would make no sense
 	}
 	return fileState{true, withoutOurEdits(before.content, written.content, now.content)}, true
@@ -137,10 +134,10 @@ func (fileRestorer) run(_ context.Context, job *job) error {
 	return job.removePaths(job.Before.NewDirs)
 }
 
-// nextWrite finds the standing entry that has written a file again after an earlier one, or returns nil.
+// nextWrite finds the entry in place that has written a file again after an earlier one, or returns nil.
 func (j *journal) nextWrite(from *entry, name string) *entry {
 	for _, later := range j.Entries[slices.Index(j.Entries, from)+1:] {
-		if later.standing() && len(later.Inverse) > 0 && later.Inverse[0].Kind == RestoreFile && later.Inverse[0].Path == name {
+		if later.inPlace() && len(later.Inverse) > 0 && later.Inverse[0].Kind == RestoreFile && later.Inverse[0].Path == name {
 			return later
 		}
 	}

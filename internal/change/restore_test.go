@@ -13,7 +13,7 @@ import (
 )
 
 func TestUndoTakesOurLinesOutOfAFileThatWasEditedSince(t *testing.T) {
-	const block = BlockStart + "x.\nA=1\nB=2\n# To here.\n"
+	const block = blockStart + "x.\nA=1\nB=2\n# To here.\n"
 	for _, c := range []struct{ before, written, now, want string }{
 		{"a\n", "a\nours\n", "a\nours\ntheirs\n", "a\ntheirs\n"},
 		{"a", "a\nours\n", "a\nours\ntheirs\n", "a\ntheirs\n"},

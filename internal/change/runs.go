@@ -20,7 +20,7 @@ type PastRun struct {
 // Runs lists the runs that can be undone, newest first.
 func (e *Executor) Runs() []PastRun {
 	var runs []PastRun
-	for _, record := range e.journal.standing() {
+	for _, record := range e.journal.inPlace() {
 		if len(runs) == 0 || runs[len(runs)-1].ID != record.Run {
 			runs = append(runs, PastRun{ID: record.Run, Log: logOf(record.Run)})
 		}
@@ -38,7 +38,7 @@ func (e *Executor) Runs() []PastRun {
 func (e *Executor) Made() []Action {
 	var made []Action
 	for _, record := range e.journal.Entries {
-		if record.completedNow && record.standing() {
+		if record.completedNow && record.inPlace() {
 			made = append(made, record.Action)
 		}
 	}
@@ -47,10 +47,11 @@ func (e *Executor) Made() []Action {
 
 // Past is a change that is still in place.
 type Past struct {
-	Time    time.Time `json:"time"`
-	Step    string    `json:"step"`
-	Summary string    `json:"summary"`
-	Path    string    `json:"path,omitempty"`
+	Time    time.Time     `json:"time"`
+	Step    string        `json:"step"`
+	Summary string        `json:"summary"`
+	Path    string        `json:"path,omitempty"`
+	Command *host.Command `json:"-"`
 }
 
 // History lists a machine's changes that are in place, oldest first.
@@ -63,8 +64,8 @@ func History(view *host.View) ([]Past, error) {
 		return nil, err
 	}
 	var history []Past
-	for _, record := range slices.Backward(j.standing()) {
-		history = append(history, Past{record.Time, record.Action.Step, record.Action.Summary, record.Action.Path})
+	for _, record := range slices.Backward(j.inPlace()) {
+		history = append(history, Past{record.Time, record.Action.Step, record.Action.Summary, record.Action.Path, record.Action.Command})
 	}
 	return history, nil
 }
@@ -73,7 +74,7 @@ func History(view *host.View) ([]Past, error) {
 func (e *Executor) PackagesAdded() (count int) {
 	for _, record := range e.journal.Entries {
 		for _, inverse := range record.Inverse {
-			if record.completedNow && record.standing() && inverse.Kind == RemovePackages {
+			if record.completedNow && record.inPlace() && inverse.Kind == RemovePackages {
 				count += len(inverse.Packages)
 			}
 		}

@@ -165,17 +165,17 @@ func (a *Action) describe(transaction pkgmgr.Transaction) {
 		a.Risks = append(a.Risks,
 			Risk{RiskNewKernel, "This also installs a kernel, " + arriving[i] + ", which the machine may start at its next boot."})
 	}
-	var lasting []string
+	var irreversible []string
 	if len(transaction.Upgraded) > 0 {
-		lasting = append(lasting, "upgrades "+strings.Join(transaction.Upgraded, ", "))
+		irreversible = append(irreversible, "upgrades "+strings.Join(transaction.Upgraded, ", "))
 	}
 	if len(transaction.Removed) > 0 {
-		lasting = append(lasting, "removes "+strings.Join(transaction.Removed, ", "))
+		irreversible = append(irreversible, "removes "+strings.Join(transaction.Removed, ", "))
 		a.Risks = append(a.Risks,
 			Risk{RiskRemovePackages, "To make room, the package manager would remove " + text.List(transaction.Removed, "and") + "."})
 	}
-	if len(lasting) > 0 {
-		a.Lasting = "The install " + strings.Join(lasting, " and ") + "; undo does not reverse that."
+	if len(irreversible) > 0 {
+		a.Irreversible = "The install " + strings.Join(irreversible, " and ") + "; undo does not reverse that."
 	} else {
 		a.Details = append(a.Details, "Removes and upgrades nothing.")
 	}
@@ -186,10 +186,6 @@ func (a *Action) describe(transaction pkgmgr.Transaction) {
 type refresher struct{ commandRunner }
 
 func (refresher) run(ctx context.Context, job *job) error {
-	if job.doneEarly(ctx) {
-		job.executor.Refresh = Refresh{Done: true}
-		return nil
-	}
 	manager, err := pkgmgr.For(job.machine.View)
 	if err != nil {
 		return err

@@ -48,8 +48,8 @@ func (r UndoResult) Err() error {
 }
 
 // UndoPlan lists what undoing some runs would do, or all if none is named, and says what it cannot take back.
-func (e *Executor) UndoPlan(ctx context.Context, runs ...string) (actions []Action, lasting []string) {
-	entries := slices.DeleteFunc(e.journal.standing(), func(record *entry) bool {
+func (e *Executor) UndoPlan(ctx context.Context, runs ...string) (actions []Action, irreversible []string) {
+	entries := slices.DeleteFunc(e.journal.inPlace(), func(record *entry) bool {
 		return len(runs) > 0 && !slices.Contains(runs, record.Run)
 	})
 	for _, record := range entries {
@@ -61,11 +61,11 @@ func (e *Executor) UndoPlan(ctx context.Context, runs ...string) (actions []Acti
 			}
 			actions = append(actions, fitted...)
 		}
-		if record.Action.Lasting != "" && !slices.Contains(lasting, record.Action.Lasting) {
-			lasting = append(lasting, record.Action.Lasting)
+		if record.Action.Irreversible != "" && !slices.Contains(irreversible, record.Action.Irreversible) {
+			irreversible = append(irreversible, record.Action.Irreversible)
 		}
 	}
-	return append(actions, systemdReload(e.machine.View, actions)...), lasting
+	return append(actions, systemdReload(e.machine.View, actions)...), irreversible
 }
 
 // Vet looks at one inverse just before it is previewed or run, among all those of the same undo.
@@ -90,7 +90,7 @@ func (e *Executor) fit(ctx context.Context, record *entry, inverse Action, undon
 
 // systemdReload ends every undo that restores a unit or a drop-in, whichever step wrote it.
 func systemdReload(view *host.View, inverses []Action) []Action {
-	i := slices.IndexFunc(inverses, func(a Action) bool { return a.Kind == RestoreFile && strings.HasPrefix(a.Path, "/etc/systemd/system/") })
+	i := slices.IndexFunc(inverses, func(a Action) bool { return a.Kind == RestoreFile && strings.HasPrefix(a.Path, unitDir) })
 	if i < 0 || !view.HasSystemd() {
 		return nil
 	}
@@ -101,12 +101,12 @@ func systemdReload(view *host.View, inverses []Action) []Action {
 // so the next undo tries it again. The error is for an undo that could not go on at all.
 func (e *Executor) Undo(ctx context.Context, options UndoOptions, report func(Update)) (UndoResult, error) {
 	pass := undoPass{executor: e, report: report, giveUp: options.GiveUp, stopAt: options.StopAt}
-	return pass.run(ctx, e.journal.standingIn(options.Run))
+	return pass.run(ctx, e.journal.inPlaceOf(options.Run))
 }
 
 // RollBack takes back what one step has done in this run. It fails if any of that is still in place.
 func (e *Executor) RollBack(ctx context.Context, step string, report func(Update)) error {
-	entries := slices.DeleteFunc(e.journal.standingIn(e.run), func(record *entry) bool { return record.Action.Step != step })
+	entries := slices.DeleteFunc(e.journal.inPlaceOf(e.run), func(record *entry) bool { return record.Action.Step != step })
 	pass := undoPass{executor: e, report: report}
 	result, err := pass.run(ctx, entries)
 	return errors.Join(result.Err(), err)
@@ -118,7 +118,7 @@ func (e *Executor) Mark() int { return len(e.journal.Entries) }
 // RollBackTo takes back what has been done since a mark, for an admin who may be locked out.
 // It fails if any of that is still in place.
 func (e *Executor) RollBackTo(ctx context.Context, mark int, report func(Update)) error {
-	return e.takeBackUrgently(ctx, newestStanding(e.journal.Entries[mark:]), report)
+	return e.takeBackUrgently(ctx, newestInPlace(e.journal.Entries[mark:]), report)
 }
 
 // undoPass is one attempt to take some entries back.
@@ -205,7 +205,7 @@ func (p *undoPass) takeBack(ctx context.Context, record *entry, all []*entry) *F
 		fitted, err := p.executor.fit(ctx, record, stored, all)
 		for ; err == nil && len(fitted) > 0; fitted = fitted[1:] {
 			var left Action
-			if left, err = p.runOne(ctx, fitted[0]); err != nil && fitted[0].Summary == stored.Summary {
+			if left, err = p.runOne(ctx, fitted[0]); err != nil && fitted[0].Command == stored.Command {
 				rest = left
 			}
 		}

@@ -1,8 +1,10 @@
 package host
 
 import (
+	"context"
 	"runtime"
 	"sync"
+	"time"
 )
 
 // Gather reads something for each item, and keeps their order. Local files are read side by side,
@@ -31,4 +33,14 @@ func Meanwhile[Result any](view *View, read func() Result) (wait func() Result) 
 		go wait()
 	}
 	return wait
+}
+
+// Pause waits, and reports whether the time passed without a cancellation.
+func Pause(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
 }

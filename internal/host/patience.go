@@ -36,9 +36,9 @@ func (f *impatientFS) mountOf(name string) (point string, isSilent bool) {
 	if time.Since(f.listed) > time.Second {
 		table, _ := fs.ReadFile(f.files, "proc/self/mounts")
 		f.mounts, f.listed = nil, time.Now()
-		for line := range strings.Lines(string(table)) {
-			if fields := strings.Fields(line); len(fields) > 2 && (fields[2] == "nfs" || fields[2] == "nfs4") {
-				f.mounts = append(f.mounts, relative(fields[1]))
+		for _, mount := range parseMounts(string(table)) {
+			if mount.IsNFS() {
+				f.mounts = append(f.mounts, relative(mount.Point))
 			}
 		}
 	}

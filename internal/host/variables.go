@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"strings"
 
+	"github.com/coreos/go-systemd/v22/unit"
+
 	"mvdan.cc/sh/v3/syntax"
 
 	"rdma-setup/internal/text"
@@ -103,3 +105,14 @@ var withinQuotes = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\$`, `$`, "\\`", "
 
 // Variables reads a settings file that is in the shell's syntax.
 func (v *View) Variables(name string) map[string]string { return ScriptVariables([]byte(v.Text(name))) }
+
+// Setting reads one value of a unit or of another INI file. The last one in the section counts, and a damaged file has none.
+func Setting(content, section, name string) (value string) {
+	options, _ := unit.DeserializeOptions(strings.NewReader(content + "\n"))
+	for _, option := range options {
+		if strings.EqualFold(option.Section, section) && strings.EqualFold(option.Name, name) {
+			value = option.Value
+		}
+	}
+	return value
+}

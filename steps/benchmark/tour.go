@@ -6,6 +6,7 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/bench"
+	"rdma-setup/internal/host"
 	"rdma-setup/steps/step"
 )
 
@@ -29,7 +30,7 @@ func replay(ctx context.Context, proof *step.Proof) (step.Report, error) {
 		live := liveReport(results[0].Test, results[0].Rows[:shown+1], 0)
 		live.Lead, live.Notes = "Replaying a recording of perftest. Nothing is being measured now.", []string{recordedWhere}
 		proof.Front.Show(withProgress(proof.Screen(step.LiveChart, live), results[0].Test, results[0].Rows[:shown+1], proof.Cancel))
-		if !step.Pause(ctx, replayPace) {
+		if !host.Pause(ctx, replayPace) {
 			return step.Report{}, ctx.Err()
 		}
 	}

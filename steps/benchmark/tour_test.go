@@ -5,7 +5,9 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"rdma-setup/steps"
+	"rdma-setup/assets"
+	"rdma-setup/internal/host"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/steptest"
 )
 
@@ -15,7 +17,7 @@ func TestEveryScreenOfTheTourSaysThatItIsASample(t *testing.T) {
 
 func takeTheTour(t *testing.T) {
 	front := &steptest.User{}
-	outcome, err := steps.Tour(t.Context(), front, true)
+	outcome, err := steptest.Walk(t.Context(), walk.Options{View: host.FromListing(assets.Text("sample/node.txt")), Front: front, Attended: true, Sample: true})
 	if err != nil || outcome.Failure != nil || len(outcome.Rows) != 0 || !front.Saw("Recorded in the lab") {
 		t.Fatal(outcome, err)
 	}

@@ -10,8 +10,8 @@ import (
 	"rdma-setup/assets"
 	"rdma-setup/hw"
 	"rdma-setup/hw/fabric"
-	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/internal/peers"
+	"rdma-setup/steps/internal/persistent"
 	"rdma-setup/steps/step"
 )
 
@@ -141,6 +141,6 @@ func (w way) report() (r step.Report) {
 			r.Explain += o.title + ": " + o.fix + "\n\n"
 		}
 	}
-	r.Explain += lasting.NotOnHardware("What this step does with a GPU has")
+	r.Explain += persistent.NotOnHardware("What this step does with a GPU has")
 	return r
 }

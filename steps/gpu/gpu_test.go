@@ -10,7 +10,8 @@ import (
 
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/walk"
+	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 	"rdma-setup/ui/tour"
 )
@@ -55,7 +56,7 @@ func TestWhatIsPlanned(t *testing.T) {
 		"a site's own lines": {nil, "/etc/nccl.conf: NCCL_IB_HCA=mlx5;/etc/rdma-setup/lossless.sh: default_roce_tos 106", "",
 			"NCCL_IB_HCA=mlx5\n|NCCL_IB_TC=106|Your own NCCL_IB_HCA stays", "=="},
 	} {
-		answers := steps.Answers{}
+		answers := step.Answers{}
 		if c.mend != "" {
 			answers["gpu.mend"] = strings.Fields(c.mend)
 		}
@@ -68,7 +69,7 @@ func TestWithoutAMeasurementNothingIsProved(t *testing.T) {
 	m := hosttest.New(t, tour.GPUNode())
 	m.On("ib_write_bw --help", hosttest.Prints("--size"))
 	user := &steptest.User{}
-	steptest.WalkOn(t, m, steps.Setup{Only: []string{"gpu"}, Front: user})
+	steptest.WalkOn(t, m, walk.Options{Only: []string{"gpu"}, Front: user})
 	if !user.Saw("GPUDirect is not proved") || !user.Saw("built without --use_cuda") {
 		t.Error(user.Seen)
 	}
@@ -114,7 +115,7 @@ func TestEachGPUIsMeasuredBesideMainMemory(t *testing.T) {
 			return "390.00"
 		}})
 		user := &steptest.User{}
-		outcome := steptest.MustWalk(t, steps.Setup{View: machine.View, Machine: machine, Only: []string{"gpu"}, Front: user})
+		outcome := steptest.MustWalk(t, walk.Options{View: machine.View, Machine: machine, Only: []string{"gpu"}, Front: user})
 		if !user.Saw(want) {
 			t.Errorf("no %q: %v", want, outcome.Failure)
 		}

@@ -10,12 +10,12 @@ import (
 	"rdma-setup/hw"
 	"rdma-setup/internal/host"
 	"rdma-setup/kernel"
-	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/internal/packages"
+	"rdma-setup/steps/internal/persistent"
 	"rdma-setup/steps/step"
 )
 
-var service = lasting.Service{Name: "gpu", Purpose: "switch ACS off between the GPUs and their rails"}
+var service = persistent.Service{Name: "gpu", Purpose: "switch ACS off between the GPUs and their rails"}
 
 // passThrough is the kernel's option that stops the IOMMU from translating for the host's own devices.
 func passThrough() string {
@@ -88,7 +88,7 @@ func (w way) planPassThrough() (actions []step.Action, reboot string, warnings [
 				"If the machine does not start with it, you will need its console to take it out."},
 			{Name: RiskWeakenIsolation, Warning: "With " + option + ", each of this machine's own devices can reach all of its memory."},
 		}
-		actions[len(actions)-1].Lasting = "After an undo, the kernel keeps the option until the next boot."
+		actions[len(actions)-1].Irreversible = "After an undo, the kernel keeps the option until the next boot."
 	}
 	return actions, "The IOMMU stops translating at the next boot.", nil
 }
@@ -102,7 +102,7 @@ func (w way) planACS(ctx context.Context, look *step.Look) ([]step.Action, []str
 	register := func(bits uint16) string {
 		return fmt.Sprintf("ECAP_ACS+6.w=%04x:%04x", bits&hw.Redirects, hw.Redirects)
 	}
-	setting := lasting.Setting{
+	setting := persistent.Setting{
 		Script: "# That is not safe while the IOMMU translates.\nif grep -qs DMA " + host.Quote([]string{hostDir(w.pairs[0].GPU)}) +
 			"/iommu_group/type; then\n  echo 'error: the IOMMU translates, so ACS stays on' >&2\n  exit 1\nfi",
 		Risks: []step.Risk{{Name: RiskWeakenIsolation,
@@ -123,6 +123,6 @@ func (w way) planACS(ctx context.Context, look *step.Look) ([]step.Action, []str
 		setting.Restore = append(setting.Restore,
 			step.Run("Switch ACS on again at "+bridge, "setpci", "-s", bridge, register(hw.AccessControl(w.View, hostDir(bridge)))))
 	}
-	actions, warnings, err := service.Plan(w.View, lasting.Part{Settings: []lasting.Setting{setting}})
+	actions, warnings, err := service.Plan(w.View, persistent.Part{Settings: []persistent.Setting{setting}})
 	return append(install, actions...), warnings, err
 }

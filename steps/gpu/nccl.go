@@ -7,16 +7,16 @@ import (
 
 	"rdma-setup/bench"
 	"rdma-setup/hw"
+	"rdma-setup/internal/change"
 	"rdma-setup/internal/lazy"
-	"rdma-setup/steps/internal/blocks"
-	"rdma-setup/steps/internal/lasting"
+	"rdma-setup/steps/internal/persistent"
 	"rdma-setup/steps/step"
 )
 
 const ncclFile = "/etc/nccl.conf"
 
 var (
-	ncclBlock = blocks.Block{File: ncclFile, Purpose: "keep NCCL on the RDMA fabric"}
+	ncclBlock = change.Block{File: ncclFile, Purpose: "keep NCCL on the RDMA fabric"}
 	marking   = lazy.Regexp(`default_roce_tos (\d+)`)
 )
 
@@ -29,7 +29,7 @@ func planNCCL(look *step.Look) ([]step.Action, error) {
 	}
 	// Without the second equals sign, mlx5_1 would also match mlx5_10.
 	wanted := [][2]string{{"NCCL_IB_HCA", "=" + strings.Join(ports, ",")}}
-	if tos := marking().FindStringSubmatch(look.Text(lasting.Service{Name: "lossless"}.Script())); tos != nil {
+	if tos := marking().FindStringSubmatch(look.Text(persistent.Service{Name: "lossless"}.Script())); tos != nil {
 		wanted = append(wanted, [2]string{"NCCL_IB_TC", tos[1]})
 	}
 	if look.Text(hostDir(s.GPUs()[0])+"/vendor") == "0x"+hw.AMD && !bench.HasPeerMemory(look.View) {
@@ -44,7 +44,7 @@ func planNCCL(look *step.Look) ([]step.Action, error) {
 			lines = append(lines, variable[0]+"="+variable[1])
 		}
 	}
-	actions, err := ncclBlock.Plan(look.View, "Name the rails to NCCL", lines)
+	actions, err := ncclBlock.Plan(look.View, "Name the rails to NCCL", lines...)
 	for i := range actions {
 		actions[i].Details = kept
 	}

@@ -8,8 +8,8 @@ import (
 	"rdma-setup/bench"
 	"rdma-setup/hw"
 	"rdma-setup/internal/text"
-	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/internal/peers"
+	"rdma-setup/steps/internal/persistent"
 	"rdma-setup/steps/step"
 )
 
@@ -29,7 +29,7 @@ func prove(ctx context.Context, proof *step.Proof) (r step.Result, err error) {
 		o := w.obstacles[i]
 		r.Report = w.report()
 		r.Mark, r.Lead = step.Waiting, "GPUDirect is not proved, since nothing could be measured."
-		r.Notes = []string{o.fix, lasting.NotOnHardware("What this step does with a GPU has")}
+		r.Notes = []string{o.fix, persistent.NotOnHardware("What this step does with a GPU has")}
 		if r.Summarise(step.Waiting, "not proved: "+o.observed); o.onlyTheTest {
 			r.Summarise(step.Waiting, "not proved: perftest "+o.observed)
 		}

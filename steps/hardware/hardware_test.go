@@ -7,7 +7,7 @@ import (
 
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
@@ -27,12 +27,12 @@ func (a *attacher) Ask(ctx context.Context, screen step.Screen) ([]string, error
 
 func TestAnInstanceWithoutAnInterfaceIsGuidedAndLookedAtAgain(t *testing.T) {
 	m := steptest.AlibabaInstance(t)
-	outcome := steptest.MustWalk(t, steps.Setup{View: m.View})
+	outcome := steptest.MustWalk(t, walk.Options{View: m.View})
 	if steptest.CodeOf(outcome.Failure) != "hw.cloud-no-rdma" || len(outcome.Answers) != 0 {
 		t.Errorf("%+v", outcome)
 	}
 	front := &attacher{attach: func() { m.Add(steptest.ElasticAdapter) }}
-	outcome = steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"hardware"}, Attended: true, Front: front})
+	outcome = steptest.MustWalk(t, walk.Options{View: m.View, Only: []string{"hardware"}, Attended: true, Front: front})
 	if outcome.Failure != nil || !front.Saw("Elastic RDMA Adapter") {
 		t.Errorf("%+v", outcome)
 	}
@@ -47,11 +47,11 @@ func TestDeadEndsSayWhyAndOfferTheTour(t *testing.T) {
 		kernel + "/proc/modules:\n/lib/modules/6.1.0/modules.dep:": "hw.no-adapter",
 	} {
 		view := host.FromListing(listing)
-		got := steptest.MustWalk(t, steps.Setup{View: view})
+		got := steptest.MustWalk(t, walk.Options{View: view})
 		if steptest.CodeOf(got.Failure) != code || len(got.Actions) != 0 {
 			t.Errorf("want %s, got %+v", code, got)
 		}
-		if got := steptest.MustWalk(t, steps.Setup{View: view, Attended: true}); got.Next != steps.NextTour {
+		if got := steptest.MustWalk(t, walk.Options{View: view, Attended: true}); got.Next != walk.NextTour {
 			t.Errorf("%s: Enter leads to %q", code, got.Next)
 		}
 	}
@@ -61,14 +61,14 @@ func TestACardThatIsHeldForAVirtualMachineGetsNoDriver(t *testing.T) {
 	const card = "/sys/bus/pci/devices/0000:09:00.0/"
 	for _, driver := range []string{"vfio-pci", "mlx5_vfio_pci", "pci-stub"} {
 		m, front := steptest.SampleNode(t), &steptest.User{}
-		without := steptest.MustWalk(t, steps.Setup{View: m.View})
+		without := steptest.MustWalk(t, walk.Options{View: m.View})
 		m.Add(card + "vendor: 0x14e4\n" + card + "device: 0x16d7\n" + card + "driver -> ../" + driver)
-		with := steptest.MustWalk(t, steps.Setup{View: m.View, Front: front})
+		with := steptest.MustWalk(t, walk.Options{View: m.View, Front: front})
 		if steptest.Spell(with.Actions) != steptest.Spell(without.Actions) || front.Saw("bnxt") || !front.Saw("left alone, since "+driver) {
 			t.Errorf("%s:\n%s", driver, steptest.Spell(with.Actions))
 		}
 		m.Delete("/sys/bus/pci/devices/0000:3b:00.0", "/sys/class/infiniband")
-		alone := steptest.MustWalk(t, steps.Setup{View: m.View, Front: front})
+		alone := steptest.MustWalk(t, walk.Options{View: m.View, Front: front})
 		if steptest.CodeOf(alone.Failure) != "hw.no-adapter" || len(alone.Actions) > 0 || !front.Saw("driverctl unset-override") {
 			t.Errorf("%s alone: %+v", driver, alone)
 		}

@@ -92,7 +92,7 @@ func describePorts(look *step.Look) step.Report {
 		Table: func() step.Table { return portTable(look.SurveyOf(look.View)) },
 		Edit:  func(port, shortcut string) []string { return withCorrection(look, port, shortcut) },
 	}
-	if slices.ContainsFunc(survey.Ports(), func(port hw.Port) bool { return survey.Placement(port).Doubtful }) {
+	if slices.ContainsFunc(survey.Ports(), func(port hw.Port) bool { return survey.Assignment(port).Doubtful }) {
 		question.Prompt = "Are the marked roles right? This machine could be meant another way."
 	}
 	look.Ask(question)
@@ -139,7 +139,7 @@ func portTable(survey *hw.Survey) step.Table {
 		case !group.Linked:
 			link = "no link"
 		}
-		placement := survey.Placement(hw.Port{Device: group.Device, Number: group.Port})
+		placement := survey.Assignment(hw.Port{Device: group.Device, Number: group.Port})
 		switch {
 		case placement.Doubtful:
 			row.Mark = step.Caution
@@ -161,7 +161,7 @@ func portTable(survey *hw.Survey) step.Table {
 // adapterRows lists the adapters that have no port, as before their driver is loaded. Virtual functions are left out.
 func adapterRows(survey *hw.Survey) (rows []step.Row) {
 	for _, adapter := range survey.Adapters {
-		placement := survey.AdapterPlacement(adapter)
+		placement := survey.AdapterAssignment(adapter)
 		if placement.Role == "" || placement.Purpose == hw.VirtualFunction {
 			continue
 		}

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
@@ -13,7 +13,7 @@ import (
 func TestARoleIsCorrectedInTheTableAndSaved(t *testing.T) {
 	m := hosttest.New(t, hosttest.Server(hosttest.Management, hosttest.NDR, hosttest.NDR))
 	front := &steptest.User{Replies: map[string]any{"2 are rails": "mlx5_2 s"}}
-	outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"hardware"}, Attended: true, Front: front})
+	outcome := steptest.WalkOn(t, m, walk.Options{Only: []string{"hardware"}, Attended: true, Front: front})
 	role := func(screen step.Screen) string { return screen.Table.Rows[2].Cells[1] }
 	first, second := front.Seen[0], front.Seen[1]
 	if role(first) != "fabric" || first.Question.Prompt != "" || role(second) != "secondary" || second.Question.Default[0] != "mlx5_2" ||
@@ -22,7 +22,7 @@ func TestARoleIsCorrectedInTheTableAndSaved(t *testing.T) {
 	}
 
 	front = &steptest.User{Replies: map[string]any{"mlx5_1 leads to": "mlx5_2 s"}}
-	outcome = steptest.WalkOn(t, m, steps.Setup{Only: []string{"hardware"}, Attended: true, Front: front})
+	outcome = steptest.WalkOn(t, m, walk.Options{Only: []string{"hardware"}, Attended: true, Front: front})
 	if role(front.Seen[0]) != "secondary" || len(outcome.Answers["hardware.roles"]) != 0 {
 		t.Errorf("the same key again should leave the role to the rules: %+v", outcome)
 	}
@@ -32,7 +32,7 @@ func TestTheTableFollowsTheCablesAndFoldsVirtualFunctions(t *testing.T) {
 	function := hosttest.Card{ID: "101e", More: "PCI/physfn -> ../0000:01:00.0"}
 	m := hosttest.New(t, hosttest.Server(append([]hosttest.Card{hosttest.NDR.At(0)}, slices.Repeat([]hosttest.Card{function}, 64)...)...))
 	front := &steptest.User{}
-	steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"hardware"}, Attended: true, Front: front})
+	steptest.MustWalk(t, walk.Options{View: m.View, Only: []string{"hardware"}, Attended: true, Front: front})
 	rows := front.Seen[0].Table.Rows
 	if len(rows) != 2 || rows[0].Mark != step.Waiting || rows[1].Cells[2] != "64 virtual functions" {
 		t.Fatalf("%+v", rows)

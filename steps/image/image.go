@@ -73,9 +73,7 @@ func plan(_ context.Context, look *step.Look) (p step.Plan, err error) {
 		map[string]string{"Program": program, "Answers": NodeAnswers, "Done": change.StateDir + "/first-boot.done"})
 	p.Actions = append(p.Actions,
 		step.EnsureFile(look.View, "Describe the first boot's work to systemd", "/etc/systemd/system/"+unit, content)...)
-	if look.LinkName("/etc/systemd/system/multi-user.target.wants/"+unit) == "" {
-		p.Actions = append(p.Actions, step.Run("Have the first boot do it", "systemctl", "enable", unit).
-			UndoneBy(step.Run("Stop setting RDMA up at the first boot", "systemctl", "disable", unit)))
-	}
+	p.Actions = append(p.Actions,
+		change.AtBoot{Name: unit}.Ensure(look.View, "Have the first boot do it", "Stop setting RDMA up at the first boot")...)
 	return p, err
 }

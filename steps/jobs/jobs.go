@@ -96,7 +96,7 @@ func Step() step.Step {
 		Cluster: step.Cluster{Placement: &step.Placement{
 			Doing:  "Looking at each node's MPI",
 			Survey: func(context.Context, *hw.Survey) any { return nil },
-			Rounds: []func([]step.NodeReport, step.Answers) (map[string]step.Answers, error){chooseFollowers, chooseLauncher},
+			Rounds: func(bool) []step.Round { return []step.Round{chooseFollowers, chooseLauncher} },
 		}},
 	}
 }

@@ -8,7 +8,8 @@ import (
 
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/walk"
+	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
 
@@ -38,7 +39,7 @@ func TestWhatIsPlanned(t *testing.T) {
 			"/etc/systemd/system/slurmd.service.d/a.conf: LimitMEMLOCK=65536", "openmpi", "slurmd.service.d/rdma-setup.conf", "restart-scheduler"},
 		"a busy one only as a risk": {installed + slurmd + "/proc/8/comm: slurmstepd", "openmpi", "restart-scheduler", "slurm.conf"},
 	} {
-		outcome := steptest.MustWalk(t, steps.Setup{View: host.FromListing(server(c.listing)), Only: []string{"jobs"}, Answers: steps.Answers{"jobs.mpi": {c.mpi}}})
+		outcome := steptest.MustWalk(t, walk.Options{View: host.FromListing(server(c.listing)), Only: []string{"jobs"}, Answers: step.Answers{"jobs.mpi": {c.mpi}}})
 		got := steptest.Spell(outcome.Actions) + fmt.Sprint(outcome.Failure)
 		for _, action := range outcome.Actions {
 			got += fmt.Sprint(action.Risks)
@@ -77,7 +78,7 @@ func TestAJobIsProvedOnlyByEveryNodesCounters(t *testing.T) {
 			return c.job, nil
 		})
 		front := &steptest.User{}
-		outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"jobs"}, Front: front, Answers: steps.Answers{"jobs.nodes": {"other"}, "jobs.user": {"ada"}}})
+		outcome := steptest.WalkOn(t, m, walk.Options{Only: []string{"jobs"}, Front: front, Answers: step.Answers{"jobs.nodes": {"other"}, "jobs.user": {"ada"}}})
 		if steptest.CodeOf(outcome.Failure) != c.code || !front.Saw(c.says) {
 			t.Errorf("%s: %v", name, outcome.Failure)
 		}

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
+	"rdma-setup/internal/change"
 	"rdma-setup/internal/host"
-	"rdma-setup/steps/internal/blocks"
 	"rdma-setup/steps/step"
 )
 
@@ -97,8 +97,8 @@ func (f fabricFacts) parameters(theirs string) []setting {
 	return parameters
 }
 
-func blockIn(file string) blocks.Block {
-	return blocks.Block{File: file, Purpose: "keep MPI on the RDMA fabric"}
+func blockIn(file string) change.Block {
+	return change.Block{File: file, Purpose: "keep MPI on the RDMA fabric"}
 }
 
 func spell(settings []setting, joint string) (lines []string) {
@@ -113,12 +113,12 @@ func planSettings(view *step.View, m mpi, f fabricFacts) ([]step.Action, error) 
 	// PAM reads this file, and not a shell.
 	theirs := host.Assignments([]byte(strings.ReplaceAll(block.Theirs(view), "export ", "")))
 	variables := slices.DeleteFunc(f.environment(m), func(s setting) bool { return theirs[strings.ToUpper(s.name)] != "" })
-	actions, err := block.Plan(view, "Name the fabric's ports to MPI, from each user's next login", spell(variables, "="))
+	actions, err := block.Plan(view, "Name the fabric's ports to MPI, from each user's next login", spell(variables, "=")...)
 	file := m.settingsFile(view)
 	if err != nil || file == "" {
 		return actions, err
 	}
 	block = blockIn(file)
-	more, err := block.Plan(view, "Have "+m.Title+" use RDMA", spell(f.parameters(block.Theirs(view)), " = "))
+	more, err := block.Plan(view, "Have "+m.Title+" use RDMA", spell(f.parameters(block.Theirs(view)), " = ")...)
 	return append(actions, more...), err
 }

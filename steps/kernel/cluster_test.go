@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
 	"rdma-setup/steps/engine/answers"
 	"rdma-setup/steps/engine/state"
+	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
 
@@ -17,18 +17,18 @@ func TestOtherNodesGetWhatWasBuiltAndNothingOfThisNodesOwn(t *testing.T) {
 	m.Add("/opt/rdma-setup/manifests/perftest-abc123:\n" + cache + "perftest-abc123/build/rdma-setup-perftest-abc123.deb:\n" +
 		cache + "kernel-1/build/source/include/config/kernel.release: " + oldKernel + "\n" + cache + "kernel-1/build/linux-image-" +
 		oldKernel + "_1_amd64.deb:")
-	answers := steps.ForOtherNodes(m.View,
-		steps.Answers{"network.address": {"192.0.2.1/24"}, "subnet.manager": {"here"}, "userspace.build": {"perftest", "opensm"},
+	shared := answers.ForOtherNodes(steptest.Steps(), m.View,
+		step.Answers{"network.address": {"192.0.2.1/24"}, "subnet.manager": {"here"}, "userspace.build": {"perftest", "opensm"},
 			"kernel.route": {"kernel"}})
 	var files []string
-	answers.Relocate(func(file string) string {
+	answers.Relocate(steptest.Steps(), shared, func(file string) string {
 		files = append(files, file[strings.LastIndex(file, "/")+1:])
 		return file
 	})
 	got := strings.Join(files, " ")
 	if got != "siw.ko linux-image-"+oldKernel+"_1_amd64.deb rdma-setup-perftest-abc123.deb" ||
-		strings.Join(answers["userspace.build"], " ") != "opensm" || answers["network.address"] != nil || answers["subnet.manager"] != nil {
-		t.Error(answers)
+		strings.Join(shared["userspace.build"], " ") != "opensm" || shared["network.address"] != nil || shared["subnet.manager"] != nil {
+		t.Error(shared)
 	}
 }
 
@@ -40,7 +40,7 @@ func TestALentModuleIsUsedOnlyIfItFitsAndIsNotRemembered(t *testing.T) {
 		m.On("depmod", func([]string) (string, error) {
 			return "", m.WriteFile(steptest.ModulesDep, []byte(m.Text(steptest.ModulesDep)+"\nupdates/siw.ko:"), 0o644)
 		})
-		setup.Led, setup.Answers["kernel.modules"] = true, []string{"/var/tmp/lent/12345678-siw.ko"}
+		setup.Remote, setup.Answers["kernel.modules"] = true, []string{"/var/tmp/lent/12345678-siw.ko"}
 		outcome := steptest.WalkOn(t, m, setup)
 		if outcome.Failure != nil || steptest.Ran(m, "dkms") == fits || strings.Contains(m.Text(state.Path)+m.Text(answers.SavedPath), "lent") {
 			t.Errorf("%s: %v, %v", builtFor, outcome.Failure, m.Ran)

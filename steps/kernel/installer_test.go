@@ -14,7 +14,8 @@ import (
 
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/internal/workshop"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/walk"
+	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
 
@@ -60,8 +61,8 @@ func TestTheInstallerRunsOnlyFromAGoodDownload(t *testing.T) {
 			})
 			installer := fmt.Sprintf("%s/%s.tar#sha256=%x", server.URL, name, sha256.Sum256(good))
 			outcome := steptest.WalkOn(t, m,
-				steps.Setup{Only: []string{"kernel"}, Front: front,
-					Answers: steps.Answers{"kernel.route": {"installer"}, "kernel.erdma_installer": {installer}}})
+				walk.Options{Only: []string{"kernel"}, Front: front,
+					Answers: step.Answers{"kernel.route": {"installer"}, "kernel.erdma_installer": {installer}}})
 			isGood := name == "good"
 			if !front.Saw(want) || isGood != (outcome.Failure == nil) || isGood != steptest.Ran(m, "install.sh") ||
 				isGood != steptest.Ran(m, "tar ") || isGood != steptest.Ran(m, "apt-get install") {

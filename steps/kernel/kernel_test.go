@@ -7,12 +7,13 @@ import (
 	"testing"
 
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/walk"
+	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
 
 // lackingSiw is a node that can build siw, and is asked for it.
-func lackingSiw(t *testing.T) (*hosttest.Machine, steps.Setup) {
+func lackingSiw(t *testing.T) (*hosttest.Machine, walk.Options) {
 	m := steptest.SampleNode(t)
 	config := ""
 	for symbol := range strings.FieldsSeq("MODULES NET INET INFINIBAND") {
@@ -32,7 +33,7 @@ func lackingSiw(t *testing.T) (*hosttest.Machine, steps.Setup) {
 		m.Add("/var/lib/dkms/rdma-setup-siw/6.1/source:\n/var/lib/dkms/mok.pub:")
 		return "", m.WriteFile(steptest.ModulesDep, []byte(m.Text(steptest.ModulesDep)+"\nupdates/dkms/siw.ko:"), 0o644)
 	})
-	return m, steps.Setup{Only: []string{"kernel"}, Answers: steps.Answers{"kernel.features": {"siw"}}}
+	return m, walk.Options{Only: []string{"kernel"}, Answers: step.Answers{"kernel.features": {"siw"}}}
 }
 
 func TestTheCheapestRouteIsRecommended(t *testing.T) {
@@ -45,7 +46,7 @@ func TestTheCheapestRouteIsRecommended(t *testing.T) {
 		m, setup := lackingSiw(t)
 		m.Add(c.listing)
 		m.On("apt-get --simulate install", hosttest.Prints(""))
-		setup.View, setup.Answers = m.View, steps.Answers{"kernel.features": {c.feature}}
+		setup.View, setup.Answers = m.View, step.Answers{"kernel.features": {c.feature}}
 		outcome := steptest.MustWalk(t, setup)
 		var commands []string
 		for _, action := range outcome.Actions {
@@ -137,9 +138,9 @@ func TestUnderSecureBootAnUnsignedModuleIsNeverLoaded(t *testing.T) {
 
 func TestUndoDoesNotCutStorageOffUnasked(t *testing.T) {
 	m := steptest.SampleNode(t)
-	steptest.WalkOn(t, m, steps.Setup{Only: []string{"kernel"}})
+	steptest.WalkOn(t, m, walk.Options{Only: []string{"kernel"}})
 	m.Add("/proc/mounts: server:/data /data nfs4 rw,proto=rdma,port=20049 0 0")
-	_, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, "")
+	_, err := steptest.Undo(t, m, &steptest.User{}, "")
 	if steptest.CodeOf(err) != "setup.risk-not-accepted" || steptest.Ran(m, "--remove") {
 		t.Error(err, m.Ran)
 	}

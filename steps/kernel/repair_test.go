@@ -5,10 +5,12 @@ import (
 	"strings"
 	"testing"
 
+	"rdma-setup/hw"
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/kernel"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/walk"
+	kernelstep "rdma-setup/steps/kernel"
 	"rdma-setup/steps/steptest"
 )
 
@@ -50,13 +52,13 @@ func TestTheWizardNoticesAnUpgradeAndBuildsFromTheRightSource(t *testing.T) {
 	for newer, unpacks := range map[string]string{"6.1.0-59-amd64": "", "6.12.9-amd64": "linux-source-6.12"} {
 		m, front := upgradable(t, newer), &steptest.User{}
 		boot(m, newer)
-		outcome := steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: front, Only: []string{"kernel"}})
+		outcome := steptest.WalkOn(t, m, walk.Options{Attended: true, Front: front, Only: []string{"kernel"}})
 		if outcome.Failure != nil || !front.Saw("missing: siw") || len(front.Seen) > 4 || !steptest.Ran(m, "linux-headers-"+newer) ||
 			steptest.Ran(m, "tar ") != (unpacks != "") || !steptest.Ran(m, unpacks) {
 			t.Errorf("%s: %v, %d screens, %v", newer, outcome.Failure, len(front.Seen), m.Ran)
 		}
 		again := &steptest.User{}
-		steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: again, Only: []string{"kernel"}})
+		steptest.WalkOn(t, m, walk.Options{Attended: true, Front: again, Only: []string{"kernel"}})
 		if again.Saw("kernel has changed") {
 			t.Error("the repair was not noted")
 		}
@@ -65,12 +67,12 @@ func TestTheWizardNoticesAnUpgradeAndBuildsFromTheRightSource(t *testing.T) {
 
 func TestTheNextKernelIsPreparedBeforeTheReboot(t *testing.T) {
 	m := upgradable(t, "6.1.0-59-amd64")
-	losses := steps.KernelLosses(t.Context(), m.View)
+	losses := kernelstep.Losses(t.Context(), hw.NewSurvey(m.View))
 	if len(losses) != 1 || !strings.Contains(losses[0].Observed, "lacks siw") {
 		t.Fatal(losses)
 	}
-	outcome := steptest.WalkOn(t, m, steps.Setup{Repair: true, Only: []string{"kernel"}})
-	if outcome.Failure != nil || len(steps.KernelLosses(t.Context(), m.View)) > 0 {
+	outcome := steptest.WalkOn(t, m, walk.Options{Repair: true, Only: []string{"kernel"}})
+	if outcome.Failure != nil || len(kernelstep.Losses(t.Context(), hw.NewSurvey(m.View))) > 0 {
 		t.Error(outcome.Failure, m.Ran)
 	}
 }
@@ -80,7 +82,7 @@ func TestAMachineThatOthersSetUpGetsOnlyItsDriverBack(t *testing.T) {
 	m := upgradable(t, newer)
 	m.Delete("/var/lib/rdma-setup", "/etc/modules-load.d")
 	boot(m, newer)
-	outcome := steptest.WalkOn(t, m, steps.Setup{Repair: true})
+	outcome := steptest.WalkOn(t, m, walk.Options{Repair: true})
 	if outcome.Failure != nil || !steptest.Ran(m, "dkms install") ||
 		slices.ContainsFunc(outcome.Actions, func(a change.Action) bool { return a.Step != "kernel" }) {
 		t.Errorf("%+v", outcome)
@@ -100,7 +102,7 @@ func TestAFailedRepairKeepsTheOldBuildAndOffersTheOldKernel(t *testing.T) {
 		m.Add("/boot/grub/grubenv: saved_entry=" + args[len(args)-1])
 		return "", nil
 	})
-	outcome := steptest.WalkOn(t, m, steps.Setup{Attended: true, Front: &steptest.User{Replies: map[string]any{"did not work": "old-kernel"}}})
+	outcome := steptest.WalkOn(t, m, walk.Options{Attended: true, Front: &steptest.User{Replies: map[string]any{"did not work": "old-kernel"}}})
 	if !outcome.Reboot || steptest.Ran(m, "dkms remove") || steptest.Ran(m, "rm -rf") ||
 		!steptest.Ran(m, "grub-set-default gnulinux-"+oldKernel) {
 		t.Errorf("%+v, %v", outcome, m.Ran)
@@ -122,11 +124,11 @@ func TestOurPinIsLiftedOnlyOnceTheNewerKernelIsReady(t *testing.T) {
 		}
 		return "", m.Remove("/boot/grub/grubenv")
 	})
-	steptest.WalkOn(t, m, steps.Setup{Attended: true, Repair: true, Front: &steptest.User{Replies: map[string]any{"What now": "old-kernel"}}})
+	steptest.WalkOn(t, m, walk.Options{Attended: true, Repair: true, Front: &steptest.User{Replies: map[string]any{"What now": "old-kernel"}}})
 	if pin := kernel.FindPin(m.View); pin == nil || !pin.Ours || pin.HeldBack != newer {
 		t.Fatalf("%+v", pin)
 	}
-	outcome := steptest.WalkOn(t, m, steps.Setup{Repair: true, Only: []string{"kernel"}})
+	outcome := steptest.WalkOn(t, m, walk.Options{Repair: true, Only: []string{"kernel"}})
 	if outcome.Failure != nil || kernel.FindPin(m.View) != nil {
 		t.Error(outcome.Failure, m.Ran)
 	}

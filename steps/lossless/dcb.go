@@ -12,7 +12,7 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/internal/host"
-	"rdma-setup/steps/internal/lasting"
+	"rdma-setup/steps/internal/persistent"
 	"rdma-setup/steps/step"
 )
 
@@ -103,9 +103,9 @@ func (c card) undo(what, object, verb string, arguments ...string) step.Action {
 
 // settings are in the order that the drivers need: Intel's resets its classes when it starts to trust DSCP,
 // and Broadcom's takes no pauses before it has classes.
-func (c card) settings(wanted class) (all []lasting.Setting) {
+func (c card) settings(wanted class) (all []persistent.Setting) {
 	if agent := c.driver.Agent; agent != "" {
-		all = append(all, lasting.Setting{Script: `ethtool --set-priv-flags "$interface" ` + agent + " off", Holds: c.mode != nil &&
+		all = append(all, persistent.Setting{Script: `ethtool --set-priv-flags "$interface" ` + agent + " off", Holds: c.mode != nil &&
 			!c.agentRuns})
 		if c.agentRuns {
 			all[0].Restore = []step.Action{step.Run("Start the firmware's agent on "+c.name, "ethtool", "--set-priv-flags", c.name,
@@ -113,7 +113,7 @@ func (c card) settings(wanted class) (all []lasting.Setting) {
 		}
 	}
 	// Some drivers refuse the mode that they are in already.
-	owner := lasting.Setting{Script: `dcb dcbx show dev "$interface" | grep -qw host || ` + dcb("dcbx", "set", "host ieee"),
+	owner := persistent.Setting{Script: `dcb dcbx show dev "$interface" | grep -qw host || ` + dcb("dcbx", "set", "host ieee"),
 		Holds: c.hostOwns()}
 	if c.driver.Agent == "" && c.mode != nil {
 		owner.Details = []string{"The host takes these settings over from the firmware. dcb cannot hand them back; a reboot does."}
@@ -133,7 +133,7 @@ func (c card) settings(wanted class) (all []lasting.Setting) {
 }
 
 // mapping gives some keys of one of the tables of "dcb app" a priority, and leaves the others as they are.
-func (c card) mapping(table string, entries []string) lasting.Setting {
+func (c card) mapping(table string, entries []string) persistent.Setting {
 	present := c.tables[table]
 	added := slices.DeleteFunc(slices.Clone(entries), func(entry string) bool { return slices.Contains(present, entry) })
 	replaced := slices.DeleteFunc(slices.Clone(present), func(old string) bool {
@@ -141,7 +141,7 @@ func (c card) mapping(table string, entries []string) lasting.Setting {
 		return !slices.ContainsFunc(added, func(entry string) bool { return strings.HasPrefix(entry, key+":") })
 	})
 	script := "map " + table + " " + strings.Join(entries, "\nmap "+table+" ")
-	setting := lasting.Setting{Script: script, Holds: len(added) == 0,
+	setting := persistent.Setting{Script: script, Holds: len(added) == 0,
 		Restore: []step.Action{c.undo("the priorities", "app", "del", append([]string{table}, added...)...).IfPossible()}}
 	if len(replaced) > 0 {
 		setting.Restore = append(setting.Restore,
@@ -163,8 +163,8 @@ func (c card) has(table string, arguments []string) bool {
 	})
 }
 
-func (c card) classes(arguments string) lasting.Setting {
-	setting := lasting.Setting{Script: dcb("ets", "set", arguments), Holds: true}
+func (c card) classes(arguments string) persistent.Setting {
+	setting := persistent.Setting{Script: dcb("ets", "set", arguments), Holds: true}
 	wanted, table := map[string][]string{}, ""
 	var earlier []string
 	for word := range strings.FieldsSeq(arguments) {
@@ -184,12 +184,12 @@ func (c card) classes(arguments string) lasting.Setting {
 	return setting
 }
 
-func (c card) pauses(priority int) lasting.Setting {
+func (c card) pauses(priority int) persistent.Setting {
 	wanted, earlier := []string{"all:off", fmt.Sprint(priority, ":on")}, c.tables["prio-pfc"]
 	if earlier == nil {
 		earlier = wanted[:1]
 	}
-	setting := lasting.Setting{Script: dcb("pfc", "set", "prio-pfc "+strings.Join(wanted, " ")), Holds: c.has("prio-pfc", wanted),
+	setting := persistent.Setting{Script: dcb("pfc", "set", "prio-pfc "+strings.Join(wanted, " ")), Holds: c.has("prio-pfc", wanted),
 		Restore: []step.Action{c.undo("the pauses", "pfc", "set", append([]string{"prio-pfc"}, earlier...)...)}}
 	for _, entry := range earlier {
 		if other, isOn := strings.CutSuffix(entry, ":on"); isOn && entry != wanted[1] {

@@ -10,8 +10,8 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
-	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/internal/peers"
+	"rdma-setup/steps/internal/persistent"
 	"rdma-setup/steps/step"
 )
 
@@ -52,7 +52,7 @@ var (
 	}
 )
 
-var service = lasting.Service{Name: "lossless", Purpose: "set up lossless RoCE", Functions: assets.Text("templates/lossless-map.sh")}
+var service = persistent.Service{Name: "lossless", Purpose: "set up lossless RoCE", Functions: assets.Text("templates/lossless-map.sh")}
 
 // Step declares the Lossless step.
 func Step() step.Step {
@@ -66,7 +66,7 @@ func Step() step.Step {
 		Optional:    true,
 		Fit:         fit,
 		Keys:        []step.Key{enableKey, priorityKey, dscpKey},
-		Risks:       []step.Risk{lasting.BounceLink},
+		Risks:       []step.Risk{persistent.BounceLink},
 		Queries: append([]step.Query{step.NewQuery(quick, "dcb", "show"), step.NewQuery(quick, "ethtool", "--show-priv-flags")},
 			peers.Queries...),
 		Failures: []step.Failure{cannotSet, notInClass},

@@ -6,7 +6,7 @@ import (
 
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
 
@@ -31,9 +31,9 @@ func TestWhatIsPlanned(t *testing.T) {
 		"a bond":          {"mlx5_core", off + bond, "", "eth1 |eth9)|bond0)\n  sh /etc/rdma-setup/rdma-config.sh", ""},
 	} {
 		rail := hosttest.RoCE.With("/run/systemd/system/x:;NET/device/driver -> " + c.driver + ";" + c.listing)
-		answers := steps.Answers{}
+		answers := step.Answers{}
 		if priority, dscp, given := strings.Cut(c.answers, " "); given {
-			answers = steps.Answers{"lossless.priority": {priority}, "lossless.dscp": {dscp}}
+			answers = step.Answers{"lossless.priority": {priority}, "lossless.dscp": {dscp}}
 		}
 		got := steptest.Planned(t, host.FromListing(hosttest.Server(hosttest.Management, rail)), "lossless", answers)
 		steptest.WantWords(t, name, got, c.want, c.never)

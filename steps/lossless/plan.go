@@ -10,13 +10,13 @@ import (
 	"rdma-setup/assets"
 	"rdma-setup/hw"
 	"rdma-setup/internal/text"
-	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/internal/packages"
+	"rdma-setup/steps/internal/persistent"
 	"rdma-setup/steps/step"
 )
 
 // helper sets what only configfs can. It finds the RDMA device by its interface, since devices' names change.
-const helper = lasting.Dir + "rdma-config.sh"
+const helper = persistent.Dir + "rdma-config.sh"
 
 // rail is a RoCE port with the physical interfaces under it. A bond has several.
 type rail struct {
@@ -56,7 +56,7 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	}
 	p.Lead = "RoCE slows sharply when a switch drops a packet. In a class of its own, switches pause it instead. They must match this:"
 	p.Facts = switchSettings(wanted, driverOf(look.View, roceRails(survey)[0].Name))
-	p.Notes = []string{lasting.NotOnHardware("The cards' part of this has")}
+	p.Notes = []string{persistent.NotOnHardware("The cards' part of this has")}
 	if !look.Confirm(enableKey, "Set every rail up like that?",
 		step.Option{Value: step.Yes, Label: "Yes", Hint: "the switches are, or will be, set to match", Recommended: true},
 		step.Option{Value: step.No, Label: "No", Hint: "other values go under [lossless] in the answers"}) {
@@ -73,7 +73,7 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	if err != nil {
 		return p, err
 	}
-	var parts []lasting.Part
+	var parts []persistent.Part
 	var lossy []rail
 	for _, r := range rails {
 		parts = append(parts, r.parts(survey, wanted)...)
@@ -94,8 +94,8 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	return p, err
 }
 
-func (r rail) parts(s *hw.Survey, wanted class) (parts []lasting.Part) {
-	risk := lasting.BounceLink
+func (r rail) parts(s *hw.Survey, wanted class) (parts []persistent.Part) {
+	risk := persistent.BounceLink
 	if s.CarriesAdmin(r.Holder().Name) {
 		risk.Warning += " " + r.Name + " may also carry your connection to this machine."
 	}
@@ -104,23 +104,23 @@ func (r rail) parts(s *hw.Survey, wanted class) (parts []lasting.Part) {
 		for i := range settings {
 			settings[i].Risks = []step.Risk{risk}
 		}
-		parts = append(parts, lasting.Part{Interface: c.name, Settings: append(settings, c.ecnSwitches(s.View, wanted)...)})
+		parts = append(parts, persistent.Part{Interface: c.name, Settings: append(settings, c.ecnSwitches(s.View, wanted)...)})
 	}
 	if len(parts) == 0 || parts[0].Interface != r.Name {
-		parts = append(parts, lasting.Part{Interface: r.Name})
+		parts = append(parts, persistent.Part{Interface: r.Name})
 	}
 	own := &parts[len(parts)-1]
 	own.Settings = append(own.Settings, r.marking(s.View, wanted))
 	return parts
 }
 
-func (c card) ecnSwitches(view *step.View, wanted class) (settings []lasting.Setting) {
+func (c card) ecnSwitches(view *step.View, wanted class) (settings []persistent.Setting) {
 	for _, pattern := range c.driver.ECNFiles {
 		name := wanted.fill(pattern)
 		file := "/sys/class/net/" + c.name + "/" + name
 		if value := view.Text(file); value != "" {
-			settings = append(settings, lasting.Setting{Script: `echo 1 >"/sys/class/net/$interface/` + name + `"`, Holds: value == "1",
-				Restore: []step.Action{lasting.Write("Put back the ECN switch of "+c.name, file, value)}})
+			settings = append(settings, persistent.Setting{Script: `echo 1 >"/sys/class/net/$interface/` + name + `"`, Holds: value == "1",
+				Restore: []step.Action{persistent.Write("Put back the ECN switch of "+c.name, file, value)}})
 		}
 	}
 	return settings
@@ -148,13 +148,13 @@ func (r rail) serviceFile() string { return fmt.Sprintf("ports/%d/default_roce_t
 
 // marking sets the type of service of the connections that name none.
 // Even reading it takes a change to configfs, so a plan goes by the helper's note that it has run, and the proof reads the value.
-func (r rail) marking(view *step.View, wanted class) lasting.Setting {
+func (r rail) marking(view *step.View, wanted class) persistent.Setting {
 	var lines []string
 	for _, value := range append([]string{fmt.Sprint("rdma_cm ", r.serviceFile(), " ", wanted.typeOfService())}, r.ecnValues(view)...) {
 		lines = append(lines, "sh "+helper+` "$interface" `+wanted.fill(value))
 	}
 	isWritten := !slices.ContainsFunc(lines, func(line string) bool { return !strings.Contains(view.Text(service.Script()), line+"\n") })
-	return lasting.Setting{Script: strings.Join(lines, "\n"), Holds: isWritten && view.Exists("/run/rdma-setup-config."+r.Name),
+	return persistent.Setting{Script: strings.Join(lines, "\n"), Holds: isWritten && view.Exists("/run/rdma-setup-config."+r.Name),
 		Restore: []step.Action{step.Run("Stop marking the RoCE packets of "+r.Name, "sh", helper, r.Name, "back")}}
 }
 

@@ -14,8 +14,8 @@ import (
 	"rdma-setup/hw"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/text"
-	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/internal/peers"
+	"rdma-setup/steps/internal/persistent"
 	"rdma-setup/steps/step"
 )
 
@@ -59,7 +59,7 @@ func prove(ctx context.Context, proof *step.Proof) (r step.Result, err error) {
 func readBack(ctx context.Context, proof *step.Proof, r rail, wanted class) error {
 	again := "Something may have changed it since. Set it again: sh " + service.Script() + " "
 	for _, c := range r.cards {
-		if slices.ContainsFunc(c.settings(wanted), func(s lasting.Setting) bool { return !s.Holds }) {
+		if slices.ContainsFunc(c.settings(wanted), func(s persistent.Setting) bool { return !s.Holds }) {
 			return notInClass.Finding(c.name, c.name+" does not have the priorities and pauses that it was given.",
 				"lldpad or a vendor's service may own them. Stop that, and then run: sh "+service.Script()+" "+c.name)
 		}
@@ -94,7 +94,7 @@ func proveTraffic(ctx context.Context, proof *step.Proof, r rail, wanted class) 
 		return "perftest did not run to " + proof.Peer + "; see \"rdma-setup bench " + proof.Peer + "\"", ctx.Err()
 	}
 	// Some cards refresh their counters only once a second.
-	step.Pause(ctx, 2*time.Second)
+	host.Pause(ctx, 2*time.Second)
 	after, _ := r.sent(proof.View, wanted)
 	return "", cmp.Or(ctx.Err(), checkLanded(r.Name, wanted, *row.Gbps, after-before))
 }

@@ -8,7 +8,8 @@ import (
 
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/walk"
+	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
 
@@ -20,16 +21,16 @@ func TestWhatIsPlanned(t *testing.T) {
 			want: "--textfile /srv/m/rdma-setup.prom", never: "drain"},
 		"Slurm, unasked":     {listing: slurm, want: "--textfile", never: "drain"},
 		"Slurm":              {listing: slurm, drain: "yes", want: " --drain|drain-node", never: "slurm.conf"},
-		"NHC does its own":   {listing: slurm + "/etc/nhc/nhc.conf: * && check_own", drain: "yes", want: "check_own\n* |check_rdma_setup|die 1|drain-node", never: "--drain"},
+		"NHC does its own":   {listing: slurm + "/etc/nhc/nhc.conf: * && check_own", drain: "yes", want: "check_own\n# From here|\n* |check_rdma_setup|die 1|drain-node", never: "--drain"},
 		"and can be let off": {listing: "/etc/nhc/nhc.conf: own;/etc/nhc/nhc.conf: * || check_rdma_setup", drain: "no", want: "nhc.conf own\n", never: "check_rdma_setup"},
 		"with no scheduler":  {drain: "yes", want: "--textfile", never: "drain-node"},
 	} {
-		answers := steps.Answers{}
+		answers := step.Answers{}
 		if c.drain != "" {
 			answers["monitoring.drain"] = []string{c.drain}
 		}
 		view := host.FromListing(hosttest.Server(hosttest.NDR.With("/run/systemd/system/x:;" + c.listing)))
-		outcome := steptest.MustWalk(t, steps.Setup{View: view, Only: []string{"monitoring"}, Answers: answers})
+		outcome := steptest.MustWalk(t, walk.Options{View: view, Only: []string{"monitoring"}, Answers: answers})
 		got := steptest.Spell(outcome.Actions) + fmt.Sprint(outcome.Actions[0].Risks)
 		if strings.Contains(got, c.never) || slices.ContainsFunc(strings.Split(c.want, "|"), func(part string) bool { return !strings.Contains(got, part) }) {
 			t.Errorf("%s:\n%s", name, got)
@@ -40,7 +41,7 @@ func TestWhatIsPlanned(t *testing.T) {
 func TestACheckThatWroteNothingIsNoProof(t *testing.T) {
 	m := hosttest.New(t, hosttest.Server(hosttest.NDR.With("/run/systemd/system/x:;/usr/bin/rdma-setup:")))
 	m.On("systemctl", hosttest.Prints("active"))
-	if outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"monitoring"}}); steptest.CodeOf(outcome.Failure) != "monitoring.not-proved" {
+	if outcome := steptest.WalkOn(t, m, walk.Options{Only: []string{"monitoring"}}); steptest.CodeOf(outcome.Failure) != "monitoring.not-proved" {
 		t.Error(outcome.Failure)
 	}
 }

@@ -61,9 +61,13 @@ func plan(_ context.Context, look *step.Look) (p step.Plan, err error) {
 	units := slices.Concat(
 		step.EnsureFile(look.View, "Describe the check to systemd", unitDir+service, assets.Render("monitor.service", command)),
 		step.EnsureFile(look.View, "Say how often it runs", unitDir+timer, assets.Render("monitor.timer", cmp.Or(minutes, 5))))
+	health, err := planNHC(look.View, program, drainer == nhc)
+	if err != nil {
+		return p, err
+	}
 	p.Actions = slices.Concat(install, thenStart(look, units),
 		step.EnsureFile(look.View, "Write alert rules, for your Prometheus server", alertsFile, assets.Text("templates/alerts.yml")),
-		planNHC(look.View, program, drainer == nhc))
+		health)
 	drainsAlready := strings.Contains(look.Text(unitDir+service), " --drain") || strings.Contains(look.Text(nhcFile), nhcCheck)
 	if drainer != none && !drainsAlready && len(p.Actions) > 0 {
 		p.Actions[0].Risks = append(p.Actions[0].Risks, step.Risk{Name: RiskDrainNode,
@@ -89,12 +93,11 @@ func askDrain(look *step.Look) scheduler {
 // thenStart follows the changes to the units with the timer's start, or with its restart.
 func thenStart(look *step.Look, units []step.Action) []step.Action {
 	reload := []string{"systemctl", "daemon-reload"}
-	if look.LinkName(unitDir+"timers.target.wants/"+timer) == "" {
-		start := step.Run("Start the timer, now and at every boot", reload...).AndThen("systemctl", "enable", "--now", timer).
-			UndoneBy(step.Run("Stop the timer, and delete what it has written", "systemctl", "disable", "--now", timer).
-				AndThen("systemctl", "stop", service).AndThen("rm", "-f", textfile(look), counters.MemoryPath))
+	if atBoot := (change.AtBoot{Name: timer, WantedBy: "timers.target", Now: true}); !atBoot.IsEnabled(look.View) {
+		start := atBoot.Enable(look.View, "Start the timer, now and at every boot", "Stop the timer, and delete what it has written")
+		start.Undo[0] = start.Undo[0].AndThen("systemctl", "stop", service).AndThen("rm", "-f", textfile(look), counters.MemoryPath)
 		if drainKey.Value(look) {
-			start.Lasting = "A node that is drained at the time of an undo stays so, until you resume it."
+			start.Irreversible = "A node that is drained at the time of an undo stays so, until you resume it."
 		}
 		return append(units, start)
 	}
@@ -102,19 +105,16 @@ func thenStart(look *step.Look, units []step.Action) []step.Action {
 }
 
 // planNHC adds one line to the site's own checks, or takes it out again.
-func planNHC(view *step.View, program string, wanted bool) []step.Action {
-	const line = "* || " + nhcCheck + "\n"
-	data, err := view.Read(nhcFile)
-	conf := string(data)
-	switch {
-	case err != nil:
-		return nil
-	case !wanted:
-		return step.EnsureFile(view, "Take the check out of NHC's", nhcFile, strings.Replace(conf, "\n"+line, "\n", 1))
-	case !strings.Contains(conf, nhcCheck):
-		conf = strings.TrimSuffix(conf, "\n") + "\n" + line
+func planNHC(view *step.View, program string, wanted bool) ([]step.Action, error) {
+	const line = "* || " + nhcCheck
+	block := change.Block{File: nhcFile, Purpose: "keep jobs off a node whose RDMA is at fault", Replaces: []string{line + "\n"}}
+	if !wanted {
+		return block.Plan(view, "")
 	}
-	return slices.Concat(
-		step.EnsureFile(view, "Describe the check to NHC", "/etc/nhc/scripts/rdma_setup.nhc", assets.Render("monitor.nhc", program)),
-		step.EnsureFile(view, "Add it to NHC's own checks", nhcFile, conf))
+	script := step.EnsureFile(view, "Describe the check to NHC", "/etc/nhc/scripts/rdma_setup.nhc", assets.Render("monitor.nhc", program))
+	if strings.Contains(block.Theirs(view), nhcCheck) {
+		return script, nil // the admin calls it in their own way
+	}
+	call, err := block.Plan(view, "Add it to NHC's own checks", line)
+	return append(script, call...), err
 }

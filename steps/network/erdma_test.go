@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/steptest"
 )
 
@@ -37,7 +37,7 @@ func TestAnInstancesOwnDriverIsKeptAndItsPortBroughtUp(t *testing.T) {
 		return "", nil
 	})
 	m.On("nft", hosttest.Missing)
-	outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"kernel", "network"}, Front: front})
+	outcome := steptest.WalkOn(t, m, walk.Options{Only: []string{"kernel", "network"}, Front: front})
 	if outcome.Failure != nil || !front.Saw("Alibaba's 0.2.37") || !front.Saw("compatible") || !front.Saw("state PORT_ACTIVE") ||
 		steptest.Ran(m, "dkms") {
 		t.Errorf("%v, %v", outcome.Failure, m.Ran)

@@ -9,17 +9,18 @@ import (
 	"rdma-setup/hw"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/walk"
+	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
 
 func TestADatagramMTUIsBoundedAndReadBack(t *testing.T) {
-	_, err := networkPlan(t, ipoib, steps.Answers{"network.mtu": {"9000"}})
+	_, err := networkPlan(t, ipoib, step.Answers{"network.mtu": {"9000"}})
 	if err == nil || !strings.Contains(err.Error(), "at most 4092") {
 		t.Errorf("an MTU of 9000 gives %v", err)
 	}
 	m := steptest.Fault{Add: ipoib + "/etc/network/interfaces.d/rdma-setup-ib0: post-up ip link set dev ib0 mtu 4092"}.Machine(t)
-	outcome := steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"network"}, Answers: steps.Answers{"network.mtu": {"4092"}}})
+	outcome := steptest.MustWalk(t, walk.Options{View: m.View, Only: []string{"network"}, Answers: step.Answers{"network.mtu": {"4092"}}})
 	if len(outcome.Actions) > 0 {
 		t.Errorf("an MTU that the manager holds down is set again: %s", steptest.Spell(outcome.Actions))
 	}
@@ -39,7 +40,7 @@ func TestAModeThatTheLastReleaseWroteIsMadeToLast(t *testing.T) {
 
 func TestAnAddressThatAwaitsItsInterfaceIsShownAsPending(t *testing.T) {
 	m := steptest.SampleNode(t)
-	outcome := steptest.MustWalk(t, steps.Setup{View: m.View, Answers: steps.Answers{"network.address": {"192.168.100.7/24"}}})
+	outcome := steptest.MustWalk(t, walk.Options{View: m.View, Answers: step.Answers{"network.address": {"192.168.100.7/24"}}})
 	steptest.WantWords(t, "a bare node", fmt.Sprint(outcome.Pending), "gets the address 192.168.100.7/24", "")
 }
 
@@ -49,8 +50,8 @@ func TestALockedDownCardIsNotWrittenTo(t *testing.T) {
 	}
 	m := steptest.Fault{Add: "/usr/bin/mstconfig:;PORT/state: 1: DOWN;/sys/kernel/security/lockdown: none [integrity]"}.Machine(t)
 	m.On("mstconfig --dev 0000:04:00.0 query", hosttest.Fails("-E- Failed to open the device"))
-	outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"network"}, Accepted: []string{"change-firmware"},
-		Answers: steps.Answers{"network.port_mode": {"ethernet"}}})
+	outcome := steptest.WalkOn(t, m, walk.Options{Only: []string{"network"}, Accepted: []string{"change-firmware"},
+		Answers: step.Answers{"network.port_mode": {"ethernet"}}})
 	if got := steptest.CodeOf(outcome.Failure); got != "network.firmware-unreachable" || outcome.Changed > 0 {
 		t.Errorf("got %q after %d changes", got, outcome.Changed)
 	}
@@ -86,7 +87,7 @@ func TestARenamedDeviceHasNotDrifted(t *testing.T) {
 		if err := os.Rename(m.Dir+"/sys/class/infiniband/mlx5_0", m.Dir+"/sys/class/infiniband/ibp4s0"); err != nil {
 			t.Fatal(err)
 		}
-		if findings := steps.Diagnose(t.Context(), hw.NewSurvey(m.View), nil); len(findings) > 0 {
+		if findings := steptest.Diagnose(t, hw.NewSurvey(m.View), nil); len(findings) > 0 {
 			t.Errorf("%s: %+v", name, findings)
 		}
 	}

@@ -49,7 +49,7 @@ func addressed(t *testing.T) *hosttest.Machine {
 		m.Add("/sys/class/net/eth1/mtu: " + args[6])
 		return "", nil
 	})
-	first := steps.Setup{Only: []string{"network"}, Answers: steps.Answers{"network.address": {"192.0.2.1/24"}}}
+	first := walk.Options{Only: []string{"network"}, Answers: step.Answers{"network.address": {"192.0.2.1/24"}}}
 	if outcome := steptest.WalkOn(t, m, first); outcome.Failure != nil {
 		t.Fatal(outcome.Failure)
 	}
@@ -59,10 +59,10 @@ func addressed(t *testing.T) *hosttest.Machine {
 
 func mtu(m *hosttest.Machine) string { return m.Text("/sys/class/net/eth1/mtu") }
 
-func changeMTU(m *hosttest.Machine, front step.Front) steps.Setup {
-	return steps.Setup{
+func changeMTU(m *hosttest.Machine, front step.Front) walk.Options {
+	return walk.Options{
 		View: m.View, Machine: m.Machine, Front: front, Attended: true,
-		Only: []string{"network"}, Answers: steps.Answers{"network.mtu": {"1500"}},
+		Only: []string{"network"}, Answers: step.Answers{"network.mtu": {"1500"}},
 	}
 }
 
@@ -71,7 +71,7 @@ func confirms() step.Front { return &steptest.User{Replies: map[string]any{"Do y
 func TestAnUnconfirmedChangeIsTakenBackAndTheEarlierAnswersStay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := addressed(t)
-		outcome, err := steps.Walk(t.Context(), changeMTU(m, &lockedOut{}))
+		outcome, err := steptest.Walk(t.Context(), changeMTU(m, &lockedOut{}))
 		if !errors.Is(err, walk.ErrUnconfirmed) || !steptest.Ran(m, "mtu 1500") || mtu(m) != "9000" || outcome.Changed != 0 {
 			t.Fatal(err, outcome.Changed, m.Ran)
 		}
@@ -91,13 +91,13 @@ func TestARollbackThatFailsSaysSoAndIsLeftToUndo(t *testing.T) {
 		m := addressed(t)
 		time.Sleep(time.Second) // runs are named by the clock, which stands still here
 		m.On("ip link set dev eth1 mtu 9000", hosttest.Fails("RTNETLINK answers: Device or resource busy"))
-		outcome, err := steps.Walk(t.Context(), changeMTU(m, &lockedOut{}))
+		outcome, err := steptest.Walk(t.Context(), changeMTU(m, &lockedOut{}))
 		if err == nil || !strings.Contains(err.Error(), "still in place") || strings.Contains(m.Text(ownFile), "1500") || outcome.Changed != 1 {
 			t.Fatal(err, outcome.Changed, m.Text(ownFile))
 		}
 		m.On("ip link set dev eth1 mtu 9000", hosttest.Prints(""))
-		undone, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, "last")
-		if err != nil || undone.Changed != 1 || m.Ran[len(m.Ran)-1] != "ip link set dev eth1 mtu 9000" {
+		undone, err := steptest.Undo(t, m, &steptest.User{}, "last")
+		if err != nil || len(undone.Ran) != 1 || m.Ran[len(m.Ran)-1] != "ip link set dev eth1 mtu 9000" {
 			t.Error(err, m.Ran)
 		}
 	})

@@ -10,8 +10,9 @@ import (
 	"rdma-setup/internal/check"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
 	"rdma-setup/steps/engine/state"
+	"rdma-setup/steps/engine/walk"
+	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
 
@@ -26,8 +27,8 @@ const (
 var management, ndr, roce = hosttest.Management, hosttest.NDR, hosttest.RoCE
 
 // answered reads pairs such as "mtu=9000" as the network step's answers.
-func answered(pairs string) steps.Answers {
-	answers := steps.Answers{}
+func answered(pairs string) step.Answers {
+	answers := step.Answers{}
 	for pair := range strings.FieldsSeq(pairs) {
 		key, value, _ := strings.Cut(pair, "=")
 		answers["network."+key] = []string{value}
@@ -38,7 +39,7 @@ func answered(pairs string) steps.Answers {
 func serverPlan(t *testing.T, pairs string, cards ...hosttest.Card) (string, error) {
 	t.Helper()
 	view := host.FromListing(hosttest.Server(cards...))
-	outcome := steptest.MustWalk(t, steps.Setup{View: view, Only: []string{"network"}, Answers: answered(pairs)})
+	outcome := steptest.MustWalk(t, walk.Options{View: view, Only: []string{"network"}, Answers: answered(pairs)})
 	return steptest.Spell(outcome.Actions), outcome.Failure
 }
 
@@ -90,7 +91,7 @@ func TestNothingIsPlannedThatTheCardOrNetplanWouldRefuse(t *testing.T) {
 	m := hosttest.New(t, hosttest.Server(roce.With(netplan)))
 	m.On("arping", hosttest.Missing)
 	m.On("sh -c", hosttest.Fails("/tmp/tmp.Xy12/etc/netplan/90.yaml:5:7: Error in network definition: changes device type"))
-	outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"network"}, Answers: answered("address=10.0.0.5/24")})
+	outcome := steptest.WalkOn(t, m, walk.Options{Only: []string{"network"}, Answers: answered("address=10.0.0.5/24")})
 	if outcome.Changed != 0 || outcome.Failure == nil || !strings.Contains(outcome.Failure.Error(), "new file: /etc/netplan/90.yaml:5:7") {
 		t.Errorf("%+v", outcome)
 	}
@@ -105,7 +106,7 @@ func TestTheManagementCardDoesNotStandInForAFabricWithoutItsDriver(t *testing.T)
 
 func TestEnterAloneAddressesEveryRail(t *testing.T) {
 	view := host.FromListing(hosttest.Server(management, roce, roce))
-	outcome := steptest.MustWalk(t, steps.Setup{View: view, Only: []string{"network"}, Attended: true, Front: &steptest.User{}})
+	outcome := steptest.MustWalk(t, walk.Options{View: view, Only: []string{"network"}, Attended: true, Front: &steptest.User{}})
 	if got := steptest.Spell(outcome.Actions); !strings.Contains(got, "192.168.100.5/24 dev eth1") ||
 		!strings.Contains(got, "192.168.101.5/24 dev eth2") {
 		t.Error(got)
@@ -129,7 +130,7 @@ func TestDoctorComparesRailsWithEachOtherAndWithTheLastSetUp(t *testing.T) {
 		"": {saved(`"answers": {"hardware.roles": ["mlx5_2=secondary"]}`), ndr, ndr.At(100)},
 	} {
 		listing := hosttest.Server(cards...)
-		findings := slices.DeleteFunc(steps.Diagnose(t.Context(), hw.NewSurvey(host.FromListing(listing)), nil), func(f check.Finding) bool {
+		findings := slices.DeleteFunc(steptest.Diagnose(t, hw.NewSurvey(host.FromListing(listing)), nil), func(f check.Finding) bool {
 			return f.Severity != check.Fail || !strings.HasPrefix(f.Code, "network.") && !strings.HasPrefix(f.Code, "subnet.")
 		})
 		if want == "" && len(findings) > 0 || want != "" && (len(findings) == 0 || findings[0].Observed != want) {
@@ -142,7 +143,7 @@ func TestSevenRailsAreSuspectUnlessTheEighthCardHasAnotherJob(t *testing.T) {
 	seven, outward := slices.Repeat([]hosttest.Card{ndr}, 7), hosttest.Card{ID: "1021", Gbps: 400, Ethernet: true, DefaultRoute: true}
 	for eighth, suspect := range map[hosttest.Card]bool{management: true, outward: false, ndr: false} {
 		survey := hw.NewSurvey(host.FromListing(hosttest.Server(append(seven, eighth)...)))
-		findings := steps.Diagnose(t.Context(), survey, nil)
+		findings := steptest.Diagnose(t, survey, nil)
 		if slices.ContainsFunc(findings, func(f check.Finding) bool { return f.Code == "network.rail-missing" }) != suspect {
 			t.Errorf("beside %+v: %+v", eighth, findings)
 		}
@@ -157,7 +158,7 @@ func TestUndoPutsBackOnlyWhatNetworkManagerReallySaidOfABond(t *testing.T) {
 		}
 		return hosttest.Fails("Error: invalid field")(args)
 	})
-	outcome := steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"network"}, Answers: answered("mtu=9000")})
+	outcome := steptest.MustWalk(t, walk.Options{View: m.View, Only: []string{"network"}, Answers: answered("mtu=9000")})
 	undo := fmt.Sprint(outcome.Actions[0].Undo[0].Commands())
 	if !strings.Contains(undo, "modify 1234 802-3-ethernet.mtu 0 cp ") ||
 		!strings.Contains(undo, "load /etc/NetworkManager/system-connections/a:b") {

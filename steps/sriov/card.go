@@ -17,7 +17,7 @@ import (
 	"rdma-setup/hw"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/text"
-	"rdma-setup/steps/internal/lasting"
+	"rdma-setup/steps/internal/persistent"
 	"rdma-setup/steps/step"
 )
 
@@ -107,7 +107,7 @@ func (c card) lacking(ctx context.Context, view *step.View, count int) (numbers 
 	return numbers, err == nil
 }
 
-func (c card) setting(ctx context.Context, s *hw.Survey, count int) lasting.Setting {
+func (c card) setting(ctx context.Context, s *hw.Survey, count int) persistent.Setting {
 	kind := "mac"
 	if c.port.InfiniBand {
 		kind = "guid"
@@ -116,15 +116,15 @@ func (c card) setting(ctx context.Context, s *hw.Survey, count int) lasting.Sett
 	for row := range slices.Chunk(c.identities(count), 2) {
 		rows = append(rows, "\\\n  "+strings.Join(row, " "))
 	}
-	setting := lasting.Setting{Script: assets.Render("sriov-functions.sh",
+	setting := persistent.Setting{Script: assets.Render("sriov-functions.sh",
 		map[string]string{"Own": host.Quote([]string{c.own}), "Kind": kind, "Identities": strings.Join(rows, " ")})}
 	lacking, known := c.lacking(ctx, s.View, count)
 	isWritten := strings.Contains(s.Text(service.Script()), c.own)
 	setting.Holds = c.count == count && (len(lacking) == 0 || !known && isWritten)
 	file := "/sys/class/net/" + c.link + "/device/sriov_numvfs"
-	setting.Restore = []step.Action{lasting.Write("Remove the virtual functions of "+c.link, file, "0")}
+	setting.Restore = []step.Action{persistent.Write("Remove the virtual functions of "+c.link, file, "0")}
 	if s.CarriesAdmin(c.link) {
-		setting.Risks = []step.Risk{{Name: lasting.RiskBounceLink,
+		setting.Risks = []step.Risk{{Name: persistent.RiskBounceLink,
 			Warning: c.link + " may carry your connection to this machine, and some drivers take the link down for a moment."}}
 	}
 	if c.count == 0 {
@@ -135,7 +135,7 @@ func (c card) setting(ctx context.Context, s *hw.Survey, count int) lasting.Sett
 		warning += " These seem to be in use, and their users would lose the network: " + text.Few(used) + "."
 	}
 	setting.Risks = append(setting.Risks, step.Risk{Name: RiskDestroyFunctions, Warning: warning})
-	setting.Restore = append(setting.Restore, lasting.Write("Give "+c.link+" as many as it had", file, strconv.Itoa(c.count)))
+	setting.Restore = append(setting.Restore, persistent.Write("Give "+c.link+" as many as it had", file, strconv.Itoa(c.count)))
 	setting.Details = []string{"Undo brings back as many functions as there are now, but not their settings."}
 	return setting
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"rdma-setup/internal/text"
-	"rdma-setup/steps/internal/lasting"
+	"rdma-setup/steps/internal/persistent"
 	"rdma-setup/steps/step"
 )
 
@@ -65,7 +65,7 @@ func prove(ctx context.Context, proof *step.Proof) (r step.Result, err error) {
 	r.Mark, r.Lead = step.Waiting, "Each of the "+all+" has its identity. That all have an active port is not proved."
 	r.Notes = []string{"A function that is switched off, or that a guest or a container has, shows no active port here. " +
 		"Run \"rdma-setup doctor\" where it is used.",
-		lasting.NotOnHardware("This step has")}
+		persistent.NotOnHardware("This step has")}
 	r.Summarise(step.Waiting, all+" with identities; their ports are not proved")
 	return r, nil
 }

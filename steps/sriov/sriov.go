@@ -14,7 +14,7 @@ import (
 	"rdma-setup/hw/fabric"
 	"rdma-setup/internal/text"
 	"rdma-setup/kernel"
-	"rdma-setup/steps/internal/lasting"
+	"rdma-setup/steps/internal/persistent"
 	"rdma-setup/steps/step"
 )
 
@@ -48,7 +48,7 @@ var (
 )
 
 var (
-	service = lasting.Service{Name: "sriov", Purpose: "make the virtual functions",
+	service = persistent.Service{Name: "sriov", Purpose: "make the virtual functions",
 		Functions: assets.Text("templates/sriov-give.sh")}
 	destroyRisk = step.Risk{Name: RiskDestroyFunctions, Warning: "Virtual functions would be removed, with whatever uses them."}
 )
@@ -64,8 +64,8 @@ func Step() step.Step {
 		Optional:    true,
 		Fit:         fit,
 		Keys:        []step.Key{functionsKey},
-		Risks:       []step.Risk{destroyRisk, lasting.BounceLink, fabric.ChangeFirmware},
-		UndoRisks:   []step.UndoRisk{{Risk: destroyRisk, AppliesTo: undoWarning}},
+		Risks:       []step.Risk{destroyRisk, persistent.BounceLink, fabric.ChangeFirmware},
+		UndoRisks:   []step.UndoRisk{{Risk: destroyRisk, Applies: undoWarning}},
 		Queries:     []step.Query{step.NewQuery(10*time.Second, "ip", "link", "show"), step.NewQuery(time.Minute, "mstconfig", "query")},
 		Failures:    []step.Failure{unavailable, notWorking},
 		Plan:        plan,
@@ -95,7 +95,7 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	for _, c := range cards {
 		p.Add(step.Neutral, c.port.Name(), c.standing())
 	}
-	p.Notes = []string{lasting.NotOnHardware("This step has")}
+	p.Notes = []string{persistent.NotOnHardware("This step has")}
 	count, _ := strconv.Atoi(look.Enter(functionsKey, "How many virtual functions should each rail have?",
 		strconv.Itoa(cmp.Or(cards[0].count, 4))))
 	if slices.ContainsFunc(cards, func(c card) bool { return c.link == "" }) {
@@ -110,9 +110,9 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 		}
 		return p, err
 	}
-	var parts []lasting.Part
+	var parts []persistent.Part
 	for _, c := range cards {
-		parts = append(parts, lasting.Part{Interface: c.link, Settings: []lasting.Setting{c.setting(ctx, look.Survey(), count)}})
+		parts = append(parts, persistent.Part{Interface: c.link, Settings: []persistent.Setting{c.setting(ctx, look.Survey(), count)}})
 	}
 	if count > 0 || look.Exists(service.Script()) || slices.ContainsFunc(cards, func(c card) bool { return c.count > 0 }) {
 		p.Actions, p.Warnings, err = service.Plan(look.View, parts...)

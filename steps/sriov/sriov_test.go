@@ -5,7 +5,7 @@ import (
 
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
 
@@ -28,6 +28,6 @@ func TestWhatIsPlanned(t *testing.T) {
 		"ConnectX-3":           {hosttest.Card{ID: "1003", Gbps: 56}, "No rail's card offers", "give_functions"},
 	} {
 		view := host.FromListing(hosttest.Server(hosttest.Management.With(allowsEight+"/run/systemd/system/x:"), c.card))
-		steptest.WantWords(t, name, steptest.Planned(t, view, "sriov", steps.Answers{"sriov.functions": {"4"}}), c.want, c.never)
+		steptest.WantWords(t, name, steptest.Planned(t, view, "sriov", step.Answers{"sriov.functions": {"4"}}), c.want, c.never)
 	}
 }

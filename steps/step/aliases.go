@@ -29,6 +29,8 @@ type (
 	Programs = host.Programs
 	// Address is an IP address on a network interface.
 	Address = host.Address
+	// Mount is a mounted file system, or a line of fstab.
+	Mount = host.Mount
 	// Route is one row of the routing table.
 	Route = host.Route
 	// Distribution is what os-release says.

@@ -25,14 +25,16 @@ type Placement struct {
 	// Sweeper names a node to survey again, or returns "". Only then may Survey sweep the fabric. It is asked until it
 	// names none, or one for the second time. Without it, every node may sweep.
 	Sweeper func(nodes []NodeReport) string
-	// Choose runs on the leader. It returns the chosen nodes, each with its own answers.
-	Choose func(nodes []NodeReport) (map[string]Answers, error)
-	// ChooseStandbys is a second round after a new survey, for "cluster apply --standby". It may be nil.
-	ChooseStandbys func(nodes []NodeReport) (map[string]Answers, error)
-	// Rounds take the place of Choose where some nodes must wait for others, as clients do for their server. Each follows a
-	// new survey, and sees all the answers that the leader was given. In a repair there are none, and each node uses its own.
-	Rounds []func(nodes []NodeReport, given Answers) (map[string]Answers, error)
+	// Rounds run on the leader, each after a new survey, so that some nodes can wait for others, as clients do for their server.
+	// With "cluster apply --standby", a step that manages something adds a round for that.
+	Rounds func(standby bool) []Round
+	// Manages means that the chosen nodes run the fabric for all. They are remembered, and a repair chooses them afresh.
+	// Otherwise a repair gives no answers, and each node uses its own.
+	Manages bool
 }
+
+// Round returns the nodes that it chooses, each with its own answers. It sees all the answers that the leader was given.
+type Round func(nodes []NodeReport, given Answers) (map[string]Answers, error)
 
 // NodeReport is what a placement's Survey returned on one node.
 type NodeReport struct {

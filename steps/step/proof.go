@@ -6,6 +6,7 @@ import (
 
 	"rdma-setup/bench"
 	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
 )
 
 // settleTime is how long Await waits: enough for a port or a subnet manager to come up.
@@ -77,7 +78,7 @@ func (p *Proof) Await(ctx context.Context, watch func() (seen string, ready bool
 			return ready
 		}
 		p.ShowWork(seen, float64(waited)/float64(settleTime))
-		if !Pause(ctx, 500*time.Millisecond) {
+		if !host.Pause(ctx, 500*time.Millisecond) {
 			return false
 		}
 	}
@@ -90,14 +91,4 @@ func (p *Proof) Examine(ctx context.Context, checks func(*Exam) []Check) error {
 		return nil
 	}
 	return &findings[0]
-}
-
-// Pause waits, and reports whether the time passed without a cancellation.
-func Pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
 }

@@ -94,10 +94,8 @@ const (
 type UndoRisk struct {
 	// Risk has the name, and the general warning for the manual.
 	Risk
-	// Applies returns the warning for this machine, or "" if it is not in danger.
-	Applies func(view *View) string
-	// AppliesTo takes the place of Applies where the danger depends on what undo is about to run.
-	AppliesTo func(view *View, inverses []Action) string
+	// Applies returns the warning for this machine and for what undo is about to run, or "" if there is no danger.
+	Applies func(view *View, inverses []Action) string
 }
 
 // Ending is how a run has ended.

@@ -2,18 +2,25 @@
 package steptest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
+	"rdma-setup/hw"
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/check"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
+	"rdma-setup/steps/engine/catalog"
+	"rdma-setup/steps/engine/doctor"
+	"rdma-setup/steps/engine/undo"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 )
 
@@ -54,20 +61,46 @@ func (u *User) Saw(words string) bool {
 	})
 }
 
+// Steps is the catalogue of the built-in steps.
+var Steps = sync.OnceValue(func() *catalog.Catalog {
+	builtIn, err := catalog.New(steps.All()...)
+	if err != nil {
+		panic(err)
+	}
+	return builtIn
+})
+
+// Walk takes the built-in steps.
+func Walk(ctx context.Context, options walk.Options) (walk.Outcome, error) {
+	options.Steps = Steps()
+	return walk.Run(ctx, options)
+}
+
+// Undo takes back one run, or for "" all. It fails if a change stays in place.
+func Undo(t *testing.T, m *hosttest.Machine, front step.Front, run string) (undo.Outcome, error) {
+	outcome, err := undo.Run(t.Context(), undo.Options{Steps: Steps(), Machine: m.Machine, Front: front, Run: run})
+	return outcome, cmp.Or(err, outcome.Failure)
+}
+
+// Diagnose gives doctor's findings. The peer may be nil.
+func Diagnose(t *testing.T, survey, peer *hw.Survey) []check.Finding {
+	return doctor.Diagnose(t.Context(), Steps(), survey, peer).Findings
+}
+
 // WalkOn takes a machine through the steps, and lets them change it.
-func WalkOn(t *testing.T, m *hosttest.Machine, setup steps.Setup) steps.Outcome {
+func WalkOn(t *testing.T, m *hosttest.Machine, setup walk.Options) walk.Outcome {
 	t.Helper()
 	setup.View, setup.Machine = m.View, m.Machine
 	return MustWalk(t, setup)
 }
 
 // MustWalk fails the test if the walk cannot go on.
-func MustWalk(t *testing.T, setup steps.Setup) steps.Outcome {
+func MustWalk(t *testing.T, setup walk.Options) walk.Outcome {
 	t.Helper()
 	if setup.Front == nil {
 		setup.Front = &User{}
 	}
-	outcome, err := steps.Walk(t.Context(), setup)
+	outcome, err := Walk(t.Context(), setup)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -97,10 +130,10 @@ func CodeOf(err error) string {
 }
 
 // Planned previews one step on a machine, and spells its changes with their risks and inverses, its warnings and its failure.
-func Planned(t *testing.T, view *host.View, name string, answers steps.Answers) string {
+func Planned(t *testing.T, view *host.View, name string, answers step.Answers) string {
 	t.Helper()
 	user := &User{}
-	outcome := MustWalk(t, steps.Setup{View: view, Only: []string{name}, Answers: answers, Front: user})
+	outcome := MustWalk(t, walk.Options{View: view, Only: []string{name}, Answers: answers, Front: user})
 	spelt := Spell(outcome.Actions)
 	for _, action := range outcome.Actions {
 		spelt += fmt.Sprintln("\nrisks:", action.Risks, action.Details)

@@ -21,9 +21,9 @@ func packagesInUse(view *step.View, going departures) map[string]string {
 		}
 	}
 	spare(nfs.facts().Serve, "it exports", otherExport(view, going))
-	for _, m := range slices.Concat(readMounts(view, "/proc/mounts"), readMounts(view, "/etc/fstab")) {
-		if m.isNFS() {
-			spare(nfs.facts().Attach, "it mounts", m.point)
+	for _, m := range slices.Concat(view.Mounts(), view.Fstab()) {
+		if m.IsNFS() {
+			spare(nfs.facts().Attach, "it mounts", m.Point)
 		}
 	}
 	for _, store := range view.Glob(targetDir + "core/*/*/udev_path") {

@@ -18,8 +18,8 @@ func planAttach(ctx context.Context, look *step.Look, r remote) ([]step.Action, 
 		name: r.name(), side: facts.Attach, stopsAtShutdown: true,
 		description: "attach the disks of " + r.host + " by " + facts.Title,
 		start:       "Attach them without mounting them, now", stop: "Detach the disks of " + r.host,
-		variables: map[string]string{"remote": r.String(), "server": address, "port": strconv.Itoa(facts.Port)},
-		parts:     []string{"attached", "attach-" + string(r.protocol)},
+		record: record{Remote: r.String(), Server: address, Port: strconv.Itoa(facts.Port)},
+		parts:  []string{"attached", "attach-" + string(r.protocol)},
 		// At shutdown, whatever is mounted from the network goes first.
 		unitLines: []string{"Wants=remote-fs-pre.target", "Before=remote-fs-pre.target"},
 	}
@@ -31,13 +31,13 @@ func planAttach(ctx context.Context, look *step.Look, r remote) ([]step.Action, 
 		}
 		unit.description = "mount " + r.host + ":" + r.folder + " on " + r.mountpoint + " by " + facts.Title
 		unit.start, unit.stop, unit.parts = "Mount it now", "Unmount "+r.mountpoint, unit.parts[1:]
-		unit.variables["folder"], unit.variables["mountpoint"] = r.folder, whereToMount(look.View, r)
+		unit.Folder, unit.Mountpoint = r.folder, whereToMount(look.View, r)
 	case nvme:
 	case iser:
 		unit.unitLines = append(unit.unitLines, "Wants=iscsid.service", "After=iscsid.service")
 	case srp:
 		// A target goes by the GUID of its node's first device. Where that is not the port's own, the answer must give it.
-		guid := cmp.Or(r.guid, scriptVariables(look.View, r.name())["guid"])
+		guid := cmp.Or(r.guid, recordOf(look.View, r.name()).GUID)
 		if guid == "" {
 			guid, _ = portGUID(ctx, look.View, server.address)
 		}
@@ -45,18 +45,18 @@ func planAttach(ctx context.Context, look *step.Look, r remote) ([]step.Action, 
 			return nil, offFabric.Finding(r.host, r.host+" does not answer.", "Check the address, and that the server is up.")
 		}
 		port := server.link.Port
-		unit.variables["guid"], unit.variables["device"], unit.variables["device_port"] = guid, port.Device, strconv.Itoa(port.Number)
-		unit.variables["card"] = look.Survey().DeviceNamed(port.Device).PCIAddress
-		unit.variables["link"] = map[bool]string{true: "InfiniBand", false: "Ethernet"}[port.InfiniBand]
+		unit.GUID, unit.Device, unit.DevicePort = guid, port.Device, strconv.Itoa(port.Number)
+		unit.Card = look.Survey().DeviceNamed(port.Device).PCIAddress
+		unit.Link = map[bool]string{true: "InfiniBand", false: "Ethernet"}[port.InfiniBand]
 	}
-	unit.isUp = isAttached(look.View, r, unit.variables)
+	unit.isUp = isAttached(look.View, r, unit.record)
 	return append(actions, unit.plan(look.View)...), nil
 }
 
 // whereToMount follows the links in a mount point's name, unless something is mounted there, whose server may be away.
 func whereToMount(view *step.View, r remote) string {
-	point := resolvedMountpoint(r, scriptVariables(view, r.name()))
-	if _, isMounted := mountAtResolved(view, point); isMounted {
+	point := resolvedMountpoint(r, recordOf(view, r.name()))
+	if _, isMounted := mountAt(view, point); isMounted {
 		return point
 	}
 	return view.Resolve(r.mountpoint)
@@ -64,12 +64,12 @@ func whereToMount(view *step.View, r remote) string {
 
 func planMountpoint(view *step.View, r remote, address string) ([]step.Action, error) {
 	point := r.mountpoint
-	mounted, isMounted := mountAtResolved(view, whereToMount(view, r))
+	mounted, isMounted := mountAt(view, whereToMount(view, r))
 	switch {
-	case isMounted && view.Exists(scriptDir+r.name()) && mounted.source == address+":"+r.folder:
+	case isMounted && view.Exists(scriptDir+r.name()) && mounted.Source == address+":"+r.folder:
 		return nil, nil
 	case isMounted:
-		return nil, inUse.Finding(point, mounted.source+" is mounted on "+point+" already.", "Unmount that first, or choose another folder.")
+		return nil, inUse.Finding(point, mounted.Source+" is mounted on "+point+" already.", "Unmount that first, or choose another folder.")
 	case len(view.List(point)) > 0:
 		return nil, inUse.Finding(point, point+" is not empty, and a mount would hide its files.", "Choose an empty folder, or a new one.")
 	case view.Exists(point):

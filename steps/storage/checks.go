@@ -68,7 +68,7 @@ func (e examination) findDeafServers(_ context.Context, found *step.Collector) {
 	}
 	if ports := view.Text(nfsdPorts); ports != "" && !strings.Contains(ports, "rdma") && view.Text("/var/lib/nfs/etab") != "" {
 		asked := slices.Contains([]string{"y", "yes", "on", "true", "1", "20049"},
-			host.Assignments([]byte(strings.ReplaceAll(view.Text("/etc/nfs.conf"), " ", "")))["RDMA"])
+			host.Setting(view.Text("/etc/nfs.conf"), "nfsd", "rdma"))
 		found.Add("NFS", "Load rpcrdma, set rdma=y under [nfsd] in /etc/nfs.conf, and restart the server.",
 			"This node's NFS server listens only for TCP.").When(!asked, step.Info).When(asked, step.Warn)
 	}
@@ -86,7 +86,7 @@ func (e examination) findDeafServers(_ context.Context, found *step.Collector) {
 
 func (e examination) findDisksUsedHere(_ context.Context, found *step.Collector) {
 	for _, s := range ownShares(e.View) {
-		if name := blockName(e.View, scriptVariables(e.View, s.name())["disk"]); name != "" {
+		if name := blockName(e.View, recordOf(e.View, s.name()).Disk); name != "" {
 			if use := useOfParts(e.View, name, mountedOrBuiltOn); use != "" {
 				found.Add(s.path, "Unmount or deactivate that here. Then hide the disk from this node: with global_filter in "+
 					"/etc/lvm/lvm.conf, or \"AUTO -all\" in mdadm.conf.", "%s is served to another node, but %s here.", s.path, use)
@@ -99,14 +99,14 @@ func (e examination) findOpenDisks(_ context.Context, found *step.Collector) {
 	for _, s := range ownShares(e.View) {
 		if e.othersToo && isOpen(e.View, s) {
 			found.Add(s.path, "Name its client in storage.serve, as \""+s.String()+" NODE\", and apply that.", "%s admits every host.", s.path).
-				When(scriptVariables(e.View, s.name())["open"] == accepted, step.Info)
+				When(recordOf(e.View, s.name()).OpenAccepted, step.Info)
 		}
 	}
 }
 
 func (e examination) findWiderExports(_ context.Context, found *step.Collector) {
 	for _, s := range ownShares(e.View) {
-		named := admitted(scriptVariables(e.View, s.name()))
+		named := recordOf(e.View, s.name()).admitted()
 		if !e.othersToo || s.protocol != nfs || len(named) == 0 || slices.Contains(adminsExports(e.View), s.path) {
 			continue
 		}
@@ -122,20 +122,20 @@ func (e examination) findWiderExports(_ context.Context, found *step.Collector) 
 func (e examination) findMissing(ctx context.Context, found *step.Collector) {
 	var own []string
 	for _, r := range ownRemotes(e.View) {
-		if e.Exists("/proc/mounts") && !isAttached(e.View, r, scriptVariables(e.View, r.name())) {
+		if e.Exists("/proc/mounts") && !isAttached(e.View, r, recordOf(e.View, r.name())) {
 			found.Add(r.host, "Run \"rdma-setup doctor\" on "+r.host+". \"journalctl -u rdma-setup-"+r.name()+"\" has each try.",
 				"%s is not attached.", r)
 		}
-		own = append(own, resolvedMountpoint(r, scriptVariables(e.View, r.name())))
+		own = append(own, resolvedMountpoint(r, recordOf(e.View, r.name())))
 	}
 	silent := map[string]bool{} // by server, since each wait is long
-	for _, m := range readMounts(e.View, "/proc/mounts") {
-		if !m.isNFS() || !slices.Contains(own, m.point) && (!e.othersToo || !m.overRDMA()) {
+	for _, m := range e.View.Mounts() {
+		if !m.IsNFS() || !slices.Contains(own, m.Point) && (!e.othersToo || !m.OverRDMA()) {
 			continue
 		}
-		server, _, _ := strings.Cut(m.source, ":/")
-		if silent[server] = silent[server] || serverIsSilent(ctx, e.View, m.point); silent[server] {
-			found.Add(m.point, "Run \"rdma-setup doctor\" on "+server+".", "%s is mounted, but its server %s does not answer.", m.point, server)
+		server, _, _ := strings.Cut(m.Source, ":/")
+		if silent[server] = silent[server] || serverIsSilent(ctx, e.View, m.Point); silent[server] {
+			found.Add(m.Point, "Run \"rdma-setup doctor\" on "+server+".", "%s is mounted, but its server %s does not answer.", m.Point, server)
 		}
 	}
 }
@@ -143,25 +143,25 @@ func (e examination) findMissing(ctx context.Context, found *step.Collector) {
 func (e examination) findTCPMounts(_ context.Context, found *step.Collector) {
 	var meantForRDMA []string
 	for _, r := range ownRemotes(e.View) {
-		meantForRDMA = append(meantForRDMA, resolvedMountpoint(r, scriptVariables(e.View, r.name())))
+		meantForRDMA = append(meantForRDMA, resolvedMountpoint(r, recordOf(e.View, r.name())))
 	}
-	for _, m := range readMounts(e.View, "/etc/fstab") {
-		if m.overRDMA() && e.othersToo {
-			meantForRDMA = append(meantForRDMA, m.point)
+	for _, m := range e.View.Fstab() {
+		if m.OverRDMA() && e.othersToo {
+			meantForRDMA = append(meantForRDMA, m.Point)
 		}
 	}
-	for _, m := range readMounts(e.View, "/proc/mounts") {
-		if !m.isNFS() || m.overRDMA() {
+	for _, m := range e.View.Mounts() {
+		if !m.IsNFS() || m.OverRDMA() {
 			continue
 		}
-		server, _ := netip.ParseAddr(m.option("addr"))
+		server, _ := netip.ParseAddr(m.Option("addr"))
 		onFabric := slices.ContainsFunc(e.RailLinks(), func(link hw.Link) bool { return link.Holder().Address().Contains(server) })
-		if slices.Contains(meantForRDMA, m.point) {
-			found.Add(m.point, "Unmount all that comes from that server, and mount this one first. If it stays on TCP, run doctor on the server.",
-				"%s was meant to use RDMA, but is mounted over TCP.", m.point)
+		if slices.Contains(meantForRDMA, m.Point) {
+			found.Add(m.Point, "Unmount all that comes from that server, and mount this one first. If it stays on TCP, run doctor on the server.",
+				"%s was meant to use RDMA, but is mounted over TCP.", m.Point)
 		} else if onFabric && e.othersToo {
-			found.Add(m.point, "If its server listens for RDMA, mount it with the options rdma,port=20049.",
-				"%s is mounted over TCP, although its server is on the fabric.", m.point).When(true, step.Info)
+			found.Add(m.Point, "If its server listens for RDMA, mount it with the options rdma,port=20049.",
+				"%s is mounted over TCP, although its server is on the fabric.", m.Point).When(true, step.Info)
 		}
 	}
 }

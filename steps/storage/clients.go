@@ -12,11 +12,11 @@ import (
 )
 
 // attachedClients asks the target who has a served disk. It fails where it cannot tell.
-func attachedClients(ctx context.Context, view *step.View, p protocol, v map[string]string) (clients []string, err error) {
+func attachedClients(ctx context.Context, view *step.View, p protocol, settings record) (clients []string, err error) {
 	switch p {
 	case iser:
 		// These lists have the sessions over plain TCP too.
-		group := targetDir + "iscsi/" + v["iqn"] + "/tpgt_1/"
+		group := targetDir + "iscsi/" + settings.IQN + "/tpgt_1/"
 		clients = strings.Fields(strings.ReplaceAll(view.Text(group+"dynamic_sessions"), "\x00", ""))
 		for _, file := range view.Glob(group + "acls/*/info") {
 			if !strings.HasPrefix(view.Text(file), "No active") {
@@ -25,14 +25,14 @@ func attachedClients(ctx context.Context, view *step.View, p protocol, v map[str
 		}
 	case srp:
 		// The file can be read only while that initiator is logged in, by whichever way.
-		acls := targetDir + "srpt/0x" + v["target"] + "/tpgt_1/acls/"
+		acls := targetDir + "srpt/0x" + settings.Target + "/tpgt_1/acls/"
 		for _, initiator := range view.List(acls) {
-			if view.Text(acls+initiator+"/lun_"+v["lun"]+"/statistics/scsi_att_intr_port/port_ident") != "" {
+			if view.Text(acls+initiator+"/lun_"+settings.LUN+"/statistics/scsi_att_intr_port/port_ident") != "" {
 				clients = append(clients, strings.TrimPrefix(initiator, "0x"))
 			}
 		}
 	case nvme:
-		return nvmeClients(ctx, view, v)
+		return nvmeClients(ctx, view, settings)
 	case nfs:
 	}
 	return clients, nil
@@ -42,67 +42,62 @@ var connectedFrom = lazy.Regexp(`state CONNECT .*src-addr \S+:(\d+) dst-addr \[?
 
 // nvmeClients goes by the target's own list, which Linux has had since 6.11. Before that, there is only the list of
 // connections, which all disks share, and the log, which says to which disks a client has ever connected.
-func nvmeClients(ctx context.Context, view *step.View, v map[string]string) (clients []string, err error) {
-	if !view.Exists(nvmetDir + "subsystems/" + v["nqn"]) {
+func nvmeClients(ctx context.Context, view *step.View, settings record) (clients []string, err error) {
+	if !view.Exists(nvmetDir + "subsystems/" + settings.NQN) {
 		return nil, nil
 	}
-	for _, link := range view.Glob(nvmetDir + "ports/*/subsystems/" + v["nqn"]) {
-		if port := path.Base(path.Dir(path.Dir(link))); port != v["port"] {
+	for _, link := range view.Glob(nvmetDir + "ports/*/subsystems/" + settings.NQN) {
+		if port := path.Base(path.Dir(path.Dir(link))); port != settings.Port {
 			return nil, errors.New("it is served on your own NVMe port " + port + " as well")
 		}
 	}
-	if controllers := "/sys/kernel/debug/nvmet/" + v["nqn"]; view.Exists(controllers) {
+	if controllers := "/sys/kernel/debug/nvmet/" + settings.NQN; view.Exists(controllers) {
 		for _, file := range view.Glob(controllers + "/ctrl*/hostnqn") {
 			clients = append(clients, view.Text(file))
 		}
 		return clients, nil
 	}
 	log, _ := view.Query(ctx, "dmesg", "--notime")
-	added := strings.LastIndex(log, "adding nsid 1 to subsystem "+v["nqn"])
-	if added >= 0 && !strings.Contains(log[added:], "for subsystem "+v["nqn"]+" ") {
+	added := strings.LastIndex(log, "adding nsid 1 to subsystem "+settings.NQN)
+	if added >= 0 && !strings.Contains(log[added:], "for subsystem "+settings.NQN+" ") {
 		return nil, nil
 	}
 	list, err := view.Query(ctx, "rdma", "resource", "show", "cm_id")
 	for _, match := range connectedFrom().FindAllStringSubmatch(list, -1) {
-		if match[1] == v["port"] && !slices.Contains(clients, match[2]) {
+		if match[1] == settings.Port && !slices.Contains(clients, match[2]) {
 			clients = append(clients, match[2])
 		}
 	}
 	return clients, err
 }
 
-// admitted lists who a share's script lets in: networks for a folder, and initiators for a disk.
-func admitted(v map[string]string) []string {
-	return strings.Fields(v["clients"] + " " + v["initiators"])
-}
-
-// planWithdrawals shuts out those whom one version of a share's script has admitted, and the next does not.
+// planWithdrawals shuts out those whom one record of a share has admitted, and the next does not.
 // It names each of them, so that whatever else the running server allows stays as it is.
-func planWithdrawals(ctx context.Context, view *step.View, one share, from, to map[string]string) ([]step.Action, error) {
-	if len(from) == 0 {
+func planWithdrawals(ctx context.Context, view *step.View, one share, from, to record) ([]step.Action, error) {
+	if !from.exists() {
 		return nil, nil
 	}
 	// NVMe only refuses the next connection, but SCSI ends a session at once.
 	if one.protocol == iser || one.protocol == srp {
 		attached, _ := attachedClients(ctx, view, one.protocol, from)
 		for _, client := range attached {
-			isOurs := len(admitted(from)) == 0 && len(admitted(to)) > 0 || slices.Contains(admitted(from), client)
-			if isOurs && !slices.Contains(admitted(to), client) {
+			isOurs := len(from.admitted()) == 0 && len(to.admitted()) > 0 || slices.Contains(from.admitted(), client)
+			if isOurs && !slices.Contains(to.admitted(), client) {
 				return nil, inUse.Finding(one.path, client+" has "+one.path+" attached, and would be cut off.",
 					"Detach the disk there first, or keep that node among its clients.")
 			}
 		}
 	}
 	var actions []step.Action
-	for _, client := range admitted(from) {
-		if !slices.Contains(admitted(to), client) {
+	for _, client := range from.admitted() {
+		if !slices.Contains(to.admitted(), client) {
 			actions = append(actions, withdraw(view, one, from, client)...)
 		}
 	}
 	return actions, nil
 }
 
-func withdraw(view *step.View, one share, v map[string]string, client string) []step.Action {
+func withdraw(view *step.View, one share, settings record, client string) []step.Action {
 	var isAdmitted bool
 	var command []string
 	deleteACL := func(folder, name string) []string {
@@ -112,14 +107,14 @@ func withdraw(view *step.View, one share, v map[string]string, client string) []
 	case nfs:
 		isAdmitted, command = slices.Contains(exportedTo(view, one.path), client), []string{"exportfs", "-u", client + ":" + one.path}
 	case nvme:
-		link := nvmetDir + "subsystems/" + v["nqn"] + "/allowed_hosts/" + client
+		link := nvmetDir + "subsystems/" + settings.NQN + "/allowed_hosts/" + client
 		isAdmitted, command = view.LinkName(link) != "", []string{"rm", link}
 	case iser:
-		isAdmitted = view.Exists(targetDir + "iscsi/" + v["iqn"] + "/tpgt_1/acls/" + client)
-		command = deleteACL("/iscsi/"+v["iqn"]+"/tpg1/acls", client)
+		isAdmitted = view.Exists(targetDir + "iscsi/" + settings.IQN + "/tpgt_1/acls/" + client)
+		command = deleteACL("/iscsi/"+settings.IQN+"/tpg1/acls", client)
 	case srp:
-		isAdmitted = view.Exists(targetDir + "srpt/0x" + v["target"] + "/tpgt_1/acls/0x" + client)
-		command = deleteACL("/srpt/ib."+v["target"]+"/acls", "ib."+client)
+		isAdmitted = view.Exists(targetDir + "srpt/0x" + settings.Target + "/tpgt_1/acls/0x" + client)
+		command = deleteACL("/srpt/ib."+settings.Target+"/acls", "ib."+client)
 	}
 	if !isAdmitted {
 		return nil

@@ -16,7 +16,7 @@ import (
 var placement = &step.Placement{
 	Doing:  "Looking at each node's storage",
 	Survey: surveyNode,
-	Rounds: []func([]step.NodeReport, step.Answers) (map[string]step.Answers, error){chooseServer, chooseClients},
+	Rounds: func(bool) []step.Round { return []step.Round{chooseServer, chooseClients} },
 }
 
 // nodeSurvey is what a node tells the leader.
@@ -41,7 +41,7 @@ func surveyNode(_ context.Context, survey *hw.Survey) any {
 	}
 	for _, s := range ownShares(survey.View) {
 		node.Offers[s.String()] = remoteFor(survey.View, s).String()
-		node.Admits[s.String()] = admitted(scriptVariables(survey.View, s.name()))
+		node.Admits[s.String()] = recordOf(survey.View, s.name()).admitted()
 	}
 	return node
 }

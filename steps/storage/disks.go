@@ -15,46 +15,15 @@ import (
 
 const blockDir = "/sys/class/block/"
 
-// mount is a line of /proc/mounts or of fstab.
-type mount struct {
-	source, point, kind string
-	options             []string
-}
-
-func readMounts(view *step.View, file string) []mount {
-	var mounts []mount
-	for line := range strings.Lines(view.Text(file)) {
-		if fields := strings.Fields(line); len(fields) > 3 && !strings.HasPrefix(fields[0], "#") {
-			mounts = append(mounts, mount{fields[0], path.Clean(fields[1]), fields[2], strings.Split(fields[3], ",")})
-		}
-	}
-	return mounts
-}
-
-// mountAtResolved finds the last mount at a folder. It does not look at the folder itself,
+// mountAt finds the last mount at a folder. It does not look at the folder itself,
 // which would wait for as long as its NFS server is away.
-func mountAtResolved(view *step.View, point string) (mount, bool) {
-	for _, m := range slices.Backward(readMounts(view, "/proc/mounts")) {
-		if m.point == point && m.kind != "autofs" {
+func mountAt(view *step.View, point string) (host.Mount, bool) {
+	for _, m := range slices.Backward(view.Mounts()) {
+		if m.Point == point && m.Type != "autofs" {
 			return m, true
 		}
 	}
-	return mount{}, false
-}
-
-func (m mount) option(name string) string {
-	for _, option := range m.options {
-		if value, ok := strings.CutPrefix(option, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
-func (m mount) isNFS() bool { return m.kind == "nfs" || m.kind == "nfs4" }
-
-func (m mount) overRDMA() bool {
-	return strings.HasPrefix(m.option("proto"), "rdma") || slices.Contains(m.options, "rdma")
+	return host.Mount{}, false
 }
 
 // blockName gives the kernel's name for a device, such as sdb, or "" for anything else.
@@ -112,7 +81,7 @@ func inUseNow(view *step.View, name string) string {
 // spokenFor also counts what will want a block device later.
 func spokenFor(view *step.View, name string) string {
 	use, member := inUseNow(view, name), members[udevFacts(view, name)["ID_FS_TYPE"]]
-	if point := listedIn(view, "/etc/fstab", name); use == "" && point != "" {
+	if point := listedIn(view, view.Fstab(), name); use == "" && point != "" {
 		return "is in /etc/fstab, for " + point
 	}
 	if use == "" && member != "" {
@@ -129,7 +98,7 @@ func mountedOrBuiltOn(view *step.View, name string) string {
 			return "is mounted on " + fields[4]
 		}
 	}
-	if point := listedIn(view, "/proc/mounts", name); point != "" {
+	if point := listedIn(view, view.Mounts(), name); point != "" {
 		return "is mounted on " + point
 	}
 	if len(view.Glob("/sys/fs/btrfs/*/devices/"+name)) > 0 {
@@ -139,13 +108,13 @@ func mountedOrBuiltOn(view *step.View, name string) string {
 }
 
 // listedIn finds a block device's mount point in a table of mounts.
-func listedIn(view *step.View, table, name string) string {
+func listedIn(view *step.View, table []host.Mount, name string) string {
 	facts := udevFacts(view, name)
-	for _, m := range readMounts(view, table) {
-		kind, value, _ := strings.Cut(strings.ReplaceAll(m.source, `"`, ""), "=")
+	for _, m := range table {
+		kind, value, _ := strings.Cut(strings.ReplaceAll(m.Source, `"`, ""), "=")
 		key := map[string]string{"UUID": "ID_FS_UUID", "LABEL": "ID_FS_LABEL", "PARTUUID": "ID_PART_ENTRY_UUID"}[kind]
-		if value != "" && facts[key] == value || path.IsAbs(m.source) && blockName(view, m.source) == name {
-			return m.point
+		if value != "" && facts[key] == value || path.IsAbs(m.Source) && blockName(view, m.Source) == name {
+			return m.Point
 		}
 	}
 	return ""
@@ -215,8 +184,8 @@ func freeDisks(view *step.View) []string {
 	return free
 }
 
-// lastingName finds a name that means the same disk after a reboot, which /dev/sdb need not. It returns "" if there is none.
-func lastingName(view *step.View, file string) string {
+// stableName finds a name that means the same disk after a reboot, which /dev/sdb need not. It returns "" if there is none.
+func stableName(view *step.View, file string) string {
 	name := blockName(view, file)
 	if name == "" || strings.Count(file, "/") > 2 {
 		return file

@@ -121,14 +121,14 @@ func namedClients(s share, general []string) []string {
 }
 
 // admit writes down who may attach a disk by NVMe or iSER. With nobody named, the disk is open to all.
-func (s server) admit(ctx context.Context, one share, earlier, variables map[string]string) error {
+func (s server) admit(ctx context.Context, one share, earlier record, into *record) error {
 	clients := namedClients(one, s.clients)
-	named := strings.Join(clients, " ")
 	// A client that is switched off today must not lose its place.
-	if s.look.Repairing || named != "" && named == earlier["named"] {
-		variables["named"], variables["initiators"], variables["open"] = earlier["named"], earlier["initiators"], earlier["open"]
+	if s.look.Repairing || len(clients) > 0 && slices.Equal(clients, earlier.Named) {
+		into.Named, into.Initiators, into.OpenAccepted = earlier.Named, earlier.Initiators, earlier.OpenAccepted
 		return nil
 	}
+	into.Named, into.OpenAccepted = slices.Clone(clients), len(clients) == 0
 	for i, client := range clients {
 		if !one.protocol.isInitiator(client) {
 			var err error
@@ -140,23 +140,17 @@ func (s server) admit(ctx context.Context, one share, earlier, variables map[str
 			clients[i] = strings.ToLower(clients[i]) // as targetcli does
 		}
 	}
-	variables["named"], variables["initiators"], variables["open"] = named, strings.Join(clients, " "), ""
-	if named == "" {
-		variables["open"] = accepted
-	}
+	into.Initiators = clients
 	return nil
 }
 
-// accepted is the value of a script's variable "open" once the admin has accepted that risk.
-const accepted = "accepted"
-
 // isOpen reports whether a served disk admits every host, now or from the next boot.
 func isOpen(view *step.View, s share) bool {
-	v := scriptVariables(view, s.name())
-	return s.protocol.admitsByName() && v["initiators"] == "" || admitsAnyNow(view, s.protocol, v)
+	settings := recordOf(view, s.name())
+	return s.protocol.admitsByName() && len(settings.Initiators) == 0 || admitsAnyNow(view, s.protocol, settings)
 }
 
-func admitsAnyNow(view *step.View, p protocol, v map[string]string) bool {
-	return p == nvme && view.Text(nvmetDir+"subsystems/"+v["nqn"]+"/attr_allow_any_host") == "1" ||
-		p == iser && view.Text(targetDir+"iscsi/"+v["iqn"]+"/tpgt_1/attrib/generate_node_acls") == "1"
+func admitsAnyNow(view *step.View, p protocol, settings record) bool {
+	return p == nvme && view.Text(nvmetDir+"subsystems/"+settings.NQN+"/attr_allow_any_host") == "1" ||
+		p == iser && view.Text(targetDir+"iscsi/"+settings.IQN+"/tpgt_1/attrib/generate_node_acls") == "1"
 }

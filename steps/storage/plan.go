@@ -61,6 +61,9 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	for _, r := range parseAll(attachKey.Values(look), parseRemote) {
 		p.Add(step.Neutral, "Attaches", strings.TrimPrefix(r.String(), string(r.protocol)+"://"), r.protocol.facts().Title)
 	}
+	if err := checkRecords(look.View); err != nil {
+		return p, err
+	}
 	toAskMore, err := ask(ctx, look, &p.Report)
 	if err != nil {
 		return waitForNetwork(look, p, err)

@@ -106,7 +106,7 @@ func (result reading) judge(r remote, subject, output string, err error, receive
 // awaitDisks waits for the kernel to find the disks behind a connection.
 func awaitDisks(ctx context.Context, proof *step.Proof, r remote) (disks []string, err error) {
 	found := proof.Await(ctx, func() (string, bool) {
-		disks = disksOf(proof.View, r.protocol, scriptVariables(proof.View, r.name()))
+		disks = disksOf(proof.View, r.protocol, recordOf(proof.View, r.name()))
 		disks = slices.DeleteFunc(disks, func(disk string) bool { return !proof.Exists(disk) })
 		return "Waiting for the disks of " + r.host, len(disks) > 0
 	})

@@ -60,6 +60,6 @@ func (s server) service(one share) service {
 	return service{
 		name: one.name(), description: "serve " + one.path + " by " + facts.Title, side: facts.Serve,
 		start: "Serve " + one.path + " now", stop: "Stop serving " + one.path, isUp: listens(s.look.View, one),
-		variables: map[string]string{"share": one.String(), "address": s.own[0].address.String(), "port": strconv.Itoa(facts.Port)},
+		record: record{Share: one.String(), Address: s.own[0].address.String(), Port: strconv.Itoa(facts.Port)},
 	}
 }

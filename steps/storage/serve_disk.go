@@ -15,81 +15,80 @@ import (
 
 func (s server) planDisk(ctx context.Context, one share) ([]step.Action, error) {
 	view, unit := s.look.View, s.service(one)
-	// Once it is served, its script knows which disk was meant, whatever /dev/sdb has become since.
-	var earlier map[string]string
+	// Once it is served, its record knows which disk was meant, whatever /dev/sdb has become since.
+	var earlier record
 	if hasBegun(view, one.name()) {
-		earlier = scriptVariables(view, one.name())
+		earlier = recordOf(view, one.name())
 	}
-	disk := earlier["disk"]
+	disk := earlier.Disk
 	var actions []step.Action
 	if disk == "" {
 		if err := cmp.Or(checkDisk(view, one.path), s.checkAlone(one)); err != nil {
 			return nil, err
 		}
-		if disk = lastingName(view, one.path); disk == "" {
+		if disk = stableName(view, one.path); disk == "" {
 			return nil, fmt.Errorf("%s has no name under /dev/disk, so after a reboot another disk could be served in its place", one.path)
 		}
 		if !view.Exists(disk) {
 			size, given := sizeKey.Value(s.look)
 			create := step.Run("Make the file "+disk, "sh", "-ec", `umask 077; set -C; : >"$1"; truncate --size "$2" "$1"`, "sh", disk,
 				strconv.Itoa(map[bool]int{true: size, false: 1}[given])+"G")
-			create.Lasting = "Undo leaves " + disk + ", since it may hold data by then."
+			create.Irreversible = "Undo leaves " + disk + ", since it may hold data by then."
 			actions = append(actions, create)
 		}
 	}
 	// A client knows a disk by this, so it must be the same at every boot, and differ between servers.
-	unit.variables["uuid"] = cmp.Or(earlier["uuid"], uuidOf(view, one.String()))
-	unit.variables["disk"], unit.variables["name"] = disk, "rdma-setup-"+slug(one.path)
-	unique := "rdma-setup:" + slug(one.path) + "-" + unit.variables["uuid"][:8]
+	unit.UUID = cmp.Or(earlier.UUID, uuidOf(view, one.String()))
+	unit.Disk, unit.Name = disk, "rdma-setup-"+slug(one.path)
+	unique := "rdma-setup:" + slug(one.path) + "-" + unit.UUID[:8]
 	if !strings.HasPrefix(disk, "/dev/") {
 		unit.unitLines = []string{"RequiresMountsFor=" + path.Dir(disk)}
 	}
 	unit.parts = []string{"serving", "serve-" + string(one.protocol)}
 	switch one.protocol {
 	case nvme:
-		unit.variables["nqn"], unit.variables["serial"] = "nqn.2026-12.local."+unique, unit.variables["uuid"][24:]
+		unit.NQN, unit.Serial = "nqn.2026-12.local."+unique, unit.UUID[24:]
 	case iser:
-		unit.variables["iqn"] = "iqn.2026-12.local." + unique
+		unit.IQN = "iqn.2026-12.local." + unique
 	case srp, nfs:
 	}
 	admit := s.admit
 	if one.protocol == srp {
 		admit = s.admitBySRP
 	}
-	if err := admit(ctx, one, earlier, unit.variables); err != nil {
+	if err := admit(ctx, one, earlier, &unit.record); err != nil {
 		return nil, err
 	}
 	if one.protocol != nvme {
-		unit.variables["store"] = map[bool]string{true: "block", false: "fileio"}[strings.HasPrefix(view.Resolve(disk), "/dev/")]
+		unit.Store = map[bool]string{true: "block", false: "fileio"}[strings.HasPrefix(view.Resolve(disk), "/dev/")]
 		unit.parts = slices.Insert(unit.parts, 1, "lio")
 		// The distribution's own service empties the kernel's list of targets as it starts.
 		const theirs = "target.service rtslib-fb-targetctl.service targetcli.service"
 		unit.unitLines = append(unit.unitLines, "After="+theirs, "PartOf="+theirs)
 	}
-	withdrawals, err := planWithdrawals(ctx, view, one, earlier, unit.variables)
+	withdrawals, err := planWithdrawals(ctx, view, one, earlier, unit.record)
 	if err != nil {
 		return nil, err
 	}
-	closes := unit.variables["initiators"] != "" && admitsAnyNow(view, one.protocol, unit.variables)
+	closes := len(unit.Initiators) > 0 && admitsAnyNow(view, one.protocol, unit.record)
 	unit.isUp = unit.isUp && !closes
 	start := unit.plan(view)
 	if len(start) == 0 {
 		return nil, nil
 	}
-	// The script is written first, since undo learns from it whom to admit again.
 	last := len(start) - 1
 	actions = slices.Concat(actions, start[:last], withdrawals, start[last:])
-	actions[0].Details = describeAdmission(one, unit.variables, closes)
-	if unit.variables["open"] == accepted && (earlier["open"] != accepted || !isEnabled(view, one.name())) {
+	actions[0].Details = describeAdmission(one, unit.record, closes)
+	if unit.OpenAccepted && (!earlier.OpenAccepted || !isEnabled(view, one.name())) {
 		actions[0].Risks = []step.Risk{s.openDisk(one)}
 	}
 	return actions, nil
 }
 
-func describeAdmission(one share, v map[string]string, closes bool) []string {
+func describeAdmission(one share, settings record, closes bool) []string {
 	details := []string{oneNodeOnly}
-	if one.protocol.admitsByName() && v["named"] != "" {
-		details = append(details, "It admits only "+text.Few(strings.Fields(v["named"]))+". That goes by the "+one.protocol.nameKind()+
+	if one.protocol.admitsByName() && len(settings.Named) > 0 {
+		details = append(details, "It admits only "+text.Few(settings.Named)+". That goes by the "+one.protocol.nameKind()+
 			" which a client gives, and is no password.")
 	}
 	if closes && one.protocol == nvme {
@@ -99,12 +98,12 @@ func describeAdmission(one share, v map[string]string, closes bool) []string {
 }
 
 // hasBegun reports whether a disk is served, or held by a start that got halfway.
-// Its script alone proves neither, since that stays behind when the first start fails.
+// Its record alone proves neither, since that stays behind when the first start fails.
 func hasBegun(view *step.View, name string) bool {
-	v := scriptVariables(view, name)
-	heldBySCSI := v["store"] != "" && len(view.Glob(targetDir+"core/*/"+v["name"])) > 0
-	heldByNVMe := v["nqn"] != "" && view.Exists(nvmetDir+"subsystems/"+v["nqn"]+"/namespaces/1")
-	return len(v) > 0 && isEnabled(view, name) || heldBySCSI || heldByNVMe
+	settings := recordOf(view, name)
+	heldBySCSI := settings.Store != "" && len(view.Glob(targetDir+"core/*/"+settings.Name)) > 0
+	heldByNVMe := settings.NQN != "" && view.Exists(nvmetDir+"subsystems/"+settings.NQN+"/namespaces/1")
+	return settings.exists() && isEnabled(view, name) || heldBySCSI || heldByNVMe
 }
 
 // checkAlone refuses a disk that two entries name, or that would be served through the admin's own portal or target.

@@ -20,7 +20,7 @@ func (s server) planFolder(ctx context.Context, one share) ([]step.Action, error
 	if info, err := view.Stat(folder); err != nil {
 		create := step.Run("Make "+folder+", in which every user may keep files", "install", "-d", "-m", "1777", folder).
 			UndoneBy(step.Run("Remove "+folder+", if it is empty", "rmdir", "--ignore-fail-on-non-empty", folder).IfPossible())
-		create.Lasting = "Undo leaves any files in " + folder + "."
+		create.Irreversible = "Undo leaves any files in " + folder + "."
 		actions = append(actions, create)
 	} else if !info.IsDir() {
 		return nil, fmt.Errorf("%s is not a folder; a file or a disk is served by nvme, iser or srp", folder)
@@ -40,12 +40,12 @@ func (s server) planFolder(ctx context.Context, one share) ([]step.Action, error
 			"# Written by rdma-setup.\n"+folder+" "+strings.Join(clients, options+" ")+options+"\n")...)
 	}
 	unit := s.service(one)
-	unit.variables["folder"], unit.variables["clients"] = folder, strings.Join(clients, " ")
-	unit.variables["exports"] = file
+	unit.Folder, unit.Clients = folder, clients
+	unit.Exports = file
 	unit.parts, unit.alsoWantedBy = []string{"serve-nfs"}, nfsServer // stopping the server drops its RDMA listener
 	unit.unitLines = []string{"Requires=" + nfsServer, "After=" + nfsServer, "RequiresMountsFor=" + folder}
 	unit.isUp = unit.isUp && len(actions) == 0
-	withdrawals, err := planWithdrawals(ctx, view, one, scriptVariables(view, one.name()), unit.variables)
+	withdrawals, err := planWithdrawals(ctx, view, one, recordOf(view, one.name()), unit.record)
 	return slices.Concat(actions, unit.plan(view), withdrawals), err
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // admitBySRP names the port that serves and the ports that may attach, which is how SRP knows both.
-func (s server) admitBySRP(ctx context.Context, one share, earlier, variables map[string]string) error {
+func (s server) admitBySRP(ctx context.Context, one share, earlier record, into *record) error {
 	clients := s.srpClients
 	if len(clients) == 0 {
 		clients = s.clients
@@ -21,18 +21,18 @@ func (s server) admitBySRP(ctx context.Context, one share, earlier, variables ma
 	if len(clients) == 0 && s.look.Peer != "" {
 		clients = []string{peers.Host(s.look.Peer)}
 	}
-	variables["named"], variables["initiators"] = strings.Join(clients, " "), earlier["initiators"]
+	into.Named, into.Initiators = clients, earlier.Initiators
 	// A client that is switched off today must not lose its place.
-	if earlier["named"] != variables["named"] || earlier["initiators"] == "" {
+	if !slices.Equal(earlier.Named, clients) || len(earlier.Initiators) == 0 {
 		initiators, err := s.initiators(ctx, clients)
 		if err != nil {
 			return err
 		}
-		variables["initiators"] = strings.Join(initiators, " ")
+		into.Initiators = initiators
 	}
-	variables["target"] = firstGID(s.look.View, s.own[0].link.Port)
+	into.Target = firstGID(s.look.View, s.own[0].link.Port)
 	others := slices.DeleteFunc(slices.Clone(s.shares), func(other share) bool { return other.protocol != srp })
-	variables["lun"] = cmp.Or(earlier["lun"], strconv.Itoa(slices.Index(others, one)))
+	into.LUN = cmp.Or(earlier.LUN, strconv.Itoa(slices.Index(others, one)))
 	return nil
 }
 

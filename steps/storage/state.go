@@ -22,33 +22,33 @@ const (
 
 // listens reports whether the kernel serves a share over RDMA now.
 func listens(view *step.View, s share) bool {
-	v := scriptVariables(view, s.name())
+	settings := recordOf(view, s.name())
 	switch {
-	case len(v) == 0:
+	case !settings.exists():
 		return false
 	case s.protocol == nfs:
 		return strings.Contains(view.Text(nfsdPorts), "rdma ") && len(exportedTo(view, s.path)) > 0
 	case s.protocol == nvme:
-		return view.LinkName(nvmetDir+"ports/"+v["port"]+"/subsystems/"+v["nqn"]) != ""
+		return view.LinkName(nvmetDir+"ports/"+settings.Port+"/subsystems/"+settings.NQN) != ""
 	case s.protocol == iser:
-		return view.Text(targetDir+"iscsi/"+v["iqn"]+"/tpgt_1/np/"+v["address"]+":"+v["port"]+"/iser") == "1"
+		return view.Text(targetDir+"iscsi/"+settings.IQN+"/tpgt_1/np/"+settings.Address+":"+settings.Port+"/iser") == "1"
 	}
-	return view.Exists(targetDir+"srpt/0x"+v["target"]+"/tpgt_1/lun/lun_"+v["lun"]) &&
-		view.Text(targetDir+"srpt/discovery_auth/rdma_cm_port") == v["port"]
+	return view.Exists(targetDir+"srpt/0x"+settings.Target+"/tpgt_1/lun/lun_"+settings.LUN) &&
+		view.Text(targetDir+"srpt/discovery_auth/rdma_cm_port") == settings.Port
 }
 
-// isAttached reports whether the kernel has a remote, which its script's variables describe.
-func isAttached(view *step.View, r remote, variables map[string]string) bool {
+// isAttached reports whether the kernel has a remote, which the record describes.
+func isAttached(view *step.View, r remote, settings record) bool {
 	if r.protocol == nfs {
-		mounted, _ := mountAtResolved(view, resolvedMountpoint(r, variables))
-		return mounted.isNFS()
+		mounted, _ := mountAt(view, resolvedMountpoint(r, settings))
+		return mounted.IsNFS()
 	}
-	return slices.ContainsFunc(connections(view, r.protocol, variables), func(name string) bool { return isLive(view, r.protocol, name) })
+	return slices.ContainsFunc(connections(view, r.protocol, settings), func(name string) bool { return isLive(view, r.protocol, name) })
 }
 
 // resolvedMountpoint is where a remote's script mounts it, with links followed as they were when that was written.
-func resolvedMountpoint(r remote, variables map[string]string) string {
-	return cmp.Or(variables["mountpoint"], r.mountpoint)
+func resolvedMountpoint(r remote, settings record) string {
+	return cmp.Or(settings.Mountpoint, r.mountpoint)
 }
 
 // isLive tells a connection that leads to disks from one that the kernel is still making, or is trying to get back.
@@ -71,8 +71,8 @@ func isLive(view *step.View, p protocol, connection string) bool {
 }
 
 // connections lists the controllers or SCSI hosts that lead to a server over RDMA, by the kernel's own account of their transport.
-func connections(view *step.View, p protocol, variables map[string]string) []string {
-	server := variables["server"]
+func connections(view *step.View, p protocol, settings record) []string {
+	server := settings.Server
 	var found []string
 	switch p {
 	case nvme:
@@ -91,7 +91,7 @@ func connections(view *step.View, p protocol, variables map[string]string) []str
 		}
 	case srp:
 		for _, dir := range view.Glob("/sys/class/scsi_host/*") {
-			if view.Text(dir+"/ioc_guid") == "0x"+variables["guid"] {
+			if view.Text(dir+"/ioc_guid") == "0x"+settings.GUID {
 				found = append(found, path.Base(dir))
 			}
 		}
@@ -116,8 +116,8 @@ func serverIsSilent(ctx context.Context, view *step.View, point string) bool {
 var namespace = lazy.Regexp(`^(nvme\d+)(?:c\d+)?(n\d+)$`)
 
 // disksOf lists the devices that a remote's connections lead to.
-func disksOf(view *step.View, p protocol, variables map[string]string) (disks []string) {
-	for _, connection := range connections(view, p, variables) {
+func disksOf(view *step.View, p protocol, settings record) (disks []string) {
+	for _, connection := range connections(view, p, settings) {
 		for _, name := range view.List("/sys/class/nvme/" + connection) {
 			if match := namespace().FindStringSubmatch(name); match != nil {
 				disks = append(disks, "/dev/"+match[1]+match[2])
@@ -134,7 +134,7 @@ func disksOf(view *step.View, p protocol, variables map[string]string) (disks []
 
 // remoteFor is how another node attaches a share of this one's.
 func remoteFor(view *step.View, s share) remote {
-	r := remote{protocol: s.protocol, host: scriptVariables(view, s.name())["address"]}
+	r := remote{protocol: s.protocol, host: recordOf(view, s.name()).Address}
 	switch s.protocol {
 	case nfs:
 		r.folder, r.mountpoint = s.path, s.path
@@ -149,7 +149,7 @@ func remoteFor(view *step.View, s share) remote {
 func ownShares(view *step.View) []share {
 	var shares []share
 	for _, name := range view.List(scriptDir) {
-		if s, err := parseShare(scriptVariables(view, name)["share"]); err == nil && isEnabled(view, name) {
+		if s, err := parseShare(recordOf(view, name).Share); err == nil && isEnabled(view, name) {
 			shares = append(shares, s)
 		}
 	}
@@ -160,7 +160,7 @@ func ownShares(view *step.View) []share {
 func ownRemotes(view *step.View) []remote {
 	var remotes []remote
 	for _, name := range view.List(scriptDir) {
-		if r, err := parseRemote(scriptVariables(view, name)["remote"]); err == nil && isEnabled(view, name) {
+		if r, err := parseRemote(recordOf(view, name).Remote); err == nil && isEnabled(view, name) {
 			remotes = append(remotes, r)
 		}
 	}

@@ -28,8 +28,8 @@ func TestOnlyALiveConnectionCountsAsAttached(t *testing.T) {
 		{srp, target, "/sys/class/srp_remote_ports/port-3:1/state: running", true},
 		{srp, target, "/sys/class/srp_remote_ports/port-3:1/state: fail-fast", false},
 	} {
-		variables := map[string]string{"server": "192.0.2.1", "guid": "0002c90300000001"}
-		if got := isAttached(host.FromListing(c.machine+c.more), remote{protocol: c.protocol}, variables); got != c.want {
+		settings := record{Server: "192.0.2.1", GUID: "0002c90300000001"}
+		if got := isAttached(host.FromListing(c.machine+c.more), remote{protocol: c.protocol}, settings); got != c.want {
 			t.Errorf("%s with %q: attached is %v", c.protocol, c.more, got)
 		}
 	}

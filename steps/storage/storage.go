@@ -55,8 +55,8 @@ func Step() step.Step {
 			wizardKeys),
 		Risks: []step.Risk{{Name: RiskOpenDisk, Warning: "A disk would be served to every node that can reach it, because no client is named."}},
 		UndoRisks: []step.UndoRisk{{
-			Risk:      step.Risk{Name: RiskCutStorage, Warning: "Undo would take RDMA from under mounted storage."},
-			AppliesTo: undoWarning,
+			Risk:    step.Risk{Name: RiskCutStorage, Warning: "Undo would take RDMA from under mounted storage."},
+			Applies: undoWarning,
 		}},
 		VetUndo:   vetUndo,
 		StopsUndo: true,

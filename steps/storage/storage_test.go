@@ -12,7 +12,7 @@ import (
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 	"rdma-setup/steps/storage"
@@ -29,8 +29,8 @@ func server(listing string) string {
 	return hosttest.Server(hosttest.Management.With(systemd+listing), hosttest.RoCE.Addressed("10.0.1.5/24"), hosttest.RoCE.Addressed("10.0.2.5/24"))
 }
 
-func preview(t *testing.T, listing string, answers steps.Answers) string {
-	outcome := steptest.MustWalk(t, steps.Setup{View: host.FromListing(server(listing)), Only: []string{"storage"}, Answers: answers})
+func preview(t *testing.T, listing string, answers step.Answers) string {
+	outcome := steptest.MustWalk(t, walk.Options{View: host.FromListing(server(listing)), Only: []string{"storage"}, Answers: answers})
 	spelt := steptest.Spell(outcome.Actions)
 	for _, action := range outcome.Actions {
 		spelt += fmt.Sprint(action.Risks)
@@ -70,7 +70,7 @@ func TestWhatIsPlanned(t *testing.T) {
 			want: "kmod-mlnx-nvme", never: "dkms"},
 		"or none": {listing: "/etc/infiniband/info:", serve: "srp:/srv/a.img", clients: guid, want: "storage.no-module", never: "targetcli"},
 	} {
-		answers := steps.Answers{}
+		answers := step.Answers{}
 		for key, value := range map[string]string{"serve": c.serve, "attach": c.attach, "clients": c.clients} {
 			if value != "" {
 				answers["storage."+key] = strings.Split(value, "|")
@@ -95,7 +95,7 @@ func TestADiskThatIsInUseIsNeverServed(t *testing.T) {
 		"/proc/77/comm: qemu;/proc/77/fd/9 -> /dev/sdb":                                "is open in qemu, process 77",
 		"/sys/kernel/config/target/core/iblock_0/a/udev_path: /dev/disk/by-id/wwn-0x5": "is served by SCSI already",
 	} {
-		got := preview(t, sdb+listing, steps.Answers{"storage.serve": {"nvme:/dev/sdb"}})
+		got := preview(t, sdb+listing, step.Answers{"storage.serve": {"nvme:/dev/sdb"}})
 		if !strings.HasPrefix(got, "storage.in-use") || !strings.Contains(got, want) {
 			t.Errorf("want %q: %s", want, got)
 		}
@@ -104,10 +104,11 @@ func TestADiskThatIsInUseIsNeverServed(t *testing.T) {
 
 func TestARetryAfterAFailedStartIsCheckedLikeTheFirstTry(t *testing.T) {
 	const file = "/etc/rdma-setup/storage/serve-iser-sdb-97177c: "
-	const script = file + "disk=/dev/disk/by-id/wwn-0x5;" + file + "name=ours;" + file + "store=block;"
+	const script = file + "share=iser:/dev/sdb;" + file + "disk=/dev/disk/by-id/wwn-0x5;" + file + "name=ours;" + file + "store=block;"
 	const enabled = "/etc/systemd/system/multi-user.target.wants/rdma-setup-serve-iser-sdb-97177c.service -> ../x;"
+	const record = `/var/lib/rdma-setup/storage/serve-iser-sdb-97177c.json: {"version": 1, "share": "iser:/dev/sdb", "open_accepted": true, "disk": "/dev/sdb"};`
 	const mounted = "/proc/mounts: /dev/sdb /data xfs rw 0 0"
-	answers := steps.Answers{"storage.serve": {"iser:/dev/sdb"}}
+	answers := step.Answers{"storage.serve": {"iser:/dev/sdb"}}
 	if got := preview(t, sdb+script+mounted, answers); !strings.HasPrefix(got, "storage.in-use") {
 		t.Errorf("a mounted disk: %s", got)
 	}
@@ -118,7 +119,7 @@ func TestARetryAfterAFailedStartIsCheckedLikeTheFirstTry(t *testing.T) {
 	if got := preview(t, sdb+halfway, answers); !strings.Contains(got, "open-disk") {
 		t.Errorf("our own half-made target is in the way: %s", got)
 	}
-	if got := preview(t, sdb+script+file+"open=accepted;"+enabled, answers); strings.Contains(got, "open-disk") {
+	if got := preview(t, sdb+script+record+enabled, answers); strings.Contains(got, "open-disk") {
 		t.Errorf("a served disk needs no new consent: %s", got)
 	}
 }
@@ -129,7 +130,7 @@ func TestAMissingModuleGoesThroughTheKernelStep(t *testing.T) {
 	if err := m.WriteFile(steptest.ModulesDep, []byte(strings.ReplaceAll(m.Text(steptest.ModulesDep), "rds_rdma", "other")), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	outcome := steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"storage"}, Answers: steps.Answers{"storage.rds": {"192.0.2.2"}}})
+	outcome := steptest.MustWalk(t, walk.Options{View: m.View, Only: []string{"storage"}, Answers: step.Answers{"storage.rds": {"192.0.2.2"}}})
 	if !slices.Contains(outcome.Answers["kernel.features"], "rds-rdma") ||
 		!slices.ContainsFunc(outcome.Actions, func(a change.Action) bool { return a.Step == "kernel" && a.Kind == change.Compile }) {
 		t.Errorf("%+v", outcome)
@@ -173,8 +174,8 @@ func client(t *testing.T, proto string, counted int) *hosttest.Machine {
 	return m
 }
 
-func attach(front step.Front) steps.Setup {
-	return steps.Setup{Only: []string{"storage"}, Answers: steps.Answers{"storage.attach": {"nfs://10.0.1.9/a /mnt/a"}}, Front: front}
+func attach(front step.Front) walk.Options {
+	return walk.Options{Only: []string{"storage"}, Answers: step.Answers{"storage.attach": {"nfs://10.0.1.9/a /mnt/a"}}, Front: front}
 }
 
 func TestAMountIsProvedByItsTransportAndTheCounters(t *testing.T) {
@@ -211,7 +212,7 @@ func TestWhatHasBeenUndoneIsNotSetUpAgainUnasked(t *testing.T) {
 	m := attachedAfterOtherChanges(t)
 	m.On("sh", hosttest.Prints(""))
 	m.On("systemctl disable", hosttest.Prints(""))
-	if _, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, "last"); err != nil {
+	if _, err := steptest.Undo(t, m, &steptest.User{}, "last"); err != nil {
 		t.Fatal(err)
 	}
 	if remembered := m.Text("/var/lib/rdma-setup/state.json"); remembered == "" || strings.Contains(remembered, "storage") {
@@ -221,8 +222,8 @@ func TestWhatHasBeenUndoneIsNotSetUpAgainUnasked(t *testing.T) {
 
 func TestUndoGoesNoFurtherThanABusyMount(t *testing.T) {
 	m := attachedAfterOtherChanges(t)
-	outcome, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, "all")
-	if err == nil || !strings.Contains(err.Error(), "/mnt/a is busy") || outcome.Changed != 0 || !m.Exists("/etc/address") {
+	outcome, err := steptest.Undo(t, m, &steptest.User{}, "all")
+	if err == nil || !strings.Contains(err.Error(), "/mnt/a is busy") || len(outcome.Ran) != 0 || !m.Exists("/etc/address") {
 		t.Errorf("%v: %+v", err, outcome)
 	}
 }
@@ -234,7 +235,7 @@ func TestInAClusterOneNodeServesAndTheRestAttach(t *testing.T) {
 	}
 	given := step.Answers{"storage.serve": {"srp:/srv/d", "nfs:/srv/f"}, "storage.server": {"b"}, "storage.attach": {"nfs://10.0.0.2/srv/f /mnt"}}
 	var got []string
-	for _, round := range storage.Step().Cluster.Placement.Rounds {
+	for _, round := range storage.Step().Cluster.Placement.Rounds(false) {
 		chosen, err := round(nodes, given)
 		got = append(got, fmt.Sprint(chosen, err))
 	}
@@ -253,7 +254,7 @@ func TestInAClusterADiskAdmitsTheOtherNodesByName(t *testing.T) {
 		{Node: "b", JSON: json.RawMessage(`{"Initiators": {"nvme": "nqn.2020-01.b"}}`)},
 		{Node: "c", JSON: json.RawMessage(`{"Initiators": {"nvme": "nqn.2020-01.c"}}`)},
 	}
-	rounds := storage.Step().Cluster.Placement.Rounds
+	rounds := storage.Step().Cluster.Placement.Rounds(false)
 	for entry, want := range map[string]string{"nvme:/srv/d": "nqn.2020-01.b nqn.2020-01.c", "nvme:/srv/d b": "nqn.2020-01.b"} {
 		chosen, err := rounds[0](nodes, step.Answers{"storage.serve": {entry}})
 		if got := step.First(chosen["a"]["storage.serve"]); err != nil || got != "nvme:/srv/d "+want {
@@ -274,7 +275,7 @@ func TestADeadMountIsReportedAndUndoneWithoutItsServer(t *testing.T) {
 	for _, program := range []string{"sh", "systemctl disable", "timeout 15 umount --lazy"} {
 		m.On(program, hosttest.Prints(""))
 	}
-	_, err := steps.Undo(t.Context(), steps.Setup{Machine: m.Machine, Front: &steptest.User{}}, "all")
+	_, err := steptest.Undo(t, m, &steptest.User{}, "all")
 	if err != nil || !steptest.Ran(m, "timeout 15 umount") {
 		t.Error(err, m.Ran)
 	}

@@ -2,7 +2,9 @@ package storage
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -47,12 +49,12 @@ func leaving(view *step.View, inverses []step.Action) (going departures) {
 		if !stops {
 			continue
 		}
-		v := scriptVariables(view, name)
-		going = append(going, name, v["name"])
-		if r, err := parseRemote(v["remote"]); err == nil {
-			going = append(append(going, resolvedMountpoint(r, v)), connections(view, r.protocol, v)...)
-		} else if v["clients"] != "" {
-			going = append(going, view.Resolve(v["folder"]))
+		settings := recordOf(view, name)
+		going = append(going, name, settings.Name)
+		if r, err := parseRemote(settings.Remote); err == nil {
+			going = append(append(going, resolvedMountpoint(r, settings)), connections(view, r.protocol, settings)...)
+		} else if len(settings.Clients) > 0 {
+			going = append(going, view.Resolve(settings.Folder))
 		}
 	}
 	return going
@@ -71,10 +73,14 @@ func vetUndo(ctx context.Context, view *step.View, inverse step.Action, all []st
 	name, stops := stoppedScript(inverse)
 	switch {
 	case stops:
-		before, err := beforeStop(ctx, view, scriptVariables(view, name))
+		if err := checkRecords(view); err != nil {
+			return nil, err
+		}
+		before, err := beforeStop(ctx, view, recordOf(view, name))
 		return append(before, inverse), err
-	case inverse.Kind == change.RestoreFile && strings.HasPrefix(inverse.Path, scriptDir) && inverse.Moot == "":
-		after, err := afterRestore(ctx, view, inverse, leaving(view, all))
+	case inverse.Kind == change.RestoreFile && inverse.Moot == "":
+		from, to := recordsAround(inverse, all)
+		after, err := readmit(ctx, view, from, to, leaving(view, all))
 		return append([]step.Action{inverse}, after...), err
 	case inverse.Kind == change.RemovePackages:
 		inverse.Spared = packagesInUse(view, leaving(view, all))
@@ -87,9 +93,9 @@ func vetUndo(ctx context.Context, view *step.View, inverse step.Action, all []st
 }
 
 // beforeStop refuses to take a disk from whoever is using it.
-func beforeStop(ctx context.Context, view *step.View, v map[string]string) ([]step.Action, error) {
-	if s, err := parseShare(v["share"]); err == nil {
-		clients, err := attachedClients(ctx, view, s.protocol, v)
+func beforeStop(ctx context.Context, view *step.View, settings record) ([]step.Action, error) {
+	if s, err := parseShare(settings.Share); err == nil {
+		clients, err := attachedClients(ctx, view, s.protocol, settings)
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("cannot tell whether %s is still attached: %w", s.path, err)
@@ -97,14 +103,14 @@ func beforeStop(ctx context.Context, view *step.View, v map[string]string) ([]st
 			return nil, fmt.Errorf("%s is still attached; detach %s there first", text.Few(clients), s.path)
 		}
 	}
-	r, err := parseRemote(v["remote"])
+	r, err := parseRemote(settings.Remote)
 	if err != nil {
-		return nil, nil //nolint:nilerr // it is a share's script, or has gone
+		return nil, nil //nolint:nilerr // it is a share, or has gone
 	}
 	if r.protocol == nfs {
-		return detachSilent(ctx, view, resolvedMountpoint(r, v))
+		return detachSilent(ctx, view, resolvedMountpoint(r, settings))
 	}
-	for _, disk := range disksOf(view, r.protocol, v) {
+	for _, disk := range disksOf(view, r.protocol, settings) {
 		if use := useOf(view, disk, inUseNow); use != "" {
 			return nil, fmt.Errorf("%s is in use: %s; free it first", disk, use)
 		}
@@ -114,7 +120,7 @@ func beforeStop(ctx context.Context, view *step.View, v map[string]string) ([]st
 
 // detachSilent takes off a mount whose server has gone, which an ordinary unmount would wait for.
 func detachSilent(ctx context.Context, view *step.View, point string) ([]step.Action, error) {
-	if _, isMounted := mountAtResolved(view, point); !isMounted || !serverIsSilent(ctx, view, point) {
+	if _, isMounted := mountAt(view, point); !isMounted || !serverIsSilent(ctx, view, point) {
 		return nil, nil
 	}
 	if user := processHolding(view, func(file string) bool { return isWithin(file, point) }); user != "" {
@@ -126,21 +132,40 @@ func detachSilent(ctx context.Context, view *step.View, point string) ([]step.Ac
 	return []step.Action{detach}, nil
 }
 
-// afterRestore has a share that stays admit those whom its earlier script names.
-func afterRestore(ctx context.Context, view *step.View, restore step.Action, going departures) ([]step.Action, error) {
-	from, to := variablesIn(restore.Content), variablesIn(string(restore.Before.Content))
-	one, err := parseShare(to["share"])
+// recordsAround gives a share's record before and after the restore that changes it. For any other file both are empty.
+func recordsAround(restore step.Action, all []step.Action) (from, to record) {
+	name := strings.TrimSuffix(path.Base(restore.Path), ".json")
+	find := func(file string) int {
+		return slices.IndexFunc(all, func(a step.Action) bool { return a.Path == file })
+	}
+	switch script := find(scriptDir + name); {
+	case restore.Path == scriptDir+name && find(recordFile(name)) < 0:
+		return recordOfOldScript(restore.Content), recordOfOldScript(string(restore.Before.Content))
+	case restore.Path != recordFile(name):
+		return from, to
+	case restore.Before.Existed:
+		_ = json.Unmarshal(restore.Before.Content, &to) // it was checked before it was replaced
+	case script >= 0:
+		to = recordOfOldScript(string(all[script].Before.Content))
+	}
+	_ = json.Unmarshal([]byte(restore.Content), &from)
+	return from, to
+}
+
+// readmit has a share that stays admit those whom its earlier record names.
+func readmit(ctx context.Context, view *step.View, from, to record, going departures) ([]step.Action, error) {
+	one, err := parseShare(to.Share)
 	if err != nil || going.has(one.name()) || !isEnabled(view, one.name()) {
-		return nil, nil //nolint:nilerr // it is not the script of a share that stays
+		return nil, nil //nolint:nilerr // it is not the record of a share that stays
 	}
 	withdrawals, err := planWithdrawals(ctx, view, one, from, to)
 	if one.protocol != nfs {
-		return append(withdrawals, step.Run("Serve "+one.path+" as before", "sh", restore.Path, "start")), err
+		return append(withdrawals, step.Run("Serve "+one.path+" as before", "sh", scriptDir+one.name(), "start")), err
 	}
 	// The script is passed over, since an old one would drop every export that is in no file.
 	var grants []step.Action
-	for _, client := range admitted(to) {
-		if !slices.Contains(admitted(from), client) {
+	for _, client := range to.admitted() {
+		if !slices.Contains(from.admitted(), client) {
 			grants = append(grants, step.Run("Serve "+one.path+" to "+client+" again", "exportfs", "-o", exportOptions, client+":"+one.path))
 		}
 	}

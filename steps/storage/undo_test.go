@@ -11,8 +11,8 @@ import (
 )
 
 // script lists one of our scripts, and its enabled unit.
-func script(name, variables string) string {
-	return scriptDir + name + ": " + variables + ";" + unitDir + "multi-user.target.wants/" + unitOf(name) + " -> x;"
+func script(name, settings string) string {
+	return scriptDir + name + ": " + settings + ";" + unitDir + "multi-user.target.wants/" + unitOf(name) + " -> x;"
 }
 
 func machine(listing string) *step.View {

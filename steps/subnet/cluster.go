@@ -111,8 +111,16 @@ func groupBySubnet(nodes []step.NodeReport) ([][]member, error) {
 	return subnets, nil
 }
 
+// rounds puts the standbys second, since they must find the master at work.
+func rounds(standby bool) []step.Round {
+	if standby {
+		return []step.Round{chooseMasters, chooseStandbys}
+	}
+	return []step.Round{chooseMasters}
+}
+
 // chooseMasters gives one master to each subnet that is known to have none, and none to any other.
-func chooseMasters(nodes []step.NodeReport) (map[string]step.Answers, error) {
+func chooseMasters(nodes []step.NodeReport, _ step.Answers) (map[string]step.Answers, error) {
 	return place(nodes, false, func(members []member) int {
 		if slices.ContainsFunc(members, func(m member) bool { return m.Presence == fabric.Present }) {
 			return -1
@@ -122,7 +130,7 @@ func chooseMasters(nodes []step.NodeReport) (map[string]step.Answers, error) {
 }
 
 // chooseStandbys gives a standby to each subnet on which exactly one of the nodes runs a manager.
-func chooseStandbys(nodes []step.NodeReport) (map[string]step.Answers, error) {
+func chooseStandbys(nodes []step.NodeReport, _ step.Answers) (map[string]step.Answers, error) {
 	return place(nodes, true, func(members []member) int {
 		running := map[string]bool{}
 		for _, m := range members {

@@ -63,7 +63,7 @@ func TestEachSubnetGetsOneMasterUnlessItHasOneAndIsSweptAtMostOnce(t *testing.T)
 		if sweeps > len(unmanaged) {
 			t.Fatalf("%d nodes swept %d subnets", sweeps, len(unmanaged))
 		}
-		chosen, err := chooseMasters(nodes)
+		chosen, err := chooseMasters(nodes, nil)
 		masters := make([]int, 3)
 		for _, answers := range chosen {
 			for _, guid := range answers[portsKey.Name] {
@@ -82,7 +82,7 @@ func TestPortsThatCannotBeToldApartGetOneMaster(t *testing.T) {
 	chosen, _ := chooseMasters([]step.NodeReport{
 		report("n1", nodeSurvey{Ports: []linkedPort{{GUID: "0xa", Presence: fabric.Absent}}}),
 		report("n2", nodeSurvey{Ports: []linkedPort{{GUID: "0xb", Presence: fabric.Absent}}, Subnets: [][]uint64{{0xb}}}),
-	})
+	}, nil)
 	if len(chosen) != 1 {
 		t.Error(chosen)
 	}
@@ -94,7 +94,7 @@ func TestAStandbyJoinsOnlyALoneManagerOfOurs(t *testing.T) {
 		for i, node := range []string{"n1", "n2", "n3"} {
 			nodes = append(nodes, report(node, nodeSurvey{RunsManager: i < running, Ports: []linkedPort{{node, fabric.Present, 1}}}))
 		}
-		if standbys, _ := chooseStandbys(nodes); len(standbys) != want || standbys["n1"] != nil {
+		if standbys, _ := chooseStandbys(nodes, nil); len(standbys) != want || standbys["n1"] != nil {
 			t.Errorf("with %d running: %v", running, standbys)
 		}
 	}

@@ -8,7 +8,8 @@ import (
 	"rdma-setup/hw"
 	"rdma-setup/hw/fabric"
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/walk"
+	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
 
@@ -27,7 +28,7 @@ func TestChoosingThisNodeIsConsentOnlyOnASubnetThatNeverHadAManager(t *testing.T
 	} {
 		m, user := steptest.SampleNode(t), &steptest.User{}
 		m.On("ibnetdiscover", c.sweep)
-		steptest.WalkOn(t, m, steps.Setup{Attended: c.attended, Front: user, Skip: []string{"benchmark"}})
+		steptest.WalkOn(t, m, walk.Options{Attended: c.attended, Front: user, Skip: []string{"benchmark"}})
 		if got := steptest.Ran(m, "restart opensm"); got != c.starts {
 			t.Errorf("%s: started %v, want %v", name, got, c.starts)
 		}
@@ -42,7 +43,7 @@ func TestABareNodesPlanNamesTheRiskThatIsToCome(t *testing.T) {
 	m := steptest.SampleNode(t)
 	m.On("sminfo", hosttest.Missing)
 	steptest.WantWords(t, "by default", steptest.Planned(t, m.View, "subnet", nil), "the risk start-subnet-manager", "")
-	steptest.WantWords(t, "elsewhere", steptest.Planned(t, m.View, "subnet", steps.Answers{"subnet.manager": {"elsewhere"}}), "", "start-subnet-manager")
+	steptest.WantWords(t, "elsewhere", steptest.Planned(t, m.View, "subnet", step.Answers{"subnet.manager": {"elsewhere"}}), "", "start-subnet-manager")
 }
 
 func TestTheKernelOfAFormerMasterIsNoManager(t *testing.T) {

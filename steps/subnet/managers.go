@@ -37,36 +37,44 @@ func ownPorts(look *step.Look) []hw.Port {
 
 func askManagers(ctx context.Context, look *step.Look) managers {
 	survey, found := look.Survey(), managers{masters: map[string]fabric.Manager{}}
-	ports, said := ownPorts(look), map[string]step.Fact{}
+	ports, said := ownPorts(look), map[string]verdict{}
 	for _, port := range ports {
 		mark, detail := found.ask(ctx, survey, port)
-		said[port.Name()] = step.NewFact(mark, detail)
+		said[port.Name()] = verdict{mark, detail}
 	}
 	for _, subnet := range fabric.Subnets(ctx, survey.View, found.served) {
 		for _, port := range subnet.Ports {
-			said[port.Name()] = step.NewFact(step.Good, describeMaster(survey, found.masters[port.Name()], subnet))
+			said[port.Name()] = verdict{step.Good, describeMaster(survey, found.masters[port.Name()], subnet)}
 		}
 	}
 	found.facts = foldFacts(ports, said)
 	return found
 }
 
-// foldFacts gives one line to all the ports of which the same was said.
-func foldFacts(ports []hw.Port, said map[string]step.Fact) []step.Fact {
-	var facts []step.Fact
-	var names [][]string
+// verdict is what was found on one port.
+type verdict struct {
+	mark   step.Mark
+	detail string
+}
+
+// foldFacts gives one line to all the ports that have the same verdict.
+func foldFacts(ports []hw.Port, verdicts map[string]verdict) (facts []step.Fact) {
+	sharing := map[verdict][]string{}
 	for _, port := range ports {
-		fact := said[port.Name()]
-		i := slices.IndexFunc(facts, func(f step.Fact) bool { return f.Cells[1] == fact.Cells[0] })
-		if i < 0 {
-			facts, names = append(facts, step.NewFact(fact.Mark, port.String(), fact.Cells[0])), append(names, []string{port.Name()})
+		sharing[verdicts[port.Name()]] = append(sharing[verdicts[port.Name()]], port.Name())
+	}
+	for _, port := range ports {
+		found := verdicts[port.Name()]
+		names, label := sharing[found], port.String()
+		switch {
+		case names[0] != port.Name():
 			continue
+		case len(names) == 2:
+			label = strings.Join(names, ", ")
+		case len(names) > 2:
+			label = text.Count(len(names), "rail")
 		}
-		names[i] = append(names[i], port.Name())
-		facts[i].Cells[0] = strings.Join(names[i], ", ")
-		if len(names[i]) > 2 {
-			facts[i].Cells[0] = text.Count(len(names[i]), "rail")
-		}
+		facts = append(facts, step.NewFact(found.mark, label, found.detail))
 	}
 	return facts
 }

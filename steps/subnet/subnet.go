@@ -70,11 +70,11 @@ func Step() step.Step {
 		Prove:    prove,
 		Obstacle: waitingPorts,
 		Cluster: step.Cluster{Placement: &step.Placement{
-			Doing:          "Looking for subnet managers",
-			Survey:         surveyNode,
-			Sweeper:        nextSweeper,
-			Choose:         chooseMasters,
-			ChooseStandbys: chooseStandbys,
+			Doing:   "Looking for subnet managers",
+			Survey:  surveyNode,
+			Sweeper: nextSweeper,
+			Rounds:  rounds,
+			Manages: true,
 		}},
 	}
 }

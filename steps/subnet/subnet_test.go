@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
@@ -15,7 +15,7 @@ import (
 func TestNoManagerStartsWithoutConsent(t *testing.T) {
 	for _, attended := range []bool{true, false} {
 		m := steptest.SampleNode(t)
-		outcome := steptest.WalkOn(t, m, steps.Setup{Attended: attended})
+		outcome := steptest.WalkOn(t, m, walk.Options{Attended: attended})
 		if steptest.Ran(m, "restart opensm") || m.Exists("/etc/default/opensm") ||
 			attended == (steptest.CodeOf(outcome.Failure) == "setup.risk-not-accepted") {
 			t.Errorf("attended %v: %v, %v", attended, outcome.Failure, m.Ran)
@@ -36,7 +36,7 @@ func TestAManagerIsPlannedOnlyWhenTheFabricSaysThatItHasNone(t *testing.T) {
 	} {
 		m := steptest.SampleNode(t)
 		prepare(m)
-		outcome := steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"subnet"}})
+		outcome := steptest.MustWalk(t, walk.Options{View: m.View, Only: []string{"subnet"}})
 		if len(outcome.Actions) != 0 || outcome.Failure != nil {
 			t.Errorf("%s: %+v", name, outcome)
 		}
@@ -46,7 +46,7 @@ func TestAManagerIsPlannedOnlyWhenTheFabricSaysThatItHasNone(t *testing.T) {
 func TestTheDistributionsManagerIsNeverMixedWithAVendorStack(t *testing.T) {
 	m := steptest.SampleNode(t)
 	m.Add("/etc/infiniband/info:")
-	outcome := steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"subnet"}})
+	outcome := steptest.MustWalk(t, walk.Options{View: m.View, Only: []string{"subnet"}})
 	if len(outcome.Actions) > 0 || outcome.Failure == nil || !strings.Contains(outcome.Failure.Error(), "vendor's own installer") {
 		t.Errorf("%+v", outcome)
 	}
@@ -71,7 +71,7 @@ func TestAManagerThatIgnoresSminfoIsFoundByItsAdministrator(t *testing.T) {
 		if m.On("saquery", hosttest.Fails(saquery)); strings.HasPrefix(saquery, "SA") {
 			m.On("saquery", hosttest.Prints(saquery))
 		}
-		outcome := steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"subnet"}})
+		outcome := steptest.MustWalk(t, walk.Options{View: m.View, Only: []string{"subnet"}})
 		if outcome.Failure != nil || len(outcome.Actions) > 0 != planned {
 			t.Errorf("%s: %+v", saquery, outcome)
 		}
@@ -82,7 +82,7 @@ func TestAStandbyThatCouldTakeOverIsANamedRiskAndTheFabricIsSweptOnce(t *testing
 	for master, risky := range map[string]bool{"0xffff000000000000 priority 0": true, "0x1 priority 0": false, "0xffff000000000000 priority 1": false} {
 		m := eightRails(t, hosttest.Prints("sminfo: sm lid 1 sm guid "+master+" state 3 SMINFO_MASTER"))
 		front := &steptest.User{Replies: map[string]any{"stand by": "standby"}}
-		outcome := steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"subnet"}, Attended: true, Front: front})
+		outcome := steptest.MustWalk(t, walk.Options{View: m.View, Only: []string{"subnet"}, Attended: true, Front: front})
 		named := slices.ContainsFunc(outcome.Actions, func(a step.Action) bool {
 			return slices.ContainsFunc(a.Risks, func(risk step.Risk) bool { return risk.Name == "take-over-subnet" })
 		})
@@ -96,7 +96,7 @@ func TestNVIDIAsOpensmGetsAServiceOfOurOwn(t *testing.T) {
 	m := eightRails(t, hosttest.Fails(steptest.NoManager))
 	m.On("saquery", hosttest.Fails(steptest.NoAdministrator))
 	m.Add("/etc/init.d/opensmd:")
-	got := steptest.Spell(steptest.MustWalk(t, steps.Setup{View: m.View, Only: []string{"subnet"}}).Actions)
+	got := steptest.Spell(steptest.MustWalk(t, walk.Options{View: m.View, Only: []string{"subnet"}}).Actions)
 	if !strings.Contains(got, "rdma-setup-opensm@0x0002c90300000001.service") || strings.Contains(got, "/etc/default/opensm") {
 		t.Error(got)
 	}

@@ -10,7 +10,7 @@ import (
 	"rdma-setup/hw"
 	"rdma-setup/hw/fabric"
 	"rdma-setup/internal/host"
-	"rdma-setup/steps/internal/lasting"
+	"rdma-setup/steps/internal/persistent"
 	"rdma-setup/steps/step"
 )
 
@@ -28,7 +28,7 @@ func requestRegister(size int) string {
 
 func readRequestSize(s *hw.Survey) *knob {
 	k := &knob{name: readRequest, title: "Large PCIe reads",
-		setting: &lasting.Setting{Script: "# Let each rail read 4096 bytes at a time."}}
+		setting: &persistent.Setting{Script: "# Let each rail read 4096 bytes at a time."}}
 	smallest := 0
 	for _, address := range railFunctions(s) {
 		dir := host.PCIDevices + "/" + address
@@ -88,7 +88,7 @@ func planMTU(ctx context.Context, s *hw.Survey) ([]step.Action, error) {
 	}
 	actions, err := fabric.PlanSettings(ctx, s, settings)
 	if len(actions) > 0 {
-		actions[0].Risks = append(actions[0].Risks, step.Risk{Name: lasting.RiskBounceLink, Warning: fmt.Sprintf(
+		actions[0].Risks = append(actions[0].Risks, step.Risk{Name: persistent.RiskBounceLink, Warning: fmt.Sprintf(
 			"Changing the MTU takes a link down for a moment. Afterwards, large packets vanish unless every switch and node allows %d bytes.",
 			jumboMTU)})
 	}

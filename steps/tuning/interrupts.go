@@ -9,14 +9,15 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
+	"rdma-setup/internal/change"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/lazy"
-	"rdma-setup/steps/internal/lasting"
+	"rdma-setup/steps/internal/persistent"
 	"rdma-setup/steps/step"
 )
 
 const (
-	policyScript = lasting.Dir + "irqbalance-policy.sh"
+	policyScript = persistent.Dir + "irqbalance-policy.sh"
 	policyFlag   = "--policyscript=" + policyScript
 	bootID       = "/proc/sys/kernel/random/boot_id"
 )
@@ -67,7 +68,7 @@ func readInterrupts(s *hw.Survey) *knob {
 		}
 	}
 	k := &knob{name: interrupts, title: "Interrupts beside the card", now: fmt.Sprintf("%d of %d may run far from it", distant, all),
-		holds: distant == 0 && !balancer.movesOurs, setting: &lasting.Setting{
+		holds: distant == 0 && !balancer.movesOurs, setting: &persistent.Setting{
 			Script:  assets.Render("tuning-interrupts.sh", host.Quote(cards)),
 			Restore: []step.Action{step.Run("Put the interrupts back, unless the machine has been rebooted since", restore...)},
 		}}
@@ -133,9 +134,10 @@ func planIrqbalance(s *hw.Survey) []step.Action {
 		files[i].Mode = 0o755
 	}
 	if b.movesOurs {
-		arguments := strings.TrimSpace(b.arguments + " " + policyFlag)
-		content := strings.TrimLeft(s.Text(b.file)+"\n", "\n") + "# Added by rdma-setup.\nIRQBALANCE_ARGS=\"" + arguments + "\"\n"
-		files = append(files, step.EnsureFile(s.View, "Have irqbalance leave their interrupts alone", b.file, content)...)
+		// A file that is not valid shell counts as the site's own policy, and does not get here.
+		setting, _ := change.SetVariables(s.View, "Have irqbalance leave their interrupts alone", b.file,
+			[2]string{"IRQBALANCE_ARGS", strings.TrimSpace(b.arguments + " " + policyFlag)})
+		files = append(files, setting...)
 	}
 	if len(files) == 0 {
 		return nil

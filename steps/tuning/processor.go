@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/steps/internal/lasting"
+	"rdma-setup/steps/internal/persistent"
 	"rdma-setup/steps/step"
 )
 
@@ -27,7 +27,7 @@ func readGovernor(s *hw.Survey) *knob {
 	if len(present) == 0 {
 		return nil
 	}
-	setting := &lasting.Setting{Script: `# Keep the processors at full speed. One that is switched off refuses.
+	setting := &persistent.Setting{Script: `# Keep the processors at full speed. One that is switched off refuses.
 for file in ` + governorFiles + `; do
   echo ` + fullSpeed + ` >"$file" || true
 done`}
@@ -46,9 +46,9 @@ func readBalancing(s *hw.Survey) *knob {
 	if value == "" {
 		return nil
 	}
-	k := &knob{name: numaBalancing, title: "No NUMA balancing", now: "it is on", holds: value == "0", setting: &lasting.Setting{
+	k := &knob{name: numaBalancing, title: "No NUMA balancing", now: "it is on", holds: value == "0", setting: &persistent.Setting{
 		Script:  "# Do not stall programs to move their memory.\necho 0 >" + balancingFile,
-		Restore: []step.Action{lasting.Write("Switch NUMA balancing on again", balancingFile, value)},
+		Restore: []step.Action{persistent.Write("Switch NUMA balancing on again", balancingFile, value)},
 	}}
 	if k.holds {
 		k.now = "it is off"

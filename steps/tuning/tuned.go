@@ -36,7 +36,7 @@ func findTuned(view *step.View) *tuned {
 		t.file = "/etc/tuned/profiles/" + ownProfile + "/tuned.conf"
 	}
 	if t.base = t.active; slices.Contains(t.active, ownProfile) {
-		t.base = strings.Split(host.Assignments([]byte(view.Text(t.file)))["INCLUDE"], ",")
+		t.base = strings.Split(host.Setting(view.Text(t.file), "main", "include"), ",")
 	}
 	return t
 }

@@ -8,9 +8,9 @@ import (
 	"rdma-setup/assets"
 	"rdma-setup/hw"
 	"rdma-setup/hw/fabric"
-	"rdma-setup/steps/internal/lasting"
 	"rdma-setup/steps/internal/packages"
 	"rdma-setup/steps/internal/peers"
+	"rdma-setup/steps/internal/persistent"
 	"rdma-setup/steps/step"
 )
 
@@ -29,7 +29,7 @@ var settingsKey = step.ListKey{
 	Allowed: []string{governor, interrupts, numaBalancing, readRequest, mtu},
 }
 
-var service = lasting.Service{Name: "tuning", Purpose: "tune this machine for RDMA"}
+var service = persistent.Service{Name: "tuning", Purpose: "tune this machine for RDMA"}
 
 // Step declares the Tuning step.
 func Step() step.Step {
@@ -42,7 +42,7 @@ func Step() step.Step {
 		Optional:    true,
 		Fit:         fit,
 		Keys:        []step.Key{settingsKey},
-		Risks:       []step.Risk{lasting.BounceLink, fabric.ChangeNetwork},
+		Risks:       []step.Risk{persistent.BounceLink, fabric.ChangeNetwork},
 		Queries:     slices.Concat(peers.Queries, fabric.SettingsQueries()),
 		Plan:        plan,
 		Baseline:    measure,
@@ -57,7 +57,7 @@ type knob struct {
 	now   string
 	holds bool
 	// setting is its part of the script, where it has one.
-	setting *lasting.Setting
+	setting *persistent.Setting
 }
 
 func readKnobs(s *hw.Survey) (knobs []knob) {
@@ -110,7 +110,7 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 			return p, err
 		}
 	}
-	var part lasting.Part
+	var part persistent.Part
 	byTuned := findTuned(look.View)
 	for _, k := range chosen {
 		if k.setting != nil && (byTuned == nil || profileLines[k.name] == "") {

@@ -7,7 +7,7 @@ import (
 
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
+	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
 
@@ -35,7 +35,7 @@ func TestWhatIsPlanned(t *testing.T) {
 		for _, card := range []string{"01", "02"} {
 			files["sys/devices/pci0/0000:"+card+":00.0/config"] = &fstest.MapFile{Data: hosttest.Registers(2048, -1)}
 		}
-		answers := steps.Answers{}
+		answers := step.Answers{}
 		if c.settings != nil {
 			answers["tuning.settings"] = c.settings
 		}

@@ -10,8 +10,8 @@ import (
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
 	"rdma-setup/steps/engine/answers"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
@@ -32,7 +32,7 @@ func TestEachReleaseGetsWhatItHas(t *testing.T) {
 		m.Delete("/var/lib/dpkg")
 		m.Add("/etc/os-release: " + strings.ReplaceAll(c.release, ";", "\n/etc/os-release: ") + "\n" + c.more)
 		view, _ := host.Directory(m.Dir)
-		outcome := steptest.MustWalk(t, steps.Setup{View: view, Only: []string{"userspace"}})
+		outcome := steptest.MustWalk(t, walk.Options{View: view, Only: []string{"userspace"}})
 		got := steptest.Spell(outcome.Actions)
 		contains := func(word string) bool { return strings.Contains(got, word) }
 		if outcome.Failure != nil || slices.ContainsFunc(strings.Fields(c.want), func(word string) bool { return !contains(word) }) ||
@@ -47,7 +47,7 @@ func TestOneUnknownNameDoesNotSinkTheInstall(t *testing.T) {
 	m.Add("/etc/os-release: ID=ubuntu")
 	front := &steptest.User{}
 	outcome := steptest.WalkOn(t, m,
-		steps.Setup{Only: []string{"userspace"}, Front: front, Answers: steps.Answers{"userspace.packages": {"perftest", "openmpi"}}})
+		walk.Options{Only: []string{"userspace"}, Front: front, Answers: step.Answers{"userspace.packages": {"perftest", "openmpi"}}})
 	got := steptest.Spell(outcome.Actions)
 	if outcome.Failure != nil || !strings.Contains(m.Text("/var/lib/dpkg/status"), "perftest") ||
 		!strings.Contains(got, "switch on the repository universe") {
@@ -64,7 +64,7 @@ func TestAnUnreachableRepositoryIsNeverAMissingPackage(t *testing.T) {
 		m, front := steptest.SampleNode(t), &steptest.User{}
 		m.Apt(nil)
 		m.On("apt-get update", hosttest.Prints(output))
-		outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"userspace"}, Front: front})
+		outcome := steptest.WalkOn(t, m, walk.Options{Only: []string{"userspace"}, Front: front})
 		if steptest.CodeOf(outcome.Failure) != change.CodeUnreachable || !front.Saw("Temporary failure") ||
 			steptest.Ran(m, "apt-get install") || m.Exists("/etc/security") {
 			t.Errorf("%v, %v", outcome.Failure, m.Ran)
@@ -82,7 +82,7 @@ func TestAnOfflineNodeIsToldWhatToFetchAndOfferedAFolder(t *testing.T) {
 		return "W: Failed to fetch http://mirror.example/InRelease  Could not connect", nil
 	})
 	front := &steptest.User{Replies: map[string]any{"do not answer": "offline", "Which folder": "/mnt/debs", "Do you accept": "yes"}}
-	outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"userspace"}, Front: front, Attended: true})
+	outcome := steptest.WalkOn(t, m, walk.Options{Only: []string{"userspace"}, Front: front, Attended: true})
 	if outcome.Failure != nil || !front.Saw("--download-only") || !front.Saw("unsigned-packages") || !strings.Contains(m.Text(answers.SavedPath), `offline = "/mnt/debs"`) ||
 		!slices.ContainsFunc(m.Ran, func(c string) bool {
 			return strings.HasPrefix(c, "apt-get install") && strings.Contains(c, "--with-source=/mnt/debs/perftest_1_amd64.deb")
@@ -112,7 +112,7 @@ func TestThePackageManagersLockIsAwaitedVisibly(t *testing.T) {
 		}
 		m.Delete("/proc/42")
 	}}
-	outcome := steptest.WalkOn(t, m, steps.Setup{Only: []string{"userspace"}, Front: front})
+	outcome := steptest.WalkOn(t, m, walk.Options{Only: []string{"userspace"}, Front: front})
 	if outcome.Failure != nil || m.Exists("/proc/42") {
 		t.Error(outcome.Failure)
 	}

@@ -13,9 +13,9 @@ import (
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/workshop"
 	"rdma-setup/kernel"
-	"rdma-setup/steps"
 	"rdma-setup/steps/engine/oneoff"
 	"rdma-setup/steps/engine/walk"
+	kernelstep "rdma-setup/steps/kernel"
 	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 )
@@ -152,7 +152,7 @@ func (a *app) kernelInstallCommand() *cobra.Command {
 			if err != nil {
 				return usageError{err}
 			}
-			return a.wizard(command.Context(), walk.Options{Answers: step.Answers{steps.KeyImage: {file}}})
+			return a.wizard(command.Context(), walk.Options{Answers: step.Answers{kernelstep.KeyImage: {file}}})
 		},
 	}
 	a.plainFlag(command)

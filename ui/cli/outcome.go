@@ -30,7 +30,7 @@ type actionJSON struct {
 func publish(action change.Action) actionJSON {
 	item := actionJSON{
 		Step: action.Step, Kind: action.Kind, Summary: action.Summary,
-		Packages: action.Packages, Path: action.Path, Details: action.Details, Lasting: action.Lasting,
+		Packages: action.Packages, Path: action.Path, Details: action.Details, Lasting: action.Irreversible,
 	}
 	if action.Command != nil {
 		item.Command = action.Command.Args

@@ -7,9 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rdma-setup/hw"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/text"
-	"rdma-setup/steps"
+	kernelstep "rdma-setup/steps/kernel"
 	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 )
@@ -53,7 +54,7 @@ func (a *app) reinstallCommand() *cobra.Command {
 }
 
 func (a *app) checkKernels(ctx context.Context, view *host.View, brief bool) error {
-	losses := steps.KernelLosses(ctx, view)
+	losses := kernelstep.Losses(ctx, hw.NewSurvey(view))
 	var status error
 	if len(losses) > 0 {
 		status = exitWith(exitFailed)

@@ -119,7 +119,7 @@ func (a *app) clusterStatusCommand() *cobra.Command {
 
 func (a *app) printClusterPorts(nodes []cluster.NodePorts, troubles []cluster.Trouble) {
 	all := step.Table{Columns: append([]string{"Node"}, statusTable(nil).Columns...)}
-	rails, active := 0, 0
+	var rails fabric.RailCount
 	for _, node := range nodes {
 		rows := statusTable(fabric.Fold(node.Ports)).Rows
 		if len(rows) == 0 {
@@ -129,17 +129,11 @@ func (a *app) printClusterPorts(nodes []cluster.NodePorts, troubles []cluster.Tr
 			row.Cells = append([]string{node.Node}, row.Cells...)
 			all.Rows = append(all.Rows, row)
 		}
-		for _, port := range node.Ports {
-			if port.Role == hw.Fabric {
-				rails++
-			}
-			if port.Role == hw.Fabric && port.State == "ACTIVE" {
-				active++
-			}
-		}
+		rails.Add(node.Ports...)
 	}
 	ui.PrintTable(a.stdout, all)
-	closing := step.Screen{Lead: fmt.Sprintf("On %s, %d of %s are ACTIVE.", text.Count(len(nodes), "node"), active, text.Count(rails, "rail"))}
+	closing := step.Screen{Lead: fmt.Sprintf("On %s, %d of %s are ACTIVE.", text.Count(len(nodes), "node"), rails.Active,
+		text.Count(rails.All, "rail"))}
 	if memory, _ := cluster.Recall(host.Local()); len(memory.Managers) > 0 { // a damaged one is reported by the next change
 		closing.Notes = []string{"The subnet managers were placed on " + text.List(memory.Managers, "and") + "."}
 	}

@@ -10,6 +10,7 @@ import (
 	"rdma-setup/steps"
 	"rdma-setup/steps/engine/catalog"
 	"rdma-setup/steps/engine/undo"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
@@ -24,7 +25,7 @@ type undoReport struct {
 // withOpensm is a machine on which a subnet manager has been started, and cannot be stopped.
 func withOpensm(t *testing.T) *hosttest.Machine {
 	m := steptest.SampleNode(t)
-	steptest.WalkOn(t, m, steps.Setup{Accepted: []string{"start-subnet-manager"}, Skip: []string{"benchmark"}})
+	steptest.WalkOn(t, m, walk.Options{Accepted: []string{"start-subnet-manager"}, Skip: []string{"benchmark"}})
 	m.On("systemctl daemon-reload", hosttest.Fails("Failed to connect to bus"))
 	return m
 }

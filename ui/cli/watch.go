@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rdma-setup/hw"
+	"rdma-setup/internal/host"
 	"rdma-setup/internal/text"
 	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
@@ -64,7 +65,7 @@ func (a *app) watchHere(ctx context.Context, flags watchFlags) error {
 	if a.fillsScreen() && !flags.once {
 		return a.showDashboard(ctx, board, func() { board.Add(watcher.Next(ctx, time.Now(), false)) })
 	}
-	for step.Pause(ctx, flags.interval) {
+	for host.Pause(ctx, flags.interval) {
 		sample := watcher.Next(ctx, time.Now(), true)
 		board.Add(sample)
 		err := a.printMoment(board, fields{"node": sample.Node, "time": sample.Time, "seconds": sample.Seconds,
@@ -135,7 +136,7 @@ func (a *app) followCluster(ctx context.Context, board *watch.Dashboard, interva
 	if a.fillsScreen() {
 		return a.showDashboard(ctx, board, func() {})
 	}
-	for step.Pause(ctx, interval) {
+	for host.Pause(ctx, interval) {
 		if err := a.printMoment(board, fields{"nodes": list(board.Samples())}); err != nil {
 			return err
 		}

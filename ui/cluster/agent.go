@@ -57,7 +57,7 @@ func Serve(ctx context.Context, steps *catalog.Catalog, machine *host.Machine, i
 		return errors.New("this is how \"rdma-setup cluster\" talks to a node, and no request came")
 	}
 	go func() {
-		for step.Pause(ctx, heartbeat) {
+		for host.Pause(ctx, heartbeat) {
 			a.send(message{})
 		}
 	}()

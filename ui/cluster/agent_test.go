@@ -133,7 +133,7 @@ func risky() step.Step {
 		Name: "firmware", Title: "Firmware", Purpose: "x", Explanation: "x", Risks: []step.Risk{risk},
 		Plan: func(context.Context, *step.Look) (step.Plan, error) {
 			action := step.Run("Flash", "burn").AndThen("reset")
-			action.Risks, action.Lasting = []step.Risk{risk}, "The old firmware is gone."
+			action.Risks, action.Irreversible = []step.Risk{risk}, "The old firmware is gone."
 			return step.Plan{Actions: []step.Action{action}}, nil
 		},
 	}

@@ -142,11 +142,11 @@ func (r *rollout) toChange(nodes []string) []string {
 	return slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return r.Newcomers != nil && !slices.Contains(r.Newcomers, node) })
 }
 
-// survey also drops a second name for a node, on which two runs would meet.
+// survey connects to the nodes, and asks each who it is. A second name for the same node is dropped, or two runs would meet there.
 func (f *Fleet) survey(ctx context.Context, nodes []string) (map[string]reply, error) {
 	surveys, err := f.call(ctx, call{request: request{Task: taskSurvey}, nodes: nodes, doing: "Connecting to the nodes", limit: time.Minute})
 	names := map[string]string{}
-	for _, node := range f.standing(nodes) {
+	for _, node := range f.reachable(nodes) {
 		if other := names[surveys[node].ID]; other != "" {
 			f.fail(node, "It is the same machine as "+other+".")
 			delete(surveys, node)
@@ -159,7 +159,7 @@ func (f *Fleet) survey(ctx context.Context, nodes []string) (map[string]reply, e
 
 // askPassword tries the password on one node, so that a slip does not lock the account on all of them.
 func (r *rollout) askPassword(ctx context.Context) (err error) {
-	wanting := slices.DeleteFunc(r.standing(r.Nodes), func(node string) bool { return !r.surveys[node].NeedsPassword })
+	wanting := slices.DeleteFunc(r.reachable(r.Nodes), func(node string) bool { return !r.surveys[node].NeedsPassword })
 	switch {
 	case len(wanting) == 0:
 		return nil
@@ -194,7 +194,7 @@ func (r *rollout) carryThrough(ctx context.Context, nodes []string, work request
 	if err != nil {
 		return err
 	}
-	nodes = r.standing(nodes)
+	nodes = r.reachable(nodes)
 	if r.PlanOnly {
 		if err := r.addPlacedSteps(ctx, nodes, previews); err != nil {
 			return err

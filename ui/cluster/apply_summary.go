@@ -11,7 +11,7 @@ import (
 func (r *rollout) summary() step.Screen {
 	var alike grouping[step.Fact]
 	finished := 0
-	for _, node := range r.toChange(r.standing(r.Nodes)) {
+	for _, node := range r.toChange(r.reachable(r.Nodes)) {
 		changed, reached := r.Changed[node]
 		fact := step.NewFact(step.Good, text.Count(changed, "change")+" made")
 		switch {
@@ -54,7 +54,7 @@ func (f *Fleet) Ready(applied Applied) int {
 	if applied.Stopped || len(applied.Reboot) > 0 {
 		return 0
 	}
-	return len(f.standing(f.Nodes))
+	return len(f.reachable(f.Nodes))
 }
 
 // Together puts a rollout's summary and that of the measurement after it on one screen. The latter has all the troubles.

@@ -49,7 +49,7 @@ func (f *Fleet) Bench(ctx context.Context, options BenchOptions) (Matrix, step.S
 	if err == nil {
 		m.surveys, err = f.survey(ctx, f.Nodes)
 	}
-	m.active = f.standing(f.Nodes)
+	m.active = f.reachable(f.Nodes)
 	if err != nil || len(m.active) < 2 {
 		return m.matrix, m.summary(), err
 	}

@@ -106,7 +106,7 @@ func (f *Fleet) Doctor(ctx context.Context, root string, stated step.Answers) (f
 		finding := nodeUnreachable.Finding(trouble.Nodes, trouble.Reason, "Check that ssh reaches it without a prompt, then run this again.")
 		findings = append(findings, Finding{*finding, trouble.Nodes})
 	}
-	examined := f.standing(f.Nodes)
+	examined := f.reachable(f.Nodes)
 	found.Findings = slices.Concat(findings, foldFindings(examined, replies), oddOnesOut(examined, replies))
 	slices.SortStableFunc(found.Findings, func(a, b Finding) int { return a.Severity.Rank() - b.Severity.Rank() })
 	var gaps grouping[string]
@@ -147,17 +147,9 @@ func (f *Fleet) sweepEachSubnet(ctx context.Context, exam call, replies map[stri
 	return unexamined, nil
 }
 
-// foldFindings goes by code, since the details name each node's own ports and counts. The first node's are shown.
-func foldFindings(nodes []string, replies map[string]reply) []Finding {
-	var alike grouping[check.Finding]
-	for _, node := range nodes {
-		for _, finding := range replies[node].Findings {
-			alike.add(finding.Code+string(finding.Severity), node, finding)
-		}
-	}
-	var findings []Finding
-	for _, same := range alike.groups {
-		findings = append(findings, Finding{same.first, fold(same.nodes)})
+func foldFindings(nodes []string, replies map[string]reply) (findings []Finding) {
+	for _, shared := range check.Fold(nodes, func(i int) []check.Finding { return replies[nodes[i]].Findings }) {
+		findings = append(findings, Finding{shared.Finding, fold(shared.Nodes)})
 	}
 	return findings
 }

@@ -31,7 +31,7 @@ func (f *Fleet) Firmware(ctx context.Context, root string) ([]Cards, error) {
 	for node, told := range replies {
 		byNode[node] = told.Firmware
 	}
-	return FoldFirmware(f.standing(f.Nodes), byNode), err
+	return FoldFirmware(f.reachable(f.Nodes), byNode), err
 }
 
 // FoldFirmware puts like cards together, and compares versions only within one board.

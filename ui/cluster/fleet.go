@@ -94,8 +94,8 @@ func (f *Fleet) fail(node, why string) {
 	f.troubles[node] = text.Safe(why)
 }
 
-// standing lists those of the nodes that have not dropped out.
-func (f *Fleet) standing(nodes []string) []string {
+// reachable lists those of the nodes that have not dropped out.
+func (f *Fleet) reachable(nodes []string) []string {
 	return slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return f.troubles[node] != "" })
 }
 
@@ -163,7 +163,7 @@ func (f *Fleet) jobFor(c call) remoteJob {
 
 // attempt returns the nodes that lack files, by the folder that those belong in.
 func (f *Fleet) attempt(parent context.Context, c call, replies map[string]reply) (lacking grouping[string], err error) {
-	c.nodes = f.standing(c.nodes)
+	c.nodes = f.reachable(c.nodes)
 	if len(c.nodes) == 0 {
 		return lacking, nil
 	}

@@ -78,7 +78,7 @@ func (m *Memory) forget(nodes []string) {
 
 // remember adds the nodes that a rollout has reached.
 func (r *rollout) remember() error {
-	reached := slices.DeleteFunc(r.standing(r.Nodes), func(node string) bool {
+	reached := slices.DeleteFunc(r.reachable(r.Nodes), func(node string) bool {
 		_, has := r.Changed[node]
 		return !has
 	})

@@ -28,7 +28,7 @@ func (f *Fleet) SetUpPeer(ctx context.Context, peer step.Peer) (agreed bool, err
 		work = stage{steps: []string{peer.Step}}
 	}
 	maps.DeleteFunc(answers, func(key string, _ []string) bool {
-		return key == catalog.OptionalKey || slices.Contains(optional, catalog.StepOf(key))
+		return key == step.OptionalKey || slices.Contains(optional, catalog.StepOf(key))
 	})
 	r := f.newRollout(Rollout{Answers: answers, Skip: optional})
 	err = r.prepare(ctx)

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"rdma-setup/steps/step"
+	"rdma-setup/internal/host"
 )
 
 // rebootLimit allows for a server's firmware, which can take ten minutes.
@@ -32,7 +32,7 @@ func (r *rollout) rebootInBatches(ctx context.Context, nodes []string, work requ
 		if err != nil {
 			return err
 		}
-		r.Reboot, failed = append(r.Reboot, again...), len(r.standing(batch)) < len(batch) || len(again) > 0
+		r.Reboot, failed = append(r.Reboot, again...), len(r.reachable(batch)) < len(batch) || len(again) > 0
 	}
 	return nil
 }
@@ -41,9 +41,9 @@ func (r *rollout) rebootInBatches(ctx context.Context, nodes []string, work requ
 func (r *rollout) reboot(ctx context.Context, batch []string, work request) error {
 	_, err := r.call(ctx, call{request: request{Task: taskReboot}, nodes: batch, as: asRoot, doing: "Rebooting " + fold(batch),
 		limit: time.Minute})
-	away := r.standing(batch)
+	away := r.reachable(batch)
 	for deadline := time.Now().Add(rebootLimit); err == nil && len(away) > 0 && time.Now().Before(deadline); {
-		if !step.Pause(ctx, rebootPoll) {
+		if !host.Pause(ctx, rebootPoll) {
 			return ctx.Err()
 		}
 		var surveys map[string]reply

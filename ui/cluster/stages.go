@@ -68,34 +68,16 @@ func (r *rollout) runStage(ctx context.Context, s stage) error {
 		ready := slices.DeleteFunc(slices.Clone(r.Nodes), func(node string) bool { return slices.Contains(r.Reboot, node) })
 		return r.carryThrough(ctx, ready, work)
 	}
-	if s.placement.Rounds != nil {
-		return r.placeInRounds(ctx, work.Only[0], s.placement)
-	}
-	err := r.place(ctx, work.Only[0], s.placement, s.placement.Choose)
-	// Standbys come second, since they must find the first choice at work.
-	if err == nil && r.Standby && s.placement.ChooseStandbys != nil {
-		err = r.place(ctx, work.Only[0], s.placement, s.placement.ChooseStandbys)
-	}
-	return err
-}
-
-func (r *rollout) placeInRounds(ctx context.Context, name string, placement *step.Placement) error {
-	given := step.Answers{}
-	maps.Copy(given, r.Answers)
-	maps.Copy(given, r.work.Answers)
-	for _, round := range placement.Rounds {
-		choose := func(nodes []step.NodeReport) (map[string]step.Answers, error) { return round(nodes, given) }
-		if err := r.place(ctx, name, placement, choose); err != nil {
+	for _, round := range s.placement.Rounds(r.Standby) {
+		if err := r.place(ctx, work.Only[0], s.placement, round); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// place surveys every node for a step, and runs the step on the nodes that it chooses.
-func (r *rollout) place(
-	ctx context.Context, name string, placement *step.Placement, choose func([]step.NodeReport) (map[string]step.Answers, error),
-) error {
+// place surveys every node for a step, and runs the step on the nodes that one round chooses.
+func (r *rollout) place(ctx context.Context, name string, placement *step.Placement, choose step.Round) error {
 	survey := call{
 		request: request{Task: taskPlacement, Only: []string{name}, NoSweeps: placement.Sweeper != nil},
 		nodes:   r.Nodes, as: asRoot, doing: placement.Doing, limit: planLimit,
@@ -109,7 +91,7 @@ func (r *rollout) place(
 		}
 		maps.Copy(replies, more)
 		reports = nil
-		for _, node := range r.standing(r.Nodes) {
+		for _, node := range r.reachable(r.Nodes) {
 			reports = append(reports, step.NodeReport{Node: node, JSON: replies[node].Report})
 		}
 		if placement.Sweeper == nil || slices.Contains(swept, placement.Sweeper(reports)) {
@@ -118,20 +100,23 @@ func (r *rollout) place(
 		survey.nodes, survey.NoSweeps = []string{placement.Sweeper(reports)}, false
 		swept = append(swept, survey.nodes...)
 	}
-	chosen, err := choose(reports)
+	given := step.Answers{}
+	maps.Copy(given, r.Answers)
+	maps.Copy(given, r.work.Answers)
+	chosen, err := choose(reports, given)
 	if err != nil || len(chosen) == 0 {
 		return err
 	}
 	work := request{Answers: r.work.Answers, Only: []string{name}, Own: map[string]step.Answers{}}
-	work.Repair = r.Repair && placement.Rounds != nil
+	work.Repair = r.Repair && !placement.Manages
 	for node, own := range chosen {
 		if !work.Repair { // an answer would ask for the step on a node that never had it
 			work.Own[replies[node].ID] = own
 		}
 	}
 	nodes := sorted(slices.Collect(maps.Keys(chosen)))
-	if err = r.carryThrough(ctx, nodes, work); err == nil && placement.Rounds == nil {
-		r.managers = union(r.managers, r.toChange(r.standing(nodes)))
+	if err = r.carryThrough(ctx, nodes, work); err == nil && placement.Manages {
+		r.managers = union(r.managers, r.toChange(r.reachable(nodes)))
 	}
 	return err
 }

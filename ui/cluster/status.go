@@ -19,7 +19,7 @@ func (f *Fleet) Status(ctx context.Context, root string) ([]NodePorts, error) {
 		request: request{Task: taskStatus, Root: root}, nodes: f.Nodes, as: asRootIfCan, doing: "Looking at the nodes", limit: time.Minute,
 	})
 	var nodes []NodePorts
-	for _, node := range f.standing(f.Nodes) {
+	for _, node := range f.reachable(f.Nodes) {
 		nodes = append(nodes, NodePorts{node, append([]fabric.PortStatus{}, replies[node].Ports...)})
 	}
 	return nodes, err

@@ -21,7 +21,7 @@ func (f *Fleet) Undo(ctx context.Context, options Rollout, runs []string) (Appli
 	if r.Stopped = errors.Is(err, errStopped) || errors.Is(err, step.ErrQuit); r.Stopped {
 		err = nil
 	}
-	restored := slices.DeleteFunc(r.standing(r.Nodes), func(node string) bool {
+	restored := slices.DeleteFunc(r.reachable(r.Nodes), func(node string) bool {
 		_, reached := r.Changed[node]
 		return !reached || slices.Contains(r.Reboot, node)
 	})
@@ -55,7 +55,7 @@ func (r *rollout) undo(ctx context.Context, runs []string) (notes grouping[strin
 		err = r.reviewUndo(ctx, runs)
 	}
 	// The first node usually serves the others' storage and manages their subnet, so it goes last.
-	nodes := r.standing(r.Nodes)
+	nodes := r.reachable(r.Nodes)
 	for _, batch := range [][]string{nodes[min(1, len(nodes)):], nodes[:min(1, len(nodes))]} {
 		if err != nil || len(batch) == 0 {
 			continue
@@ -71,7 +71,7 @@ func (r *rollout) undo(ctx context.Context, runs []string) (notes grouping[strin
 				notes.add(note, node, note)
 			}
 		}
-		if err == nil && len(r.standing(batch)) < len(batch) {
+		if err == nil && len(r.reachable(batch)) < len(batch) {
 			err = errStopped
 		}
 	}
@@ -84,9 +84,9 @@ func (r *rollout) reviewUndo(ctx context.Context, runs []string) error {
 	if err != nil {
 		return err
 	}
-	plans, changes := foldPlans(r.standing(r.Nodes), replies)
+	plans, changes := foldPlans(r.reachable(r.Nodes), replies)
 	screen := r.reviewScreen(plans, changes)
-	r.Plans, screen.Lead = plans, "This takes rdma-setup's changes back on "+fold(r.standing(r.Nodes))+"."
+	r.Plans, screen.Lead = plans, "This takes rdma-setup's changes back on "+fold(r.reachable(r.Nodes))+"."
 	screen.Question = step.Offer("", step.Option{Value: step.No, Label: "Keep everything"}, step.Option{Value: step.Yes, Label: "Undo"})
 	switch {
 	case r.PlanOnly:
@@ -121,14 +121,14 @@ func (r *rollout) undoSummary(restored []string, notes grouping[string]) step.Sc
 
 // undo takes the runs back. If no change is left then, it deletes the journal, the logs and this copy of the program too.
 func (a *agent) undo(ctx context.Context, r request) (answer reply, err error) {
-	standing, err := undo.Runs(a.machine)
+	reachable, err := undo.Runs(a.machine)
 	if err != nil {
 		return answer, err
 	}
 	wanted := []string{"all"}
 	if r.Runs != nil {
 		wanted = nil
-		for _, run := range standing {
+		for _, run := range reachable {
 			if slices.Contains(r.Runs, run.ID) {
 				wanted = append(wanted, run.ID)
 			}
@@ -142,7 +142,7 @@ func (a *agent) undo(ctx context.Context, r request) (answer reply, err error) {
 		}
 	}
 	traces := []string{"rm", "-rf", "--"}
-	if standing, err = undo.Runs(a.machine); err == nil && len(standing) == 0 {
+	if reachable, err = undo.Runs(a.machine); err == nil && len(reachable) == 0 {
 		traces = append(traces, change.StateDir, change.LogDir)
 	}
 	if dir := path.Dir(host.SelfPath()); stagingDir().MatchString(path.Base(dir)) {

@@ -8,7 +8,6 @@ import (
 	"rdma-setup/hw"
 	"rdma-setup/internal/host"
 	"rdma-setup/steps/engine/walk"
-	"rdma-setup/steps/step"
 	"rdma-setup/ui/watch"
 )
 
@@ -30,7 +29,7 @@ func (f *Fleet) tellLosses(board *watch.Dashboard) {
 func (f *Fleet) Watch(ctx context.Context, board *watch.Dashboard, root string, interval time.Duration, once bool) error {
 	overdue := map[string]*time.Timer{}
 	patience := max(10*time.Second, 3*interval)
-	for _, node := range f.standing(f.Nodes) {
+	for _, node := range f.reachable(f.Nodes) {
 		overdue[node] = time.AfterFunc(patience+silenceLimit, func() { board.Lose(node, stoppedAnswering) })
 		defer overdue[node].Stop()
 	}
@@ -54,7 +53,7 @@ func (f *Fleet) Watch(ctx context.Context, board *watch.Dashboard, root string, 
 func (a *agent) watch(ctx context.Context, view *host.View, r request) {
 	watcher := watch.Watcher{Survey: func() *hw.Survey { return walk.Survey(a.steps, view.Afresh()) }}
 	watcher.Next(ctx, time.Now(), true)
-	for step.Pause(ctx, r.Interval) {
+	for host.Pause(ctx, r.Interval) {
 		if a.send(message{Sample: new(watcher.Next(ctx, time.Now(), r.Once))}); r.Once {
 			return
 		}

@@ -65,7 +65,7 @@ func (r *Reading) recogniseMessage(from string) {
 	switch {
 	case from == messages.Kernel:
 		r.recognise("the kernel's log")
-	case !strings.HasPrefix(from, "an ") || len(r.Sources) == 0:
+	case from != messages.AnyProgram || len(r.Sources) == 0:
 		r.recognise(from)
 	}
 }

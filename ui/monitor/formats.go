@@ -62,14 +62,9 @@ func (h Health) count(severity check.Severity) int {
 }
 
 func (h Health) rails() (all, active int) {
-	for _, port := range h.Ports {
-		if port.Role == hw.Fabric {
-			if all++; port.State == "ACTIVE" {
-				active++
-			}
-		}
-	}
-	return all, active
+	var rails fabric.RailCount
+	rails.Add(h.Ports...)
+	return rails.All, rails.Active
 }
 
 // oneLine keeps a machine's text from starting a new line, or Nagios's performance data.

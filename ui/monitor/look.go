@@ -31,7 +31,7 @@ func Look(ctx context.Context, steps *catalog.Catalog, machine *host.Machine) (H
 	if machine.Privileged() {
 		// A look that hangs keeps the lock, so later ones wait here, where they can be ended, and do not pile up on the device.
 		lock, err := machine.Lock(lockPath)
-		for errors.Is(err, host.ErrLocked) && step.Pause(ctx, time.Second/5) {
+		for errors.Is(err, host.ErrLocked) && host.Pause(ctx, time.Second/5) {
 			lock, err = machine.Lock(lockPath)
 		}
 		if err != nil {

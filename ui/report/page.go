@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"rdma-setup/assets"
-	"rdma-setup/hw"
+	"rdma-setup/hw/fabric"
 	"rdma-setup/hw/fabric/topology"
 	"rdma-setup/internal/check"
 	"rdma-setup/internal/redact"
@@ -20,20 +20,15 @@ import (
 // page is a report, with what the template cannot work out for itself.
 type page struct {
 	Report
-	Title, Verdict          string
-	Severity                check.Severity // of the verdict
-	Rails, Active, Measured int
-	Findings                []sharedFinding
-	Firmware                []firmware
-	Drawing                 *drawing
-	Heat                    *heatMap
-	HasResults, HasChanges  bool
-}
-
-// sharedFinding is one that some nodes have word for word.
-type sharedFinding struct {
-	check.Finding
-	Nodes []string
+	Title, Verdict         string
+	Severity               check.Severity // of the verdict
+	Rails                  fabric.RailCount
+	Measured               int
+	Findings               []check.Shared
+	Firmware               []firmware
+	Drawing                *drawing
+	Heat                   *heatMap
+	HasResults, HasChanges bool
 }
 
 type firmware struct {
@@ -70,30 +65,18 @@ func (r Report) HTML() ([]byte, error) {
 }
 
 func (p *page) gather() {
-	at := map[string]int{}
+	var names []string
 	for _, node := range p.Nodes {
-		for _, f := range node.Findings {
-			key := f.Code + string(f.Severity) + f.Observed
-			if _, seen := at[key]; !seen {
-				at[key], p.Findings = len(p.Findings), append(p.Findings, sharedFinding{Finding: f})
-			}
-			p.Findings[at[key]].Nodes = append(p.Findings[at[key]].Nodes, node.Name)
-		}
-		for _, port := range node.Ports {
-			if port.Role == hw.Fabric {
-				p.Rails++
-			}
-			if port.Role == hw.Fabric && port.State == "ACTIVE" {
-				p.Active++
-			}
-		}
+		names = append(names, node.Name)
+		p.Rails.Add(node.Ports...)
 		p.Measured += len(node.Results)
 		p.HasResults, p.HasChanges = p.HasResults || len(node.Results) > 0, p.HasChanges || len(node.Changes) > 0
 	}
+	p.Findings = check.Fold(names, func(i int) []check.Finding { return p.Nodes[i].Findings })
 	for _, f := range p.MapFindings {
-		p.Findings = append(p.Findings, sharedFinding{Finding: f.Finding})
+		p.Findings = append(p.Findings, check.Shared{Finding: f.Finding})
 	}
-	slices.SortStableFunc(p.Findings, func(a, b sharedFinding) int { return a.Severity.Rank() - b.Severity.Rank() })
+	slices.SortStableFunc(p.Findings, func(a, b check.Shared) int { return a.Severity.Rank() - b.Severity.Rank() })
 	p.Measured += len(p.Pairs)
 	p.Severity, p.Verdict = p.verdict()
 }

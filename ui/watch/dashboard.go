@@ -11,6 +11,7 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
+	"rdma-setup/hw/fabric"
 	"rdma-setup/hw/fabric/counters"
 	"rdma-setup/internal/check"
 	"rdma-setup/internal/text"
@@ -141,7 +142,7 @@ func describeEvent(event Event) step.Fact {
 }
 
 func (d *Dashboard) summary(samples []Sample) (step.Mark, string) {
-	rails, up, mark := 0, 0, step.Good
+	rails, mark := fabric.RailCount{}, step.Good
 	var sending, receiving *float64
 	add := func(sum, rate *float64) *float64 {
 		if rate == nil {
@@ -154,25 +155,23 @@ func (d *Dashboard) summary(samples []Sample) (step.Mark, string) {
 			if port.Role != hw.Fabric {
 				continue
 			}
-			if rails++; port.State == "ACTIVE" {
-				up++
-			}
+			rails.Add(port.PortStatus)
 			if markOf(port) == step.Caution {
 				mark = step.Caution
 			}
 			sending, receiving = add(sending, port.SendGbps), add(receiving, port.ReceiveGbps)
 		}
 	}
-	parts := []string{fmt.Sprintf("%d of %s up", up, text.Count(rails, "rail"))}
+	parts := []string{fmt.Sprintf("%d of %s up", rails.Active, text.Count(rails.All, "rail"))}
 	switch {
 	case len(d.troubles) > 0:
 		parts = append(parts, text.Count(len(d.troubles), "node")+" silent")
 	case len(samples) == 0:
 		return step.Waiting, "Waiting for the nodes"
-	case rails == 0:
+	case rails.All == 0:
 		return step.Caution, "There is no RDMA fabric here. \"rdma-setup doctor\" says why."
 	}
-	if up < rails || len(d.troubles) > 0 {
+	if rails.Active < rails.All || len(d.troubles) > 0 {
 		mark = step.Bad
 	}
 	if sending != nil && receiving != nil {

@@ -15,8 +15,11 @@ import (
 	"rdma-setup/internal/lazy"
 )
 
-// Kernel is the source of the messages in the kernel's log.
-const Kernel = "the kernel"
+// Two sources of messages are not one program.
+const (
+	Kernel     = "the kernel"
+	AnyProgram = "an RDMA program"
+)
 
 // Message is a row of assets/messages.toml, which explains the fields.
 type Message struct {

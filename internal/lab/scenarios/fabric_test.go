@@ -15,7 +15,10 @@ import (
 
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/catalog"
+	"rdma-setup/steps/engine/walk"
+	"rdma-setup/steps/step"
+	"rdma-setup/steps/steptest"
 	"rdma-setup/ui"
 )
 
@@ -117,10 +120,10 @@ func (s simulation) node(names ...string) *simulatedNode {
 func (n *simulatedNode) subnetStep(t *testing.T, role string) string {
 	t.Helper()
 	var shown strings.Builder
-	setup := steps.Setup{View: n.View, Machine: n.Machine.Machine, Front: ui.Unattended(&shown, io.Discard), Only: []string{"subnet"},
-		Accepted: steps.Risks()}
-	setup.Answers = steps.Answers{"subnet.manager": {role}}
-	outcome, err := steps.Walk(context.WithoutCancel(t.Context()), setup)
+	setup := walk.Options{View: n.View, Machine: n.Machine.Machine, Front: ui.Unattended(&shown, io.Discard), Only: []string{"subnet"},
+		Accepted: catalog.RiskNames(steptest.Steps().Risks())}
+	setup.Answers = step.Answers{"subnet.manager": {role}}
+	outcome, err := steptest.Walk(context.WithoutCancel(t.Context()), setup)
 	t.Log(shown.String())
 	if err != nil || outcome.Failure != nil {
 		t.Fatal(err, outcome.Failure)

@@ -18,7 +18,7 @@ import (
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/kernel"
-	"rdma-setup/steps"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/image"
 	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
@@ -36,8 +36,8 @@ func everyFile(t *testing.T) []change.Action {
 			`{"family": "inet", "table": "t", "name": "in", "hook": "input", "policy": "drop"}}]};`
 	)
 	var actions []change.Action
-	plan := func(view *host.View, answers steps.Answers) {
-		actions = append(actions, steptest.MustWalk(t, steps.Setup{View: view, Answers: answers}).Actions...)
+	plan := func(view *host.View, answers step.Answers) {
+		actions = append(actions, steptest.MustWalk(t, walk.Options{View: view, Answers: answers}).Actions...)
 	}
 	server := func(cards ...hosttest.Card) *host.View { return host.FromListing(hosttest.Server(cards...)) }
 	connectIB := hosttest.NDR
@@ -48,22 +48,22 @@ func everyFile(t *testing.T) []change.Action {
 		"/etc/init.d/net.lo:;/etc/conf.d/net: config_eth0=\"192.0.2.9/24;/etc/conf.d/net: 192.0.2.8/24\"",
 	} {
 		plan(server(hosttest.RoCE.With(owner), hosttest.RoCE),
-			steps.Answers{"network.address": {"10.0.0.5/22"}, "network.rails": {"shared"}, "network.mtu": {"9000"}})
-		plan(server(hosttest.RoCE.With(bond+owner)), steps.Answers{"network.address": {"10.0.0.5/24"}})
-		plan(server(connectIB.With("NET/mode: datagram;"+owner)), steps.Answers{"network.address": {"10.0.0.5/24"}, "network.ipoib_mode": {"connected"}})
+			step.Answers{"network.address": {"10.0.0.5/22"}, "network.rails": {"shared"}, "network.mtu": {"9000"}})
+		plan(server(hosttest.RoCE.With(bond+owner)), step.Answers{"network.address": {"10.0.0.5/24"}})
+		plan(server(connectIB.With("NET/mode: datagram;"+owner)), step.Answers{"network.address": {"10.0.0.5/24"}, "network.ipoib_mode": {"connected"}})
 	}
-	plan(server(hosttest.RoCE.Addressed("10.0.0.5/24").With(systemd+dropAll+"/srv/x:")), steps.Answers{
+	plan(server(hosttest.RoCE.Addressed("10.0.0.5/24").With(systemd+dropAll+"/srv/x:")), step.Answers{
 		"storage.serve": {"nfs:/srv/a", "nvme:/srv/b", "iser:/srv/c", "srp:/srv/d"}, "storage.srp_clients": {"0002c90300000001"},
 		"storage.attach": {"nfs://10.0.0.6/a /mnt", "nvme://10.0.0.6", "iser://10.0.0.6", "srp://10.0.0.6/0002c90300000002"}, "jobs.mpi": {"openmpi"},
 	})
-	plan(server(hosttest.NDR.With(systemd+"/etc/nhc/nhc.conf:")), steps.Answers{"monitoring.drain": {"yes"}})
+	plan(server(hosttest.NDR.With(systemd+"/etc/nhc/nhc.conf:")), step.Answers{"monitoring.drain": {"yes"}})
 	connectX3 := hosttest.NDR
 	connectX3.ID = "1003"
-	plan(server(connectX3.With("PCI/mlx4_port1: ib")), steps.Answers{"network.port_mode": {"ethernet"}})
+	plan(server(connectX3.With("PCI/mlx4_port1: ib")), step.Answers{"network.port_mode": {"ethernet"}})
 	const tunable = "/proc/sys/kernel/numa_balancing: 1;/sys/devices/system/node/node1/x:;PCI/numa_node: 1;PCI/local_cpulist: 1;" +
 		"PCI/msi_irqs/9:;/proc/irq/9/smp_affinity_list: 0;PCI/sriov_totalvfs: 8;"
 	for _, system := range []string{systemd, openRC} {
-		plan(server(hosttest.RoCE.With(system+tunable)), steps.Answers{"setup.optional": {"tuning", "lossless", "sriov"}})
+		plan(server(hosttest.RoCE.With(system+tunable)), step.Answers{"setup.optional": {"tuning", "lossless", "sriov"}})
 	}
 	firstBoot, err := image.Step().Plan(t.Context(), &step.Look{View: server(hosttest.NDR.With(systemd))})
 	if actions = append(actions, firstBoot.Actions...); err != nil {
@@ -73,9 +73,9 @@ func everyFile(t *testing.T) []change.Action {
 		openRC + "/etc/os-release: ID=gentoo", systemd + "/etc/os-release: ID=sles"} {
 		sample := strings.NewReplacer("/run/systemd/system", "/run/gone").Replace(assets.Text("sample/node.txt"))
 		view := host.FromListing(sample + "\n" + strings.ReplaceAll(system, ";", "\n"))
-		plan(view, steps.Answers{"subnet.manager": {"here"}})
-		plan(host.FromListing(strings.ReplaceAll("/etc/os-release: ID=debian;"+plainCard+system, ";", "\n")), steps.Answers{"hardware.software": {"rxe"}})
-		plan(view, steps.Answers{"kernel.features": {"siw"}, "kernel.route": {"driver"}})
+		plan(view, step.Answers{"subnet.manager": {"here"}})
+		plan(host.FromListing(strings.ReplaceAll("/etc/os-release: ID=debian;"+plainCard+system, ";", "\n")), step.Answers{"hardware.software": {"rxe"}})
+		plan(view, step.Answers{"kernel.features": {"siw"}, "kernel.route": {"driver"}})
 		watch, _ := kernel.PlanWatch(view)
 		actions = slices.Concat(actions, watch, change.PlanGuard(view))
 	}

@@ -56,7 +56,7 @@ func TestStorageKeepsTheAdminsExports(t *testing.T) {
 func TestStorageGuardsItsDisks(t *testing.T) {
 	server, client := bootFabric(t, append(storagePackages, "lvm2")...)
 	const open, named = `storage.serve = ["nvme:/srv/a.img", "iser:/srv/b.img"]`, `storage.serve = ["nvme:/srv/a.img node2", "iser:/srv/b.img node2"]`
-	const stranger = "nvme connect -t rdma -a 192.0.2.1 -s 4420 --hostnqn nqn.2014-08.org.example:stranger --hostid 11111111-1111-1111-1111-111111111111 -n "
+	const stranger = "env echo >/dev/nvme-fabrics transport=rdma,traddr=192.0.2.1,trsvcid=4420,hostnqn=nqn.2014-08.org.example:stranger,nqn="
 
 	t.Log("an open disk is a risk, and naming a client closes it")
 	server.refuses(storageWith(`storage.serve = ["nvme:/srv/a.img"]`), "--accept open-disk")
@@ -66,10 +66,10 @@ func TestStorageGuardsItsDisks(t *testing.T) {
 	server.sh(storageWith(named) + "; ! rdma-setup doctor | grep storage.open-disk")
 	nqn := strings.TrimSpace(server.sh("ls /sys/kernel/config/nvmet/subsystems"))
 	output, ok := client.try(stranger + nqn + "; s=$?; dmesg | tail -n 3; exit $s")
-	if log := server.sh("dmesg | tail"); ok || !strings.Contains(log, "not allowed") {
+	if log := server.sh("dmesg | grep nvmet"); ok || !strings.Contains(log, "not allowed") {
 		t.Errorf("a stranger was not turned away:\n%s\n%s", output, log)
 	}
-	client.sh("for disk in /dev/nvme*n1 /dev/sda; do dd if=$disk of=/dev/null iflag=direct count=8; done")
+	client.sh("for disk in /dev/nvme*n1 /dev/sda; do dd if=$disk of=/dev/null iflag=direct bs=4k count=8; done")
 
 	t.Log("another disk's client is no reason to refuse")
 	server.sh(storageWith(`storage.serve = ["nvme:/srv/a.img node2", "iser:/srv/b.img node2", "nvme:/srv/c.img node2"]`))

@@ -45,6 +45,6 @@ func Relocate(steps *catalog.Catalog, answers step.Answers, move func(file strin
 func AskedFor(steps *catalog.Catalog, answers step.Answers) []string {
 	return steps.NamesWhere(func(s step.Step) bool {
 		answered := slices.ContainsFunc(s.Keys, func(key step.Key) bool { return answers[key.Info().Name] != nil })
-		return s.Optional && (answered || slices.Contains(answers[catalog.OptionalKey], s.Name))
+		return s.Optional && (answered || slices.Contains(answers[step.OptionalKey], s.Name))
 	})
 }

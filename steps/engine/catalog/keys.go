@@ -11,9 +11,6 @@ import (
 
 const ownTable = "setup"
 
-// OptionalKey is the engine's own answer, which lists the optional steps that were chosen.
-const OptionalKey = step.OptionalKey
-
 // Keys lists every answer key, in the order of the steps.
 func (c *Catalog) Keys() []step.KeyInfo {
 	var keys []step.KeyInfo
@@ -23,7 +20,7 @@ func (c *Catalog) Keys() []step.KeyInfo {
 		}
 	}
 	if optional := c.Optional(); len(optional) > 0 {
-		own := step.ListKey{Name: OptionalKey, About: "the optional steps to run", Default: "Those that have an answer", Allowed: optional}
+		own := step.ListKey{Name: step.OptionalKey, About: "the optional steps to run", Default: "Those that have an answer", Allowed: optional}
 		keys = append(keys, own.Info())
 	}
 	return keys

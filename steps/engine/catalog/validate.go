@@ -45,7 +45,7 @@ func validateStep(s step.Step, earlier []string) error {
 		return errors.New("each query needs a program and a deadline")
 	case slices.ContainsFunc(s.Risks, func(r step.Risk) bool { return !stepName().MatchString(r.Name) }):
 		return errors.New("a risk's name must be lower-case words with hyphens")
-	case placement != nil && (placement.Survey == nil || placement.Choose == nil && placement.Rounds == nil):
+	case placement != nil && (placement.Survey == nil || placement.Rounds == nil):
 		return errors.New("its placement needs a survey and a choice")
 	}
 	for _, need := range s.Needs {

@@ -77,7 +77,7 @@ func (o Options) undoJournal(ctx context.Context, closing *step.Screen) (outcome
 	if len(executor.Runs()) == 0 {
 		return outcome, o.Machine.Remove(state.Path)
 	}
-	actions, lasting := executor.UndoPlan(ctx, strings.Fields(run)...)
+	actions, irreversible := executor.UndoPlan(ctx, strings.Fields(run)...)
 	if err := o.review(ctx, actions); err != nil {
 		return outcome, err
 	}
@@ -94,7 +94,7 @@ func (o Options) undoJournal(ctx context.Context, closing *step.Screen) (outcome
 	if len(executor.Runs()) == 0 {
 		outcome.Notes = append(outcome.Notes, stillLoaded(o.Machine.View, outcome.Ran)...)
 	}
-	describe(closing, outcome, lasting, executor.LogPath)
+	describe(closing, outcome, irreversible, executor.LogPath)
 	// When a whole undo stops at the running kernel the answers must go too, or the next run would try that kernel again.
 	if len(executor.Runs()) == 0 || outcome.Reboot && run == "" {
 		return outcome, o.Machine.Remove(state.Path)
@@ -124,7 +124,7 @@ func (o Options) forgetOptional(ran []change.Action, left []change.PastRun) erro
 const retryAdvice = "Mend the cause, and run \"rdma-setup undo\" again. With --give-up, it leaves what still fails to you."
 
 // describe words an outcome on the closing screen.
-func describe(closing *step.Screen, outcome Outcome, lasting []string, log string) {
+func describe(closing *step.Screen, outcome Outcome, irreversible []string, log string) {
 	closing.Mark, closing.Lead = step.Good, "The changes have been taken back."
 	closing.Notes = []string{"The journal and the saved answers stay in " + change.StateDir + ", and the log is " + log + "."}
 	if outcome.GivenUp > 0 {
@@ -151,7 +151,7 @@ func describe(closing *step.Screen, outcome Outcome, lasting []string, log strin
 	if more := len(outcome.Waiting) - waitingShown; more > 0 {
 		closing.Facts = append(closing.Facts, step.NewFact(step.Waiting, "And "+text.Count(more, "earlier change")))
 	}
-	for _, note := range slices.Concat(outcome.Notes, lasting) {
+	for _, note := range slices.Concat(outcome.Notes, irreversible) {
 		closing.Facts = append(closing.Facts, step.NewFact(step.Caution, note))
 	}
 }
@@ -195,12 +195,7 @@ func (o Options) openRisks(inverses []change.Action) []step.Risk {
 	var risks []step.Risk
 	for _, s := range o.Steps.Steps {
 		for _, risk := range s.UndoRisks {
-			view, warning := host.Confine(o.Machine.View, s.Queries, nil), ""
-			if risk.AppliesTo != nil {
-				warning = risk.AppliesTo(view, inverses)
-			} else {
-				warning = risk.Applies(view)
-			}
+			warning := risk.Applies(host.Confine(o.Machine.View, s.Queries, nil), inverses)
 			if warning != "" && !slices.Contains(o.Accepted, risk.Name) {
 				risks = append(risks, step.Risk{Name: risk.Name, Warning: warning})
 			}

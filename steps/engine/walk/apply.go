@@ -42,9 +42,6 @@ func (w *walk) change(ctx context.Context, plan step.Plan) error {
 	if err := w.takeBaseline(ctx); err != nil {
 		return err
 	}
-	if err := w.refreshAhead(ctx, plan); err != nil {
-		return err
-	}
 	if plan.TrialKernel != "" {
 		w.state.TrialKernel = plan.TrialKernel
 	}

@@ -38,10 +38,8 @@ func Guard(ctx context.Context, machine *host.Machine, wizard int, log io.Writer
 				_ = process.Kill() // if it has just ended, so much the better
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if !host.Pause(ctx, time.Second) {
 			return nil
-		case <-time.After(time.Second):
 		}
 	}
 }

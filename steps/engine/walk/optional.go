@@ -12,19 +12,19 @@ import (
 )
 
 func (w *walk) isChosen(name string) bool {
-	return slices.Contains(w.Answers[catalog.OptionalKey], name)
+	return slices.Contains(w.Answers[step.OptionalKey], name)
 }
 
 // addOptional chooses the optional steps that this run was asked for, beside those that the machine remembers.
 func (w *walk) addOptional(given step.Answers) {
-	asked := slices.Concat(w.Answers[catalog.OptionalKey], answers.AskedFor(w.Steps, given), []string{w.ResumeAt})
+	asked := slices.Concat(w.Answers[step.OptionalKey], answers.AskedFor(w.Steps, given), []string{w.ResumeAt})
 	// A leader names steps only to say which stage it has reached.
 	if !w.Remote {
 		asked = append(asked, w.Only...)
 	}
 	chosen := slices.DeleteFunc(w.Steps.Optional(), func(name string) bool { return !slices.Contains(asked, name) })
 	if len(chosen) > 0 {
-		w.Answers[catalog.OptionalKey] = chosen
+		w.Answers[step.OptionalKey] = chosen
 	}
 }
 
@@ -62,7 +62,7 @@ func (w *walk) offerOptional(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.Answers[catalog.OptionalKey], w.offered = append([]string{}, chosen...), true
+	w.Answers[step.OptionalKey], w.offered = append([]string{}, chosen...), true
 	for i := w.at; i < len(w.visits); i++ {
 		w.visits[i].selected = w.selects(w.visits[i].Step)
 	}
@@ -81,7 +81,7 @@ func (w *walk) optionalOptions() (options []step.Option, ticked []string) {
 			fit = v.Fit(w.lookFor(v.Step))
 		}
 		option := step.Option{Value: v.Name, Label: v.Title, Hint: v.Purpose, Detail: "To do it later, run: rdma-setup --only " + v.Name}
-		if w.isChosen(v.Name) || fit == step.Wanted && w.Answers[catalog.OptionalKey] == nil {
+		if w.isChosen(v.Name) || fit == step.Wanted && w.Answers[step.OptionalKey] == nil {
 			ticked = append(ticked, v.Name)
 		}
 		if fit == step.Suited || fit == step.Wanted {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"rdma-setup/steps/engine/catalog"
 	"rdma-setup/steps/engine/screens"
 	"rdma-setup/steps/step"
 )
@@ -43,8 +42,8 @@ func (w *walk) offerTakeBack(ctx context.Context, result step.Result) error {
 	}
 	// Its answers would have the next run make the same changes.
 	copyAnswers(here.Keys, w.settled, w.Answers)
-	if !slices.Contains(w.settled[catalog.OptionalKey], here.Name) {
-		w.Answers[catalog.OptionalKey] = slices.DeleteFunc(slices.Clone(w.Answers[catalog.OptionalKey]),
+	if !slices.Contains(w.settled[step.OptionalKey], here.Name) {
+		w.Answers[step.OptionalKey] = slices.DeleteFunc(slices.Clone(w.Answers[step.OptionalKey]),
 			func(name string) bool { return name == here.Name })
 	}
 	here.baseline, here.mark, here.summary = nil, step.Skipped, new(step.NewFact(step.Skipped, "tried, and taken back"))

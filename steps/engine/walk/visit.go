@@ -16,13 +16,13 @@ var errCancelled = errors.New("you stopped this step before it had finished")
 // visit takes the current step as far as it can go without looking at the machine again.
 func (w *walk) visit(ctx context.Context) error {
 	here := w.current()
-	here.standing, w.refusedQuery = standing{mark: step.Skipped}, nil
+	here.status, w.refusedQuery = status{mark: step.Skipped}, nil
 	if !here.selected {
 		return nil
 	}
 	w.showRoutine("Looking at this machine", nil)
-	made := w.planCurrent(ctx)
-	look, plan := made.look, made.Plan
+	look := w.lookFor(here.Step)
+	plan, planErr := here.Plan(ctx, look)
 	if err := cmp.Or(ctx.Err(), w.checkDeclared(look.Asked, plan.Actions)); err != nil {
 		return err
 	}
@@ -36,8 +36,8 @@ func (w *walk) visit(ctx context.Context) error {
 	if w.takeDetour(plan.Requests) {
 		return errAgain
 	}
-	if made.err != nil {
-		return made.err
+	if planErr != nil {
+		return planErr
 	}
 	if w.View.IsImage() && plan.Reboot+plan.TrialKernel != "" {
 		return errors.New("this needs a kernel that is tried by booting it, which an image cannot do; install one that has the drivers")

@@ -61,13 +61,11 @@ type visit struct {
 	// editedRow is the row of a table that was last changed, where the cursor stays.
 	editedRow string
 	baseline  []bench.Row
-	// ahead is a plan that was made during the step before, and whose refresh is under way.
-	ahead *planned
-	standing
+	status
 }
 
-// standing is how the last look at a step ended.
-type standing struct {
+// status is how the last look at a step ended.
+type status struct {
 	mark         step.Mark
 	unapplied    []change.Action // previewed, but not run
 	pending      string
@@ -78,7 +76,7 @@ type standing struct {
 	failure      error
 }
 
-func (s standing) unfinished() bool { return s.mark == step.Bad || s.mark == step.Caution }
+func (s status) unfinished() bool { return s.mark == step.Bad || s.mark == step.Caution }
 
 // Run takes the front through the steps. Its error is for a walk that could not go on, such as one that was
 // interrupted; a step's own failure is in the outcome.
@@ -123,7 +121,7 @@ func newWalk(options Options) (*walk, error) {
 	maps.Copy(w.Answers, options.Answers)
 	w.addOptional(options.Answers)
 	for _, s := range options.Steps.Steps {
-		w.visits = append(w.visits, visit{Step: s, selected: w.selects(s), accepted: map[string]string{}, standing: standing{mark: step.Waiting}})
+		w.visits = append(w.visits, visit{Step: s, selected: w.selects(s), accepted: map[string]string{}, status: status{mark: step.Waiting}})
 	}
 	if options.Sample {
 		w.frame.Banner = "sample machine"

@@ -98,7 +98,7 @@ func TestUnattendedAnOptionalStepRunsOnlyWhenAskedFor(t *testing.T) {
 	for want, options := range map[string]walk.Options{
 		"base":        {},
 		"base usable": {Answers: step.Answers{"usable.word": {"x"}}},
-		"base suited": {Answers: step.Answers{catalog.OptionalKey: {"suited"}}},
+		"base suited": {Answers: step.Answers{step.OptionalKey: {"suited"}}},
 		"usable":      {Only: []string{"usable"}},
 		"":            {Answers: step.Answers{"usable.word": {"x"}}, Skip: []string{"usable", "base"}},
 	} {

@@ -1,6 +1,6 @@
-// Package lasting plans settings that the kernel or a card forgets at a reboot. Each step's go into one short script,
+// Package persistent plans settings that the kernel or a card forgets at a reboot. Each step's go into one short script,
 // which the admin can read, and which is run now and at every boot.
-package lasting
+package persistent
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/change"
 	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
@@ -136,28 +137,21 @@ func (s Service) planNow(part Part) []step.Action {
 }
 
 func (s Service) planSystemd(view *step.View, parts []Part) []step.Action {
-	name, template := "rdma-setup-"+s.Name, "lasting.service"
+	name, template := "rdma-setup-"+s.Name, "persistent.service"
 	if parts[0].Interface != "" {
-		name, template = name+"@", "lasting-interface.service"
+		name, template = name+"@", "persistent-interface.service"
 	}
 	content := assets.Render(template, map[string]string{"Purpose": text.Capitalise(s.Purpose), "Script": s.Script()})
 	actions := step.EnsureFile(view, "Describe that to systemd", unitDir+name+".service", content)
-	var units []string
 	for _, part := range parts {
-		instance, wantedBy := systemd.UnitNameEscape(part.Interface), "multi-user.target"
+		instance, where := systemd.UnitNameEscape(part.Interface), ""
+		atBoot := change.AtBoot{Name: name + instance + ".service"}
 		if instance != "" {
-			wantedBy = "sys-subsystem-net-devices-" + instance + ".device"
+			atBoot.WantedBy, where = "sys-subsystem-net-devices-"+instance+".device", " for "+part.Interface
 		}
-		if unit := name + instance + ".service"; view.LinkName(unitDir+wantedBy+".wants/"+unit) == "" {
-			units = append(units, unit)
-		}
+		actions = append(actions, atBoot.Ensure(view, "Run it at every boot"+where, "Stop running "+s.Script()+" at boot"+where)...)
 	}
-	if len(units) == 0 {
-		return actions
-	}
-	enable := step.Run("Run it at every boot", append([]string{"systemctl", "enable", "--"}, units...)...)
-	disable := step.Run("Stop running "+s.Script()+" at boot", append([]string{"systemctl", "disable", "--now", "--"}, units...)...)
-	return append(actions, enable.UndoneBy(disable))
+	return actions
 }
 
 func (s Service) planOpenRC(view *step.View, parts []Part) []step.Action {

@@ -1,4 +1,4 @@
-package fabric
+package change
 
 import (
 	"fmt"
@@ -6,7 +6,6 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"rdma-setup/internal/change"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/lazy"
 )
@@ -17,8 +16,8 @@ const ownLine = " # added by rdma-setup"
 // netifrcList matches the variables that hold an interface's addresses, routes or rules. The admin's own must stay.
 var netifrcList = lazy.Regexp(`^(config|routes|rules)_`)
 
-// setVariables sets some variables of a shell-style file, and keeps the rest.
-func setVariables(view *host.View, summary, file string, pairs ...[2]string) ([]change.Action, error) {
+// SetVariables sets some variables of a shell-style file, and keeps the rest.
+func SetVariables(view *host.View, summary, file string, pairs ...[2]string) ([]Action, error) {
 	content := strings.TrimLeft(view.Text(file)+"\n", "\n")
 	for _, pair := range pairs {
 		var err error
@@ -26,7 +25,7 @@ func setVariables(view *host.View, summary, file string, pairs ...[2]string) ([]
 			return nil, fmt.Errorf("nothing was written, because %s is not valid shell; mend it first: line %w", file, err)
 		}
 	}
-	return change.EnsureFile(view, summary, file, content), nil
+	return EnsureFile(view, summary, file, content), nil
 }
 
 // withVariable goes by the shell's grammar, since a value can run over several lines and share one with others.

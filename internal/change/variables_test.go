@@ -1,4 +1,4 @@
-package fabric
+package change
 
 import (
 	"strings"
@@ -28,7 +28,7 @@ func TestAVariableIsSetWithoutHarmToTheRest(t *testing.T) {
 }
 
 func TestABrokenShellFileIsLeftAlone(t *testing.T) {
-	_, err := setVariables(host.FromListing(`/etc/conf.d/net: config_eth0="dhcp`), "", "/etc/conf.d/net", [2]string{"mtu_ib0", "1"})
+	_, err := SetVariables(host.FromListing(`/etc/conf.d/net: config_eth0="dhcp`), "", "/etc/conf.d/net", [2]string{"mtu_ib0", "1"})
 	if err == nil || !strings.Contains(err.Error(), "/etc/conf.d/net is not valid shell; mend it first: line 1") {
 		t.Error(err)
 	}

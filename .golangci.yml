@@ -9,6 +9,10 @@ linters:
   settings:
     lll:
       line-length: 140
+    gocritic:
+      enabled-checks: [ruleguard]
+      settings:
+        ruleguard: {rules: "${config-path}/internal/lintrules/rules.go", failOn: all}
     misspell:
       ignore-rules: [exportfs]
     exhaustive:

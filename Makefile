@@ -107,7 +107,7 @@ bin/promtool:
 
 $(LABS):
 	.ci/install $(NEEDS)
-	$(LAB) -run '$(RUN)'
+	.ci/lab '$(RUN)'
 
 bench-look:
 	.ci/install pciutils

@@ -28,7 +28,8 @@ func TestEachEndGetsTheFlagsOfItsOwnGPU(t *testing.T) {
 			t.Errorf("got %v, want %s", finding, want)
 		}
 	}
-	if test.ServerHasNoGPU = true; test.checkAble(t.Context(), path) != nil {
+	test.ServerHasNoGPU = true
+	if test.checkAble(t.Context(), path) != nil {
 		t.Error("the server needs no GPU")
 	}
 	if tests, err := With(Pair(Write), test.Options); err != nil || tests[0].GPU == nil || tests[1].GPU != nil {

@@ -2,10 +2,12 @@ package bench
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host"
 )
 
@@ -71,9 +73,11 @@ func TestAFailedCalibrationIsRetriedAndNeverCounted(t *testing.T) {
 func TestASweepRepeatsOnlyTheSizeThatWasNotTimed(t *testing.T) {
 	result, err := runScripts(t, Test{Operation: Write, Options: Options{Sweep: true}}, []string{waiting, waiting},
 		[]string{bandwidthHeading + badClock + "2 9 0 0.00 0\n4 9 0 4.00 1\nsucceeds", bandwidthHeading + "2 9 0 2.00 1\nsucceeds"})
-	if err != nil || len(result.Rows) != 2 || *result.Rows[0].Gbps != 2 || !strings.Contains(result.Output, "-n 9 -s 2") {
-		t.Errorf("%+v, %v", result, err)
-	}
+	must := expect.In(t, fmt.Sprintf("%+v, %v", result, err))
+	must.NoError(err)
+	expect.Equal(must, len(result.Rows), 2)
+	expect.Equal(must, *result.Rows[0].Gbps, 2)
+	must.Hold(strings.Contains(result.Output, "-n 9 -s 2"))
 }
 
 func TestAFailureIsLaidAtTheRightEnd(t *testing.T) {

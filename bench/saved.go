@@ -26,7 +26,8 @@ func ReadSaved(data []byte) (Table, error) {
 	}
 	output := strings.Join(lines, "\n")
 	reported, err := readReports(output)
-	if table.Rows = append(table.Rows, reported...); len(table.Rows) > 0 {
+	table.Rows = append(table.Rows, reported...)
+	if len(table.Rows) > 0 {
 		return table, nil
 	}
 	if finding := recognise("perftest", output); finding != nil {

@@ -32,7 +32,8 @@ func (t Test) RunTogether(parent context.Context, paths []Path, onSums func([]Ro
 		onRows := func(rows []Row) {
 			lock.Lock()
 			defer lock.Unlock()
-			if seen++; seen == 1 {
+			seen++
+			if seen == 1 {
 				started++
 				close(firstReading)
 				return

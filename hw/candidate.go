@@ -2,6 +2,7 @@ package hw
 
 import (
 	"cmp"
+	"log/slog"
 	"slices"
 	"strings"
 )
@@ -31,6 +32,12 @@ type candidate struct {
 	lostLink     bool // it has had one since the boot
 	switchedOff  bool
 	noDevice     bool
+}
+
+func (c candidate) log() {
+	slog.Debug("port", "port", c.name, "settled", c.settled.Role, "infiniband", c.infiniBand, "software", c.software, "linked", c.linked,
+		"gbps", c.gbps, "card_gbps", c.topGbps, "default_route", c.defaultRoute, "ssh", c.ssh, "only_way_in", c.onlyWayIn,
+		"configured", c.configured, "was_rail", c.wasRail, "lost_link", c.lostLink, "switched_off", c.switchedOff)
 }
 
 func (s *Survey) candidates() []candidate {

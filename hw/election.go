@@ -2,6 +2,7 @@ package hw
 
 import (
 	"cmp"
+	"log/slog"
 	"slices"
 )
 
@@ -39,6 +40,7 @@ func elect(candidates []candidate) map[string]Assignment {
 	placed := map[string]Assignment{}
 	var outward, others, chosen []candidate
 	for _, c := range candidates {
+		c.log()
 		switch {
 		case c.settled.Role != "":
 			placed[c.name] = c.settled
@@ -53,8 +55,10 @@ func elect(candidates []candidate) map[string]Assignment {
 	}
 	kinds := sortIntoKinds(others)
 	best, doubtful := bestKind(kinds, outward)
+	slog.Debug("the fabric among the kinds of port", "kind", best, "doubtful", doubtful)
 	// What the admin has called the fabric is not joined by something slower.
 	if best >= 0 && slices.ContainsFunc(chosen, func(c candidate) bool { return cmp.Or(c.gbps, c.topGbps) > kinds[best].gbps }) {
+		slog.Debug("that kind is slower than a port which the admin has called the fabric")
 		best = -1
 	}
 	for i, k := range kinds {
@@ -74,6 +78,9 @@ func elect(candidates []candidate) map[string]Assignment {
 			placement.Doubtful = placement.Doubtful || placement.Role == Fabric
 			placed[name] = placement
 		}
+	}
+	for _, c := range candidates {
+		slog.Debug("role", "port", c.name, "role", placed[c.name].Role, "reason", placed[c.name].Reason)
 	}
 	return placed
 }
@@ -112,7 +119,11 @@ func sortIntoKinds(candidates []candidate) []kind {
 func bestKind(kinds []kind, outward []candidate) (best int, doubtful bool) {
 	var contenders []int
 	for i, k := range kinds {
-		if k.has(inUse) || worthCabling(k, kinds, outward) {
+		isUsed := k.has(inUse)
+		contends := isUsed || worthCabling(k, kinds, outward)
+		slog.Debug("a kind of port", "kind", i, "first", k.members[0].name, "ports", len(k.members), "gbps", k.gbps,
+			"in_use", isUsed, "may_be_fabric", contends)
+		if contends {
 			contenders = append(contenders, i)
 		}
 	}
@@ -124,6 +135,7 @@ func bestKind(kinds []kind, outward []candidate) (best int, doubtful bool) {
 	// Nobody fits InfiniBand for a side job, so it is the fabric even beside a faster way to the outside.
 	if slices.ContainsFunc(outward, func(c candidate) bool { return c.gbps > winner.gbps && (c.infiniBand || !winner.infiniBand) }) &&
 		!winner.has(func(c candidate) bool { return c.wasRail }) {
+		slog.Debug("a port that leads outside is faster than the best kind", "kind", contenders[0])
 		return -1, winner.has(isLinked)
 	}
 	if len(contenders) > 1 {

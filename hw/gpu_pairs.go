@@ -86,7 +86,8 @@ func (s *Survey) between(from, to string) (distance Distance, bridges []string) 
 	if meet := slices.IndexFunc(up, func(bridge string) bool { return slices.Contains(down, bridge) }); meet >= 0 {
 		up, down = up[:meet+1], down[:slices.Index(down, up[meet])]
 		// A switch is one bridge upwards, and one for each device below it.
-		if distance = SeveralSwitches; len(up)+len(down) <= 3 {
+		distance = SeveralSwitches
+		if len(up)+len(down) <= 3 {
 			distance = OneSwitch
 		}
 	}
@@ -116,7 +117,8 @@ func (s *Survey) Redirecting(pair GPUPair) (bridges []string, known bool) {
 	for _, bridge := range pair.Bridges {
 		dir := host.PCIDevices + "/" + bridge
 		config, _ := s.Read(dir + "/config")
-		if known = known && len(config) >= standardRegisters; redirectsPeers(s.View, dir) {
+		known = known && len(config) >= standardRegisters
+		if redirectsPeers(s.View, dir) {
 			bridges = append(bridges, bridge)
 		}
 	}

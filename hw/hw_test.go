@@ -10,15 +10,19 @@ import (
 
 	"pgregory.net/rapid"
 
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/seeded"
 )
 
 func TestTheCatalogueIsWhole(t *testing.T) {
 	for _, e := range catalogue().Entries {
-		if e.RDMAModule == "" || e.Since == "" || len(e.Options) == 0 || len(e.Transports) == 0 || FamilyNamed(e.Name) != &e.Family {
-			t.Errorf("%s is incomplete, or hidden by another family", e.Name)
-		}
+		must := expect.In(t, fmt.Sprintf("%s is incomplete, or hidden by another family", e.Name))
+		must.NotHold(e.RDMAModule == "")
+		must.NotHold(e.Since == "")
+		must.NotHold(len(e.Options) == 0)
+		must.NotHold(len(e.Transports) == 0)
+		expect.Equal(must, FamilyNamed(e.Name), &e.Family)
 		for id := range e.Devices {
 			if entryFor(id[:4], id[5:]) != e || catalogue().Vendors[id[:4]].Name == "" || matchesAny(e.Lookalikes, id) {
 				t.Errorf("%s of %s is claimed twice, or has no vendor", id, e.Name)
@@ -61,9 +65,12 @@ func TestEveryListedCardIsFoundInEveryFormOfPaste(t *testing.T) {
 			strings.NewReplacer("\n", "\r\n").Replace, strings.NewReplacer("Ethernet", "\x1b[01;31m\x1b[KEthernet\x1b[m\x1b[K").Replace,
 		}).Draw(t, "mangling")(paste)
 		got, err := ParseLspci([]byte(paste))
-		if err != nil || len(got) != 1 || got[0].Family.RDMAModule != e.RDMAModule || got[0].Address != address || got[0].Name == "" {
-			t.Fatalf("%+v, %v, from\n%s", got, err, paste)
-		}
+		must := expect.In(t, fmt.Sprintf("%+v, %v, from\n%s", got, err, paste))
+		must.NoError(err)
+		expect.Equal(must, len(got), 1)
+		expect.Equal(must, got[0].Family.RDMAModule, e.RDMAModule)
+		expect.Equal(must, got[0].Address, address)
+		must.NotHold(got[0].Name == "")
 	})
 }
 
@@ -102,7 +109,8 @@ func TestPastesOfOtherShapes(t *testing.T) {
 		adapters, err := ParseLspci([]byte(paste))
 		var got []string
 		for _, adapter := range adapters {
-			if got = append(got, adapter.Address); adapter.Link.Known() {
+			got = append(got, adapter.Address)
+			if adapter.Link.Known() {
 				got = append(got, adapter.Link.String())
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"rdma-setup/hw"
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/internal/seeded"
@@ -90,7 +91,8 @@ func TestAnyServerThatWorksHasAFabricAndTheOrderOfItsCardsDoesNotMatter(t *testi
 		forwards := roles(s)
 		slices.Reverse(all)
 		backwards := []byte(roles(survey(all)))
-		if slices.Reverse(backwards); forwards != string(backwards) || !strings.Contains(forwards, "f") {
+		slices.Reverse(backwards)
+		if forwards != string(backwards) || !strings.Contains(forwards, "f") {
 			t.Fatalf("%s forwards, %s backwards", forwards, backwards)
 		}
 		for _, port := range s.Ports() {
@@ -103,13 +105,16 @@ func TestAnyServerThatWorksHasAFabricAndTheOrderOfItsCardsDoesNotMatter(t *testi
 
 func TestCorrectionsAndTheLastSetUpOutrankTheRules(t *testing.T) {
 	s := survey(cards{management, ndr, ndr.At(0), roce.At(200)})
-	if s.RecallRails([]string{"0000:03:00.0"}); roles(s) != "mffs" {
+	s.RecallRails([]string{"0000:03:00.0"})
+	if roles(s) != "mffs" {
 		t.Error(roles(s))
 	}
 	s.RecallRails(nil)
-	if !s.Correct("ib1", hw.Secondary) || !s.Correct("0000:03:00.0", hw.Spare) || s.Correct("mlx5_9", hw.Spare) || roles(s) != "msxf" {
-		t.Error(roles(s))
-	}
+	must := expect.In(t, roles(s))
+	must.Hold(s.Correct("ib1", hw.Secondary))
+	must.Hold(s.Correct("0000:03:00.0", hw.Spare))
+	must.NotHold(s.Correct("mlx5_9", hw.Spare))
+	expect.Equal(must, roles(s), "msxf")
 }
 
 func TestOnlyAnOpenChoiceIsDoubtful(t *testing.T) {

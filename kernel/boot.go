@@ -3,6 +3,7 @@ package kernel
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"path"
 	"slices"
 	"strconv"
@@ -32,6 +33,7 @@ func FindBootLoader(view *host.View) BootLoader {
 	files := BootLoader{entries: entryFiles(view, releases), usesEntryFiles: true}
 	if view.Exists(fmt.Sprintf(systemdBootVariable, "LoaderEntries")) && files.entry(running) != nil {
 		files.setDefault, files.setOnce = []string{"bootctl", "set-default"}, []string{"bootctl", "set-oneshot"}
+		slog.Debug("boot loader", "is", "systemd-boot")
 		return files
 	}
 	for i := range files.entries {
@@ -42,6 +44,7 @@ func FindBootLoader(view *host.View) BootLoader {
 		if b.entry(running) == nil {
 			b = files
 		}
+		slog.Debug("GRUB's menu", "file", menu, "entry_files", b.usesEntryFiles, "lists_running_kernel", b.entry(running) != nil)
 		if b.entry(running) == nil {
 			continue
 		}

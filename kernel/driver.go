@@ -75,7 +75,7 @@ func (k *Kernel) planDKMS(view *host.View, family *hw.Family, source workshop.So
 		}))
 
 	unpack := change.Action{Kind: change.RunCommand, Summary: "Take the driver's folder out of the kernel's source",
-		Command: new(source.CopyTo(dir, driverFolders(family)...))}
+		Running: change.Running{Command: new(source.CopyTo(dir, driverFolders(family)...))}}
 	build := k.dkmsInstall(family.RDMAModule, dkmsPackage{name: name, version: series})
 	build.Watch = watchDriver(building, family)
 	// After an upgrade within the series the source is there, and the builds for other kernels must stay.

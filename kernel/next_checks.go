@@ -67,7 +67,8 @@ func (e examination) losses(next *Kernel) []string {
 	modules := slices.Concat(running.Added(), bootModules(e.View), []string{"mlx_compat"})
 	var options []string
 	for _, feature := range next.Loses(running, running.InUse(e.Survey)) {
-		if modules = append(modules, running.Modules(feature)...); len(feature.Modules) == 0 {
+		modules = append(modules, running.Modules(feature)...)
+		if len(feature.Modules) == 0 {
 			options = append(options, feature.Options[0]+" ("+feature.Title+")")
 		}
 	}
@@ -75,7 +76,8 @@ func (e examination) losses(next *Kernel) []string {
 	lost := slices.DeleteFunc(slices.Compact(modules), func(module string) bool {
 		return running.Module(module) > Loaded || next.Module(module) != NotBuilt
 	})
-	if lost = append(lost, options...); len(lost) > 0 {
+	lost = append(lost, options...)
+	if len(lost) > 0 {
 		return lost
 	}
 	for _, card := range next.Refuses(e.Survey) {

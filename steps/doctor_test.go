@@ -2,6 +2,7 @@ package steps_test
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -11,6 +12,7 @@ import (
 
 	"rdma-setup/hw"
 	"rdma-setup/internal/check"
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host"
 	"rdma-setup/steps/engine/answers"
 	"rdma-setup/steps/engine/doctor"
@@ -168,11 +170,13 @@ func TestEachFaultTripsItsCheckAndNoOtherAlarm(t *testing.T) {
 		}
 		findings := steptest.Diagnose(t, hw.NewSurvey(m.View), peer)
 		i := slices.IndexFunc(findings, func(f check.Finding) bool { return f.Code == c.Code })
-		if i < 0 || findings[i].Observed == "" || findings[i].Why == "" || findings[i].Fix == "" ||
-			c.Step != "" && !slices.Contains(steptest.Steps().Names(), c.Step) ||
-			slices.ContainsFunc(findings, func(f check.Finding) bool { return f.Code != c.Code && f.Severity != check.Info }) {
-			t.Errorf("%s: %+v", c.Code, findings)
-		}
+		must := expect.In(t, fmt.Sprintf("%s: %+v", c.Code, findings))
+		must.NotHold(i < 0)
+		must.NotHold(findings[i].Observed == "")
+		must.NotHold(findings[i].Why == "")
+		must.NotHold(findings[i].Fix == "")
+		must.NotHold(c.Step != "" && !slices.Contains(steptest.Steps().Names(), c.Step))
+		must.NotHold(slices.ContainsFunc(findings, func(f check.Finding) bool { return f.Code != c.Code && f.Severity != check.Info }))
 	}
 }
 

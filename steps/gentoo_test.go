@@ -1,11 +1,13 @@
 package steps_test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
 
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
@@ -137,9 +139,11 @@ func TestAGentooBladeIsWalkedThroughEveryStep(t *testing.T) {
 	etc := m.Files("/etc")
 	front := &steptest.User{Replies: map[string]any{"Do you accept": step.Yes, "Which tools": "verbs-tools perftest ibacm"}}
 	outcome := steptest.WalkOn(t, m, walk.Options{Attended: true, Front: front})
-	if outcome.Failure != nil || len(outcome.Rows) != 2 || !front.Saw("MT26428") || !front.Saw("RDMA works") {
-		t.Fatalf("%v\n%s", outcome.Failure, strings.Join(m.Ran, "\n"))
-	}
+	must := expect.In(t, fmt.Sprintf("%v\n%s", outcome.Failure, strings.Join(m.Ran, "\n")))
+	must.NoError(outcome.Failure)
+	expect.Equal(must, len(outcome.Rows), 2)
+	must.Hold(front.Saw("MT26428"))
+	must.Hold(front.Saw("RDMA works"))
 	for file, want := range map[string]string{
 		"/etc/portage/package.use":       "app-editors/vim minimal\nsys-cluster/rdma-core neigh",
 		"/etc/rc.conf.d/rdma-setup.conf": "in slurmd) rc_ulimit",

@@ -1,6 +1,7 @@
 package steps_test
 
 import (
+	"fmt"
 	"maps"
 	"strings"
 	"testing"
@@ -9,6 +10,7 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/internal/seeded"
@@ -63,10 +65,11 @@ func TestAStoppedRunResumesWithItsAnswers(t *testing.T) {
 		Front: &steptest.User{Replies: map[string]any{"any of these": "nvme", "Which tools": step.ErrQuit}}})
 	second := &steptest.User{Replies: map[string]any{"What is this cluster for": ""}}
 	steptest.WalkOn(t, m, walk.Options{Attended: true, Front: second})
-	if !second.Saw("The last run stopped") || second.Saw("any of these") || !second.Saw("Which tools") ||
-		!strings.Contains(m.Text(answers.SavedPath), `["nvme"]`) {
-		t.Errorf("%v", second.Seen)
-	}
+	must := expect.In(t, fmt.Sprintf("%v", second.Seen))
+	must.Hold(second.Saw("The last run stopped"))
+	must.NotHold(second.Saw("any of these"))
+	must.Hold(second.Saw("Which tools"))
+	must.Hold(strings.Contains(m.Text(answers.SavedPath), `["nvme"]`))
 }
 
 func TestGoingBackReopensAQuestionWithItsAnswer(t *testing.T) {
@@ -83,9 +86,11 @@ func TestAFailedActionCanBeRetried(t *testing.T) {
 	front := &steptest.User{Replies: map[string]any{}}
 	front.Replies["did not work"] = "retry"
 	outcome := steptest.WalkOn(t, m, walk.Options{Only: []string{"kernel"}, Front: front})
-	if len(m.Ran) != 2 || outcome.Failure == nil || !front.Saw("Secure Boot") || !front.Saw("/var/log/rdma-setup/") {
-		t.Errorf("%v, %v", m.Ran, front.Seen)
-	}
+	must := expect.In(t, fmt.Sprintf("%v, %v", m.Ran, front.Seen))
+	expect.Equal(must, len(m.Ran), 2)
+	must.NotHold(outcome.Failure == nil)
+	must.Hold(front.Saw("Secure Boot"))
+	must.Hold(front.Saw("/var/log/rdma-setup/"))
 }
 
 func TestGoingBackToTheFirstStepAsksItsQuestionAgain(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"rdma-setup/internal/change"
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/seeded"
 	"rdma-setup/steps/step"
@@ -120,7 +121,8 @@ func TestADashboardsCursorStaysWithItsRow(t *testing.T) {
 	press(m, "down")
 	screen.Board = dashboard()
 	slices.Reverse(screen.Board.Rows)
-	if m.Update(refreshMsg(screen)); !strings.Contains(m.View(), "▸ ✗ mlx5_1") {
+	m.Update(refreshMsg(screen))
+	if !strings.Contains(m.View(), "▸ ✗ mlx5_1") {
 		t.Error(m.View())
 	}
 }
@@ -234,10 +236,11 @@ func TestPlainAsksAgainAfterABadAnswerAndNeverHangs(t *testing.T) {
 	var out strings.Builder
 	front := Plain(strings.NewReader("9\n?\n2\n"), &out)
 	answer, err := front.Ask(t.Context(), screens()["choice"])
-	if err != nil || answer[0] != "b" || !strings.Contains(out.String(), "not a number from 1 to 2") ||
-		!strings.Contains(out.String(), "built with options") {
-		t.Error(answer, err, out.String())
-	}
+	must := expect.In(t, answer, err, out.String())
+	must.NoError(err)
+	expect.Equal(must, answer[0], "b")
+	must.Hold(strings.Contains(out.String(), "not a number from 1 to 2"))
+	must.Hold(strings.Contains(out.String(), "built with options"))
 	if _, err := front.Ask(t.Context(), screens()["choice"]); !errors.Is(err, ErrNoInput) {
 		t.Error(err)
 	}

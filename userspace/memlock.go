@@ -119,7 +119,8 @@ func PlanMemlock(view *host.View) []change.Action {
 			scripts = append(scripts, launcher.service)
 		}
 	}
-	if actions = append(actions, dropIns...); len(dropIns) > 0 && !view.IsImage() {
+	actions = append(actions, dropIns...)
+	if len(dropIns) > 0 && !view.IsImage() {
 		actions = append(actions, change.Run("Have systemd read that", "systemctl", "daemon-reload"))
 	}
 	if len(scripts) > 0 {

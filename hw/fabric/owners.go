@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,24 +27,28 @@ type owned struct {
 
 // ownerOf finds what configures an interface. Several services can be installed, and each can leave an interface to another.
 func ownerOf(ctx context.Context, view *host.View, link hw.Interface) owner {
+	found := func(name string, service owner) owner {
+		slog.Debug("network service", "interface", link.Name, "owner", name)
+		return service
+	}
 	switch {
 	case netplanOwns(view, link):
-		return netplan
+		return found("netplan", netplan)
 	case networkFileOf(view, link.Name) != "":
-		return networkd
+		return found("networkd", networkd)
 	case view.Exists("/run/NetworkManager/devices") && !strings.Contains(nmField(ctx, view, link.Name, "STATE"), "unmanaged"):
-		return networkManager
+		return found("networkManager", networkManager)
 	case view.HasProgram("wicked") && view.Exists("/etc/sysconfig/network"):
-		return wicked
+		return found("wicked", wicked)
 	case view.HasProgram("ifup") && view.Exists("/etc/network/interfaces"):
-		return ifupdown
+		return found("ifupdown", ifupdown)
 	// A bond, a bridge or a VLAN that systemd-networkd has not made will not be there after a reboot.
 	case view.Exists("/run/systemd/netif/state") && (link.Kind == hw.Plain || link.Kind == hw.Partition):
-		return networkd
+		return found("networkd", networkd)
 	case view.Exists("/etc/init.d/net.lo"):
-		return netifrc
+		return found("netifrc", netifrc)
 	}
-	return nobody
+	return found("nobody", nobody)
 }
 
 const keepSummary = "Keep the settings after a reboot, through "

@@ -4,12 +4,10 @@ package change
 
 import (
 	"context"
-	"io/fs"
 	"slices"
 	"strings"
 
 	"rdma-setup/internal/host"
-	"rdma-setup/internal/pkgmgr"
 )
 
 // Kind says what sort of change an action is. Kinds appear in JSON output and in the journal.
@@ -31,69 +29,59 @@ const (
 	RemoveFiles     Kind = "remove-files"
 )
 
-// Action is one change to a machine.
+// Action is one change to a machine. Its kind says which of the groups of fields it uses.
 type Action struct {
 	Step    string   `json:"step"`
 	Kind    Kind     `json:"kind"`
 	Summary string   `json:"summary"`
 	Details []string `json:"details,omitempty"` // consequences that the command does not show
 	Risks   []Risk   `json:"risks,omitempty"`
+	// SharedSummary is the summary without this node's own values, so that many nodes' changes can be shown as one.
+	SharedSummary string `json:"-"`
 	// Replan means that the actions after this one may turn out otherwise, and are previewed again.
 	Replan bool `json:"replan,omitempty"`
 	// Resumable means that what the action has done so far is worth keeping if it is cut off, as a build's is.
 	Resumable bool `json:"resumable,omitempty"`
+	// NeedsConfirming means that the change may cut the admin off, and is taken back unless they say that it has not.
+	NeedsConfirming bool `json:"-"`
+	// Check must pass just before the action runs, for what only earlier actions can bring about.
+	Check func(*host.View) error `json:"-"`
+	// Verify must pass just after the action has run, for a command whose success proves nothing.
+	Verify func(*host.View) error `json:"-"`
 
-	Command  *host.Command  `json:"command,omitempty"`
-	Then     []host.Command `json:"then,omitempty"` // further commands that belong to the same change
-	Packages []string       `json:"packages,omitempty"`
-	Path     string         `json:"path,omitempty"`
-	Content  string         `json:"content,omitempty"`
-	Paths    []string       `json:"paths,omitempty"`
-	Offline  string         `json:"offline,omitempty"`
-	URL      string         `json:"url,omitempty"`
-	SHA256   string         `json:"sha256,omitempty"`
-	Prefix   string         `json:"prefix,omitempty"`
+	Running
+	File
+	Install
+	Fetched
+	Unpacked
+	Reversal
+}
 
+// Running is the part of an action that starts programs.
+type Running struct {
+	Command *host.Command  `json:"command,omitempty"`
+	Then    []host.Command `json:"then,omitempty"` // further commands that belong to the same change
+	// Terminal means that the command talks to the user.
+	Terminal bool `json:"-"`
+	// Watch says how far a command is that does not say so itself, from 0 to 1.
+	Watch func(*host.View) float64 `json:"-"`
+	// OwnLog is a file to which the command writes its real errors.
+	OwnLog string `json:"-"`
+}
+
+// Reversal says how an action is taken back or, in an inverse, how that is run.
+type Reversal struct {
 	// Undo is the inverse of a command. The executor works out those of files and packages; for a file, this follows that.
 	Undo []Action `json:"undo,omitempty"`
 	// Irreversible says what undo cannot take back.
 	Irreversible string `json:"lasting,omitempty"`
-
 	// BestEffort marks an inverse that may fail without harm, such as unloading a module that is in use.
 	// Any other inverse that fails leaves its change in the journal, for the next undo.
 	BestEffort bool `json:"best_effort,omitempty"`
 	// NotWhileRunning is a kernel release under which this inverse must wait.
 	NotWhileRunning string `json:"not_while_running,omitempty"`
-
-	// Mode is that of a new file, where it is not the usual one.
-	Mode fs.FileMode `json:"mode,omitempty"`
-	// NeedsConfirming means that the change may cut the admin off, and is taken back unless they say that it has not.
-	NeedsConfirming bool `json:"-"`
-	// SharedSummary is the summary without this node's own values, so that many nodes' changes can be shown as one.
-	SharedSummary string `json:"-"`
-	// Terminal means that the command talks to the user.
-	Terminal bool `json:"-"`
-	// Check must pass just before the action runs, for what only earlier actions can bring about.
-	Check func(*host.View) error `json:"-"`
-	// Verify must pass just after the action has run, for a command whose success proves nothing.
-	Verify func(*host.View) error `json:"-"`
-	// Watch says how far a command is that does not say so itself, from 0 to 1.
-	Watch func(*host.View) float64 `json:"-"`
-	// DiffFrom is what a new file's preview compares it with, where it is a copy with a few changes.
-	DiffFrom string `json:"-"`
-	// OwnLog is a file to which the command writes its real errors.
-	OwnLog string `json:"-"`
 	// Moot says why an inverse is no longer to be run.
 	Moot string `json:"-"`
-	// Spared holds the packages that a removal must leave, each with the reason.
-	Spared map[string]string `json:"-"`
-	// restoredBefore holds, in a preview, the files as the earlier inverses will leave them.
-	restoredBefore map[string]fileState
-	// simulated is what an install would do, kept only while nothing can have come between.
-	simulated *pkgmgr.Transaction
-
-	Before *FileBefore     `json:"before,omitempty"`
-	Added  *PackagesRecord `json:"added,omitempty"`
 }
 
 // Risk is a danger that the admin must accept by name. It is never the default, and never saved.
@@ -104,7 +92,7 @@ type Risk struct {
 
 // Run makes an action of a command.
 func Run(summary string, args ...string) Action {
-	return Action{Kind: RunCommand, Summary: summary, Command: &host.Command{Args: args}}
+	return Action{Kind: RunCommand, Summary: summary, Running: Running{Command: &host.Command{Args: args}}}
 }
 
 // UndoneBy returns the action with its inverse.

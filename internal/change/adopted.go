@@ -11,7 +11,8 @@ import (
 )
 
 // keptDir holds the copies of the admin's files that the removal of a package has deleted, by run.
-const keptDir = StateDir + "/kept/"
+// It is outside our own folder, which "cluster undo" deletes.
+const keptDir = "/var/backups/rdma-setup/"
 
 // settingsEndings tell a file that somebody has written from the state that a program keeps beside it.
 var settingsEndings = []string{".conf", ".cfg", ".ini", ".rules", ".toml", ".yaml", ".yml"}
@@ -95,7 +96,7 @@ func (j *job) accountForCopies(files []string) {
 			j.note(name + " went with its package. A copy is in " + kept + ".")
 			continue
 		}
-		for kept != StateDir && j.machine.Remove(kept) == nil {
+		for kept != "/var/backups" && j.machine.Remove(kept) == nil {
 			kept = path.Dir(kept)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host/hosttest"
 )
 
@@ -28,9 +29,12 @@ func TestAPackageThatTheAdminHasTakenUpStaysWithAllThatItNeeds(t *testing.T) {
 		mustApply(t, m, install(t, m, "server", "other"))
 		addLater(t, m, since)
 		notes := undo(t, m)
-		if stays := reason != ""; installed["server"] != stays || installed["lib"] != stays || installed["other"] || !strings.Contains(notes, reason) {
-			t.Errorf("%s: %v, %q", since, installed, notes)
-		}
+		stays := reason != ""
+		must := expect.In(t, fmt.Sprintf("%s: %v, %q", since, installed, notes))
+		expect.Equal(must, installed["server"], stays)
+		expect.Equal(must, installed["lib"], stays)
+		must.NotHold(installed["other"])
+		must.Hold(strings.Contains(notes, reason))
 	}
 }
 

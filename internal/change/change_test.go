@@ -2,6 +2,7 @@ package change
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/internal/seeded"
@@ -76,9 +78,11 @@ func TestTheInverseIsOnDiskBeforeTheChange(t *testing.T) {
 	m := hosttest.New(t, "")
 	m.On("start", func([]string) (string, error) {
 		j, err := loadJournal(m.View)
-		if err != nil || len(j.Entries) != 1 || j.Entries[0].State != started || j.Entries[0].Inverse[0].Command.Args[0] != "stop" {
-			t.Errorf("%+v, %v", j, err)
-		}
+		must := expect.In(t, fmt.Sprintf("%+v, %v", j, err))
+		must.NoError(err)
+		expect.Equal(must, len(j.Entries), 1)
+		expect.Equal(must, j.Entries[0].State, started)
+		expect.Equal(must, j.Entries[0].Inverse[0].Command.Args[0], "stop")
 		return "", nil
 	})
 	if err := apply(t, m, Run("Start", "start").UndoneBy(Run("Stop", "stop"))); err != nil || len(m.Ran) != 1 {

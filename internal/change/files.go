@@ -14,6 +14,19 @@ import (
 	"rdma-setup/internal/host"
 )
 
+// File is the part of an action that writes a file, or restores one.
+type File struct {
+	Path    string `json:"path,omitempty"`
+	Content string `json:"content,omitempty"`
+	// Mode is that of a new file, where it is not the usual one.
+	Mode fs.FileMode `json:"mode,omitempty"`
+	// DiffFrom is what a new file's preview compares it with, where it is a copy with a few changes.
+	DiffFrom string      `json:"-"`
+	Before   *FileBefore `json:"before,omitempty"`
+	// restoredBefore holds, in a preview, the files as the earlier inverses will leave them.
+	restoredBefore map[string]fileState
+}
+
 // FileBefore is a file as it was before we wrote it.
 type FileBefore struct {
 	Existed bool     `json:"existed"`
@@ -26,7 +39,7 @@ func EnsureFile(view *host.View, summary, name, content string) []Action {
 	if current, err := view.Read(name); err == nil && string(current) == content {
 		return nil
 	}
-	return []Action{{Kind: WriteFile, Summary: summary, Path: name, Content: content}}
+	return []Action{{Kind: WriteFile, Summary: summary, File: File{Path: name, Content: content}}}
 }
 
 // ThenReload follows some changes with the command that has a program read its files. Undo runs that command too,
@@ -67,8 +80,8 @@ func (fileWriter) inverse(_ context.Context, view *host.View, action Action) ([]
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	restore := Action{Kind: RestoreFile, Summary: "Delete " + action.Path, Path: action.Path, Content: action.Content,
-		Before: &FileBefore{Existed: err == nil, Content: current}}
+	restore := Action{Kind: RestoreFile, Summary: "Delete " + action.Path,
+		File: File{Path: action.Path, Content: action.Content, Before: &FileBefore{Existed: err == nil, Content: current}}}
 	if err == nil {
 		restore.Summary = "Put back " + action.Path
 	}

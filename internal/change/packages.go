@@ -13,6 +13,17 @@ import (
 	"rdma-setup/internal/text"
 )
 
+// Install is the part of an action that installs packages, or removes them.
+type Install struct {
+	Packages []string        `json:"packages,omitempty"`
+	Offline  string          `json:"offline,omitempty"`
+	Added    *PackagesRecord `json:"added,omitempty"`
+	// Spared holds the packages that a removal must leave, each with the reason.
+	Spared map[string]string `json:"-"`
+	// simulated is what an install would do, kept only while nothing can have come between.
+	simulated *pkgmgr.Transaction
+}
+
 // PackagesRecord is what undo must know about the packages that an install added.
 type PackagesRecord struct {
 	HadSettings []string          `json:"had_settings,omitempty"` // packages whose old settings were still there
@@ -44,8 +55,9 @@ func (packageInstaller) inverse(ctx context.Context, view *host.View, action Act
 		}
 	}
 	summary := "Remove the " + text.Count(len(transaction.Added), "package") + " that came with " + text.List(action.Packages, "and")
-	removal := Action{Kind: RemovePackages, Summary: summary, Packages: transaction.Added, Added: record,
-		NotWhileRunning: action.NotWhileRunning}
+	removal := Action{Kind: RemovePackages, Summary: summary,
+		Install:  Install{Packages: transaction.Added, Added: record},
+		Reversal: Reversal{NotWhileRunning: action.NotWhileRunning}}
 	return []Action{removal}, nil
 }
 
@@ -116,7 +128,8 @@ const rivalPatience = 10 * time.Minute
 type vendorInstaller struct{ commandRunner }
 
 func (vendorInstaller) inverse(_ context.Context, _ *host.View, _ Action) ([]Action, error) {
-	return []Action{{Kind: RemovePackages, Summary: "Remove the packages that the installer added", Added: &PackagesRecord{}}}, nil
+	return []Action{{Kind: RemovePackages, Summary: "Remove the packages that the installer added",
+		Install: Install{Added: &PackagesRecord{}}}}, nil
 }
 
 func (v vendorInstaller) run(ctx context.Context, job *job) error {

@@ -39,7 +39,8 @@ func planRemoval(ctx context.Context, view *host.View, manager pkgmgr.Manager, a
 	var candidates []string
 	for _, name := range action.Packages {
 		var configured string
-		if configured, additions[name] = adminsFiles(view, action, files[name]); configured != "" {
+		configured, additions[name] = adminsFiles(view, action, files[name])
+		if configured != "" {
 			reasons[name] = "you have configured it in " + configured
 		}
 		if reasons[name] != "" && installed[name].Version != "" {

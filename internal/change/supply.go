@@ -81,8 +81,9 @@ func (s Supply) Ensure(ctx context.Context, view *host.View, names []string) ([]
 	if s.AllDown {
 		return nil, s.unreachable(manager, missing)
 	}
-	install := Action{Kind: InstallPackages, Summary: "Install " + text.List(missing, "and"), Packages: missing,
-		Command: new(manager.Install(missing)), Offline: s.Offline}
+	install := Action{Kind: InstallPackages, Summary: "Install " + text.List(missing, "and"),
+		Install: Install{Packages: missing, Offline: s.Offline},
+		Running: Running{Command: new(manager.Install(missing))}}
 	unsimulated := install
 	for _, repository := range s.switchedOff(view, missing) {
 		unsimulated.Details = append(unsimulated.Details,
@@ -135,8 +136,8 @@ func (s Supply) planRefresh(view *host.View, manager pkgmgr.Manager) []Action {
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		actions = append(actions, EnsureFile(view, "Prepare the package manager's private settings", name, settings[name])...)
 	}
-	refresh := Action{Kind: RefreshPackages, Summary: "Check the repositories, and refresh the list of packages",
-		Command: manager.Refresh(), Replan: true}
+	refresh := Action{Kind: RefreshPackages, Summary: "Check the repositories, and refresh the list of packages", Replan: true,
+		Running: Running{Command: manager.Refresh()}}
 	if len(settings) > 0 {
 		refresh.Undo = []Action{Run("Delete the package manager's private lists", "rm", "-rf", pkgmgr.OfflineDir)}
 	}

@@ -71,3 +71,9 @@ func (j *job) removePaths(paths []string) error {
 	}
 	return nil
 }
+
+// Unpacked is the part of an action that unpacks files under a prefix, or deletes them.
+type Unpacked struct {
+	Paths  []string `json:"paths,omitempty"`
+	Prefix string   `json:"prefix,omitempty"`
+}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host/hosttest"
 )
 
@@ -19,7 +20,7 @@ func mustApply(t *testing.T, m *hosttest.Machine, actions ...Action) {
 }
 
 func write(name, content string) Action {
-	return Action{Kind: WriteFile, Summary: "Write " + name, Path: name, Content: content}
+	return Action{Kind: WriteFile, Summary: "Write " + name, File: File{Path: name, Content: content}}
 }
 
 // withService has one step's file, and another step's unit file and service. The service refuses to stop.
@@ -66,9 +67,11 @@ func TestAFailedUndoDoesNotBlockTheNextRun(t *testing.T) {
 func TestAnInverseThatCannotSucceedCanBeGivenUp(t *testing.T) {
 	m := withService(t)
 	result, err := tryUndo(t, m, UndoOptions{GiveUp: true})
-	if err != nil || len(result.Failed) > 0 || len(result.Notes) != 1 || len(m.Files("/etc")) > 0 {
-		t.Fatalf("%+v, %v", result, err)
-	}
+	must := expect.In(t, fmt.Sprintf("%+v, %v", result, err))
+	must.NoError(err)
+	must.NotHold(len(result.Failed) > 0)
+	expect.Equal(must, len(result.Notes), 1)
+	must.NotHold(len(m.Files("/etc")) > 0)
 	m.Ran = nil
 	undo(t, m)
 	if len(m.Ran) > 0 {
@@ -141,9 +144,11 @@ func TestARollbackForALockedOutAdminRestoresFilesAndReportsTheRest(t *testing.T)
 		t.Fatal(err)
 	}
 	err := executor.RollBackTo(t.Context(), mark, ignore)
-	if err == nil || m.Exists("/etc/eth0.network") || len(executor.Made()) != 1 || len(executor.Runs()) != 1 {
-		t.Error(err, executor.Made())
-	}
+	must := expect.In(t, err, executor.Made())
+	must.NotHold(err == nil)
+	must.NotHold(m.Exists("/etc/eth0.network"))
+	expect.Equal(must, len(executor.Made()), 1)
+	expect.Equal(must, len(executor.Runs()), 1)
 }
 
 func TestUndoNeverRemovesTheRunningKernel(t *testing.T) {

@@ -41,7 +41,8 @@ func withVariable(script, name, value string) (string, error) {
 				if assign.Name.Value != name {
 					continue
 				}
-				if last = assign; !strings.HasPrefix(script[assign.End().Offset():], ownLine) {
+				last = assign
+				if !strings.HasPrefix(script[assign.End().Offset():], ownLine) {
 					admins = assign
 				}
 			}

@@ -15,6 +15,7 @@ import (
 	"testing/fstest"
 	"time"
 
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/seeded"
 
 	"pgregory.net/rapid"
@@ -73,9 +74,11 @@ func TestProgramsRunInASessionOfTheirOwnWithAPlainLocale(t *testing.T) {
 	output, err := Output(t.Context(), Local(),
 		Command{Args: []string{"sh", "-c", `echo $LC_ALL $PATH $$ $(cut -d' ' -f6 /proc/$$/stat)`}, Uninterruptible: true})
 	got := strings.Fields(output)
-	if err != nil || len(got) != 4 || got[0] != "C" || got[2] != got[3] {
-		t.Fatalf("%q, %v", output, err)
-	}
+	must := expect.In(t, fmt.Sprintf("%q, %v", output, err))
+	must.NoError(err)
+	expect.Equal(must, len(got), 4)
+	expect.Equal(must, got[0], "C")
+	expect.Equal(must, got[2], got[3])
 	if path := filepath.SplitList(got[1]); !slices.Contains(path, "/usr/sbin") || slices.Contains(path, ".") {
 		t.Errorf("PATH is %s", got[1])
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"path"
 	"slices"
 	"strings"
@@ -58,6 +59,7 @@ func Confine(view *View, queries []Query, onRefusal func(error)) *View {
 func (v *View) Query(ctx context.Context, args ...string) (string, error) {
 	output, err := v.query(ctx, args)
 	v.noteUnanswered(path.Base(args[0]), err)
+	slog.Debug("query", "program", args[0], "error", err)
 	return output, err
 }
 

@@ -71,7 +71,8 @@ func (v *View) inspect(name string) (location string, info fs.FileInfo, err erro
 	if !v.live {
 		found = v.find(name)
 	}
-	if location = relative(found.path); v.local && found.info != nil {
+	location = relative(found.path)
+	if v.local && found.info != nil {
 		return location, found.info, nil
 	}
 	info, err = fs.Stat(v.files, location)

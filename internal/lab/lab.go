@@ -107,7 +107,8 @@ func (l *Lab) boot(ctx context.Context, cache string, options Options, progress 
 	}
 	for range 1 + options.Rails {
 		ends, err := cables(options.Guests)
-		if l.cable = append(l.cable, ends...); err != nil {
+		l.cable = append(l.cable, ends...)
+		if err != nil {
 			return err
 		}
 		for i, guest := range l.Guests {
@@ -116,7 +117,8 @@ func (l *Lab) boot(ctx context.Context, cache string, options Options, progress 
 	}
 	if l.Guests[0].profile.InfiniBand {
 		ends, err := socketPair()
-		if l.cable = append(l.cable, ends...); err != nil {
+		l.cable = append(l.cable, ends...)
+		if err != nil {
 			return err
 		}
 		for i, guest := range l.Guests[:min(len(l.Guests), len(ends))] {

@@ -47,6 +47,10 @@ var debian = Profile{Recipe: debianRecipe, BootLoader: "grub-install /dev/vda; u
 // InfiniBand is the profile of the practice machines that have a simulated InfiniBand card. It has no switch, so it is for two.
 var InfiniBand = Profile{Recipe: debianRecipe + infiniBandRecipe, BootLoader: debian.BootLoader, InfiniBand: true}
 
+// Installed is the practice machines' profile with the RDMA libraries and tools on the disk, for the scenarios that do not test installing.
+var Installed = Profile{BootLoader: debian.BootLoader,
+	Recipe: debianRecipe + "packages=$packages,rdma-core,ibverbs-providers,ibverbs-utils,rdmacm-utils,perftest,qperf\n"}
+
 // sources are the files that the profile's recipe finds in /usr/src.
 func (p Profile) sources() embed.FS {
 	if p.InfiniBand {

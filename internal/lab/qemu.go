@@ -149,10 +149,13 @@ func (g *Guest) qemuArgs() []string {
 // awaitBoot waits until ssh answers. Trying that is costly for a busy guest, so it first waits for the login prompt.
 // On a loaded computer, systemd can give up on the console and show none, so after a while it tries all the same.
 func (g *Guest) awaitBoot(ctx context.Context) error {
+	// The limit also holds for a login that hangs.
+	limited, cancel := context.WithTimeout(ctx, bootDeadline)
+	defer cancel()
 	start, deadline := time.Now(), time.After(bootDeadline)
 	for {
 		if strings.Contains(g.Console(), " login:") || time.Since(start) > promptPatience {
-			if _, err := g.Run(ctx, "true"); err == nil {
+			if _, err := g.Run(limited, "true"); err == nil {
 				return nil
 			}
 		}

@@ -2,6 +2,7 @@ package pkgmgr
 
 import (
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"rdma-setup/assets"
@@ -41,6 +42,7 @@ func PlatformOf(view *host.View) (Platform, error) {
 		}
 		for _, row := range platforms().Rows {
 			if slices.Contains(row.IDs, id) && row.Holds(version) {
+				slog.Debug("platform", "distribution", distribution, "by_id", id, "names", row.Names, "manager", row.Manager)
 				return row, nil
 			}
 		}

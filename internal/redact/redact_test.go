@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/seeded"
 )
 
@@ -48,10 +49,11 @@ func TestAddressesShareANetworkOnlyIfTheyDid(t *testing.T) {
 		}
 		a, b, bits := draw(), draw(), rapid.IntRange(8, 32).Draw(t, "bits")
 		mapped, _ := netip.ParseAddr(r.Text(netip.AddrFrom16(a.As16()).StringExpanded()))
-		if netip.PrefixFrom(a, bits).Contains(b) != netip.PrefixFrom(r.Address(a), bits).Contains(r.Address(b)) || r.Address(a) == a ||
-			mapped.Unmap() != r.Address(a) || r.Text(a.String()) != r.Address(a).String() {
-			t.Fatal(r.Address(a), r.Address(b), mapped)
-		}
+		must := expect.In(t, r.Address(a), r.Address(b), mapped)
+		expect.Equal(must, netip.PrefixFrom(a, bits).Contains(b), netip.PrefixFrom(r.Address(a), bits).Contains(r.Address(b)))
+		must.NotHold(r.Address(a) == a)
+		expect.Equal(must, mapped.Unmap(), r.Address(a))
+		expect.Equal(must, r.Text(a.String()), r.Address(a).String())
 	})
 }
 

@@ -36,7 +36,8 @@ func (s *session) measureRails(ctx context.Context, tests []bench.Test) (step.Re
 		if rail.Fault == nil {
 			s.path = rail.Path
 			results, err := s.measureRail(ctx, tests, &outcome, &output)
-			if outcome.Failure, _ = errors.AsType[*check.Finding](err); err != nil && outcome.Failure == nil {
+			outcome.Failure, _ = errors.AsType[*check.Finding](err)
+			if err != nil && outcome.Failure == nil {
 				return step.Report{}, err
 			}
 			if err == nil {

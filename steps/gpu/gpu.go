@@ -88,7 +88,8 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	}
 	way := examine(ctx, survey, pairs)
 	p.Report = way.report()
-	if p.Pending = fabric.WhyNamesMustWait(survey); p.Pending != "" {
+	p.Pending = fabric.WhyNamesMustWait(survey)
+	if p.Pending != "" {
 		return p, nil
 	}
 	if p.Actions, p.Reboot, p.Warnings, err = way.planMends(ctx, look); err != nil {

@@ -30,7 +30,8 @@ func prove(ctx context.Context, proof *step.Proof) (r step.Result, err error) {
 		r.Report = w.report()
 		r.Mark, r.Lead = step.Waiting, "GPUDirect is not proved, since nothing could be measured."
 		r.Notes = []string{o.fix, persistent.NotOnHardware("What this step does with a GPU has")}
-		if r.Summarise(step.Waiting, "not proved: "+o.observed); o.onlyTheTest {
+		r.Summarise(step.Waiting, "not proved: "+o.observed)
+		if o.onlyTheTest {
 			r.Summarise(step.Waiting, "not proved: perftest "+o.observed)
 		}
 		return r, nil

@@ -1,9 +1,11 @@
 package hardware_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
@@ -16,10 +18,12 @@ func TestARoleIsCorrectedInTheTableAndSaved(t *testing.T) {
 	outcome := steptest.WalkOn(t, m, walk.Options{Only: []string{"hardware"}, Attended: true, Front: front})
 	role := func(screen step.Screen) string { return screen.Table.Rows[2].Cells[1] }
 	first, second := front.Seen[0], front.Seen[1]
-	if role(first) != "fabric" || first.Question.Prompt != "" || role(second) != "secondary" || second.Question.Default[0] != "mlx5_2" ||
-		!slices.Equal(outcome.Answers["hardware.roles"], []string{"0000:03:00.0=secondary"}) {
-		t.Fatalf("%+v\n%+v", second, outcome)
-	}
+	must := expect.In(t, fmt.Sprintf("%+v\n%+v", second, outcome))
+	expect.Equal(must, role(first), "fabric")
+	expect.Equal(must, first.Question.Prompt, "")
+	expect.Equal(must, role(second), "secondary")
+	expect.Equal(must, second.Question.Default[0], "mlx5_2")
+	must.Hold(slices.Equal(outcome.Answers["hardware.roles"], []string{"0000:03:00.0=secondary"}))
 
 	front = &steptest.User{Replies: map[string]any{"mlx5_1 leads to": "mlx5_2 s"}}
 	outcome = steptest.WalkOn(t, m, walk.Options{Only: []string{"hardware"}, Attended: true, Front: front})

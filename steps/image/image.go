@@ -61,7 +61,8 @@ func plan(_ context.Context, look *step.Look) (p step.Plan, err error) {
 	p.Lead = "Addresses and ports differ from node to node, so the first boot sets those up."
 	p.Summarise(step.Good, "reads "+NodeAnswers)
 	program, install, err := change.PlanOwnCopy(look.View, "the first boot")
-	if p.Actions = install; !look.Exists(NodeAnswers) {
+	p.Actions = install
+	if !look.Exists(NodeAnswers) {
 		p.Actions = append(p.Actions, step.EnsureFile(look.View, "Make a place for each node's own answers", NodeAnswers, nodeTemplate)...)
 	}
 	if !look.HasSystemd() {

@@ -50,7 +50,8 @@ func newJob(ctx context.Context, proof *step.Proof) (*job, error) {
 	j.nodes = append([]string{look.Hostname()}, others...)
 	if proof.Machine.Privileged() {
 		caller := cmp.Or(host.SudoCaller(), &step.Account{})
-		if j.user = cmp.Or(userKey.Value(look), caller.Name, firstUser(look.View)); j.user == "" {
+		j.user = cmp.Or(userKey.Value(look), caller.Name, firstUser(look.View))
+		if j.user == "" {
 			return nil, cannotStart.Finding("user", "This node has no ordinary user to run a job as.",
 				"Run this through sudo, or name a user in the answer "+userKey.Name+".")
 		}

@@ -19,7 +19,8 @@ const testSource = "/usr/local/src/rdma-setup-mpi-test.c"
 
 func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	p.Lead = "MPI runs one program across nodes. This sets it to use the fabric, and proves that with a small job."
-	if p.Pending = fabric.WhyNamesMustWait(look.Survey()); p.Pending != "" {
+	p.Pending = fabric.WhyNamesMustWait(look.Survey())
+	if p.Pending != "" {
 		return p, nil
 	}
 	platform, err := pkgmgr.PlatformOf(look.View)

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps/engine/answers"
 	"rdma-setup/steps/engine/state"
@@ -26,10 +27,11 @@ func TestOtherNodesGetWhatWasBuiltAndNothingOfThisNodesOwn(t *testing.T) {
 		return file
 	})
 	got := strings.Join(files, " ")
-	if got != "siw.ko linux-image-"+oldKernel+"_1_amd64.deb rdma-setup-perftest-abc123.deb" ||
-		strings.Join(shared["userspace.build"], " ") != "opensm" || shared["network.address"] != nil || shared["subnet.manager"] != nil {
-		t.Error(shared)
-	}
+	must := expect.In(t, shared)
+	expect.Equal(must, got, "siw.ko linux-image-"+oldKernel+"_1_amd64.deb rdma-setup-perftest-abc123.deb")
+	expect.Equal(must, strings.Join(shared["userspace.build"], " "), "opensm")
+	must.NotHold(shared["network.address"] != nil)
+	must.NotHold(shared["subnet.manager"] != nil)
 }
 
 func TestALentModuleIsUsedOnlyIfItFitsAndIsNotRemembered(t *testing.T) {

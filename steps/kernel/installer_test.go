@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/internal/workshop"
 	"rdma-setup/steps/engine/walk"
@@ -64,10 +65,12 @@ func TestTheInstallerRunsOnlyFromAGoodDownload(t *testing.T) {
 				walk.Options{Only: []string{"kernel"}, Front: front,
 					Answers: step.Answers{"kernel.route": {"installer"}, "kernel.erdma_installer": {installer}}})
 			isGood := name == "good"
-			if !front.Saw(want) || isGood != (outcome.Failure == nil) || isGood != steptest.Ran(m, "install.sh") ||
-				isGood != steptest.Ran(m, "tar ") || isGood != steptest.Ran(m, "apt-get install") {
-				t.Errorf("%v, %v", outcome.Failure, m.Ran)
-			}
+			must := expect.In(t, fmt.Sprintf("%v, %v", outcome.Failure, m.Ran))
+			must.Hold(front.Saw(want))
+			expect.Equal(must, isGood, (outcome.Failure == nil))
+			expect.Equal(must, isGood, steptest.Ran(m, "install.sh"))
+			expect.Equal(must, isGood, steptest.Ran(m, "tar "))
+			expect.Equal(must, isGood, steptest.Ran(m, "apt-get install"))
 			if left := m.Files(workshop.DefaultBase()); !isGood && len(left) > 0 {
 				t.Errorf("left behind: %v", left)
 			}

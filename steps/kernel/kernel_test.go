@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
@@ -83,10 +84,11 @@ func TestAFailedBuildIsTakenBackAndItsFirstErrorShown(t *testing.T) {
 	if outcome := steptest.WalkOn(t, m, setup); outcome.Changed != 0 || len(outcome.Actions) != 0 {
 		t.Errorf("what was taken back counts as changed: %+v", outcome.Actions)
 	}
-	if !front.Saw("error: the real one") || !front.Saw("taken back") || !maps.Equal(before, m.Files("/usr")) ||
-		m.Text("/var/lib/dpkg/status") != "" {
-		t.Errorf("%+v", front.Seen[len(front.Seen)-1].Facts)
-	}
+	must := expect.In(t, fmt.Sprintf("%+v", front.Seen[len(front.Seen)-1].Facts))
+	must.Hold(front.Saw("error: the real one"))
+	must.Hold(front.Saw("taken back"))
+	must.Hold(maps.Equal(before, m.Files("/usr")))
+	expect.Equal(must, m.Text("/var/lib/dpkg/status"), "")
 }
 
 func TestABuildWithoutEffectIsNotRepeatedForEver(t *testing.T) {
@@ -115,10 +117,12 @@ func TestUnderSecureBootTheKeyIsEnrolledBeforeTheModuleLoads(t *testing.T) {
 	front := &steptest.User{}
 	setup.Front = front
 	outcome := steptest.WalkOn(t, m, setup)
-	if !outcome.Reboot || steptest.Ran(m, "modprobe") || steptest.Ran(m, "reboot") || !front.Saw("mokutil --import") ||
-		!front.Saw("Enroll MOK") {
-		t.Fatalf("%+v, %v", outcome, m.Ran)
-	}
+	must := expect.In(t, fmt.Sprintf("%+v, %v", outcome, m.Ran))
+	must.Hold(outcome.Reboot)
+	must.NotHold(steptest.Ran(m, "modprobe"))
+	must.NotHold(steptest.Ran(m, "reboot"))
+	must.Hold(front.Saw("mokutil --import"))
+	must.Hold(front.Saw("Enroll MOK"))
 	m.On("mokutil --test-key /var/lib/dkms/mok.pub", hosttest.Fails("/var/lib/dkms/mok.pub is already enrolled"))
 	outcome = steptest.WalkOn(t, m, setup)
 	if outcome.Reboot || outcome.Failure != nil || !steptest.Ran(m, "modprobe --all rdma_ucm siw") {

@@ -1,12 +1,14 @@
 package kernel_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"rdma-setup/hw"
 	"rdma-setup/internal/change"
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/engine/walk"
@@ -53,10 +55,13 @@ func TestTheWizardNoticesAnUpgradeAndBuildsFromTheRightSource(t *testing.T) {
 		m, front := upgradable(t, newer), &steptest.User{}
 		boot(m, newer)
 		outcome := steptest.WalkOn(t, m, walk.Options{Attended: true, Front: front, Only: []string{"kernel"}})
-		if outcome.Failure != nil || !front.Saw("missing: siw") || len(front.Seen) > 4 || !steptest.Ran(m, "linux-headers-"+newer) ||
-			steptest.Ran(m, "tar ") != (unpacks != "") || !steptest.Ran(m, unpacks) {
-			t.Errorf("%s: %v, %d screens, %v", newer, outcome.Failure, len(front.Seen), m.Ran)
-		}
+		must := expect.In(t, fmt.Sprintf("%s: %v, %d screens, %v", newer, outcome.Failure, len(front.Seen), m.Ran))
+		must.NoError(outcome.Failure)
+		must.Hold(front.Saw("missing: siw"))
+		must.NotHold(len(front.Seen) > 4)
+		must.Hold(steptest.Ran(m, "linux-headers-"+newer))
+		expect.Equal(must, steptest.Ran(m, "tar "), (unpacks != ""))
+		must.Hold(steptest.Ran(m, unpacks))
 		again := &steptest.User{}
 		steptest.WalkOn(t, m, walk.Options{Attended: true, Front: again, Only: []string{"kernel"}})
 		if again.Saw("kernel has changed") {
@@ -103,10 +108,11 @@ func TestAFailedRepairKeepsTheOldBuildAndOffersTheOldKernel(t *testing.T) {
 		return "", nil
 	})
 	outcome := steptest.WalkOn(t, m, walk.Options{Attended: true, Front: &steptest.User{Replies: map[string]any{"did not work": "old-kernel"}}})
-	if !outcome.Reboot || steptest.Ran(m, "dkms remove") || steptest.Ran(m, "rm -rf") ||
-		!steptest.Ran(m, "grub-set-default gnulinux-"+oldKernel) {
-		t.Errorf("%+v, %v", outcome, m.Ran)
-	}
+	must := expect.In(t, fmt.Sprintf("%+v, %v", outcome, m.Ran))
+	must.Hold(outcome.Reboot)
+	must.NotHold(steptest.Ran(m, "dkms remove"))
+	must.NotHold(steptest.Ran(m, "rm -rf"))
+	must.Hold(steptest.Ran(m, "grub-set-default gnulinux-"+oldKernel))
 }
 
 func TestOurPinIsLiftedOnlyOnceTheNewerKernelIsReady(t *testing.T) {

@@ -88,7 +88,8 @@ func planDrivers(ctx context.Context, look *step.Look, p step.Plan, k *kernel.Ke
 func askSource(ctx context.Context, look *step.Look, p *step.Plan, k *kernel.Kernel) (workshop.Source, error) {
 	prompt := "Where is the kernel's source? A folder, a tarball, or a git URL with #REF"
 	key, advice := sourceKey, ""
-	if key.MayBeEmpty, advice = k.SourceOnOffer(ctx, look.View, look.Supply); key.MayBeEmpty {
+	key.MayBeEmpty, advice = k.SourceOnOffer(ctx, look.View, look.Supply)
+	if key.MayBeEmpty {
 		prompt += " (leave empty for your distribution's)"
 	}
 	source := workshop.Source(look.Enter(key, prompt+":", ""))

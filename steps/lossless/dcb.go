@@ -170,7 +170,10 @@ func (c card) classes(arguments string) persistent.Setting {
 	for word := range strings.FieldsSeq(arguments) {
 		if strings.Contains(word, ":") {
 			wanted[table] = append(wanted[table], word)
-		} else if table = word; len(c.tables[table]) > 0 {
+			continue
+		}
+		table = word
+		if len(c.tables[table]) > 0 {
 			earlier = slices.Concat(earlier, []string{table}, c.tables[table])
 		}
 	}

@@ -1,9 +1,11 @@
 package network_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/steptest"
@@ -38,10 +40,12 @@ func TestAnInstancesOwnDriverIsKeptAndItsPortBroughtUp(t *testing.T) {
 	})
 	m.On("nft", hosttest.Missing)
 	outcome := steptest.WalkOn(t, m, walk.Options{Only: []string{"kernel", "network"}, Front: front})
-	if outcome.Failure != nil || !front.Saw("Alibaba's 0.2.37") || !front.Saw("compatible") || !front.Saw("state PORT_ACTIVE") ||
-		steptest.Ran(m, "dkms") {
-		t.Errorf("%v, %v", outcome.Failure, m.Ran)
-	}
+	must := expect.In(t, fmt.Sprintf("%v, %v", outcome.Failure, m.Ran))
+	must.NoError(outcome.Failure)
+	must.Hold(front.Saw("Alibaba's 0.2.37"))
+	must.Hold(front.Saw("compatible"))
+	must.Hold(front.Saw("state PORT_ACTIVE"))
+	must.NotHold(steptest.Ran(m, "dkms"))
 }
 
 func TestOnACloudARailInTheFirstInterfacesNetworkIsRoutedBySource(t *testing.T) {

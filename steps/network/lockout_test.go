@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
 	"rdma-setup/steps/engine/catalog"
@@ -72,9 +73,11 @@ func TestAnUnconfirmedChangeIsTakenBackAndTheEarlierAnswersStay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := addressed(t)
 		outcome, err := steptest.Walk(t.Context(), changeMTU(m, &lockedOut{}))
-		if !errors.Is(err, walk.ErrUnconfirmed) || !steptest.Ran(m, "mtu 1500") || mtu(m) != "9000" || outcome.Changed != 0 {
-			t.Fatal(err, outcome.Changed, m.Ran)
-		}
+		must := expect.In(t, err, outcome.Changed, m.Ran)
+		must.Hold(errors.Is(err, walk.ErrUnconfirmed))
+		must.Hold(steptest.Ran(m, "mtu 1500"))
+		expect.Equal(must, mtu(m), "9000")
+		expect.Equal(must, outcome.Changed, 0)
 		remembered, _ := state.Load(m.View)
 		if step.First(remembered.Answers["network.address"]) != "192.0.2.1/24" || remembered.Answers["network.mtu"] != nil {
 			t.Error(remembered.Answers)
@@ -92,9 +95,11 @@ func TestARollbackThatFailsSaysSoAndIsLeftToUndo(t *testing.T) {
 		time.Sleep(time.Second) // runs are named by the clock, which stands still here
 		m.On("ip link set dev eth1 mtu 9000", hosttest.Fails("RTNETLINK answers: Device or resource busy"))
 		outcome, err := steptest.Walk(t.Context(), changeMTU(m, &lockedOut{}))
-		if err == nil || !strings.Contains(err.Error(), "still in place") || strings.Contains(m.Text(ownFile), "1500") || outcome.Changed != 1 {
-			t.Fatal(err, outcome.Changed, m.Text(ownFile))
-		}
+		must := expect.In(t, err, outcome.Changed, m.Text(ownFile))
+		must.NotHold(err == nil)
+		must.Hold(strings.Contains(err.Error(), "still in place"))
+		must.NotHold(strings.Contains(m.Text(ownFile), "1500"))
+		expect.Equal(must, outcome.Changed, 1)
 		m.On("ip link set dev eth1 mtu 9000", hosttest.Prints(""))
 		undone, err := steptest.Undo(t, m, &steptest.User{}, "last")
 		if err != nil || len(undone.Ran) != 1 || m.Ran[len(m.Ran)-1] != "ip link set dev eth1 mtu 9000" {
@@ -209,7 +214,9 @@ func TestTheGuardTakesBackWhatAKilledWizardLeft(t *testing.T) {
 		t.Fatal(err)
 	}
 	remembered, _ := state.Load(m.View)
-	if mtu(m) != "9000" || m.Exists(guardUnit) || !strings.Contains(m.Text(ownFile), "192.0.2.1/24") || remembered.Answers["network.mtu"] != nil {
-		t.Error(m.Ran, remembered.Answers)
-	}
+	must := expect.In(t, m.Ran, remembered.Answers)
+	expect.Equal(must, mtu(m), "9000")
+	must.NotHold(m.Exists(guardUnit))
+	must.Hold(strings.Contains(m.Text(ownFile), "192.0.2.1/24"))
+	must.NotHold(remembered.Answers["network.mtu"] != nil)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps/engine/answers"
 	"rdma-setup/steps/engine/walk"
@@ -79,9 +80,11 @@ func TestPortModes(t *testing.T) {
 	ethernet := step.Answers{"network.port_mode": {"ethernet"}}
 	got, err := networkPlan(t, "CARD/device: 0x1003;DEV/ports/2/link_layer: InfiniBand", ethernet)
 	second, first := strings.Index(got, "mlx4_port2"), strings.Index(got, "mlx4_port1")
-	if err != nil || second < 0 || first < second || !strings.Contains(got, `KERNEL=="0000:04:00.0", DRIVER=="mlx4_core"`) {
-		t.Error(got, err)
-	}
+	must := expect.In(t, got, err)
+	must.NoError(err)
+	must.NotHold(second < 0)
+	must.NotHold(first < second)
+	must.Hold(strings.Contains(got, `KERNEL=="0000:04:00.0", DRIVER=="mlx4_core"`))
 	m := steptest.Fault{Add: "/usr/bin/mstconfig:;PORT/state: 1: DOWN"}.Machine(t)
 	m.On("mstconfig --dev 0000:04:00.0 --yes set LINK_TYPE_P1=2", hosttest.Prints(""))
 	m.On("mstconfig --dev 0000:04:00.0 query", hosttest.Prints("LINK_TYPE_P1 IB(1)"))

@@ -47,7 +47,8 @@ func planSettings(ctx context.Context, look *step.Look, targets []target, p *ste
 	if err != nil {
 		return err
 	}
-	if p.Actions = append(p.Actions, changes...); len(p.Actions) == 0 {
+	p.Actions = append(p.Actions, changes...)
+	if len(p.Actions) == 0 {
 		p.Actions = planFirewall(ctx, look)
 		return nil
 	}

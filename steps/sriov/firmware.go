@@ -28,7 +28,8 @@ func planFirmware(ctx context.Context, look *step.Look, short []card, count int)
 	}
 	// Undo needs the present values, which only mstconfig tells.
 	actions, err := packages.EnsurePrograms(ctx, look, "mstconfig")
-	if step.ReplanAfter(actions); err != nil || len(actions) > 0 && look.RunsPrograms() {
+	step.ReplanAfter(actions)
+	if err != nil || len(actions) > 0 && look.RunsPrograms() {
 		return actions, err
 	}
 	var slots []string

@@ -75,7 +75,8 @@ func (c card) examine(view *step.View, count int) (states map[state]int, cause e
 	states = map[state]int{}
 	for n := range count {
 		one, observed, fix := c.stateOf(view, fmt.Sprint(c.dir, "/virtfn", n))
-		if states[one]++; one == down && cause == nil {
+		states[one]++
+		if one == down && cause == nil {
 			cause = notWorking.Finding(c.link, fmt.Sprintf("Function %d of %s %s.", n, c.link, observed), fix)
 		}
 	}

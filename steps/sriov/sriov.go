@@ -130,7 +130,8 @@ func undoWarning(view *step.View, inverses []step.Action) string {
 			}
 		}
 	}
-	if slices.Sort(used); len(used) == 0 {
+	slices.Sort(used)
+	if len(used) == 0 {
 		return ""
 	}
 	return "Undo would remove virtual functions that seem to be in use: " + text.Few(slices.Compact(used)) + "."

@@ -47,6 +47,18 @@ type (
 type (
 	// Action is one change. Make one with Run, EnsureFile or Supply.Ensure.
 	Action = change.Action
+	// Running is the part of an action that starts programs.
+	Running = change.Running
+	// File is the part of an action that writes a file.
+	File = change.File
+	// Install is the part of an action that installs packages.
+	Install = change.Install
+	// Fetched is the part of an action that downloads a file.
+	Fetched = change.Fetched
+	// Unpacked is the part of an action that unpacks files.
+	Unpacked = change.Unpacked
+	// Reversal is the part of an action that says how it is taken back.
+	Reversal = change.Reversal
 	// ActionKind says what sort of change an action is.
 	ActionKind = change.Kind
 	// Preview is an action as the admin is shown it.

@@ -63,7 +63,7 @@ const (
 	YesNoValue
 )
 
-// Role is a meaning that the engine gives to a key. Only BuiltFiles may be on several keys.
+// Role is a meaning that the engine gives to a key. Only BuiltFiles and Scratch may be on several keys.
 type Role int
 
 // The roles.
@@ -79,6 +79,8 @@ const (
 	PeerName
 	// ExpectedRails takes the value of "doctor --expect".
 	ExpectedRails
+	// Scratch holds an answer only while the wizard asks, so the manual leaves it out.
+	Scratch
 )
 
 // Type is the type of the key's value.

@@ -134,7 +134,8 @@ func (e examination) findMissing(ctx context.Context, found *step.Collector) {
 			continue
 		}
 		server, _, _ := strings.Cut(m.Source, ":/")
-		if silent[server] = silent[server] || serverIsSilent(ctx, e.View, m.Point); silent[server] {
+		silent[server] = silent[server] || serverIsSilent(ctx, e.View, m.Point)
+		if silent[server] {
 			found.Add(m.Point, "Run \"rdma-setup doctor\" on "+server+".", "%s is mounted, but its server %s does not answer.", m.Point, server)
 		}
 	}

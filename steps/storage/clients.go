@@ -25,6 +25,7 @@ func attachedClients(ctx context.Context, view *step.View, p protocol, settings 
 		}
 	case srp:
 		// The file can be read only while that initiator is logged in, by whichever way.
+		// See target_stat_iport_port_ident_show in Linux 6.1, drivers/target/target_core_stat.c.
 		acls := targetDir + "srpt/0x" + settings.Target + "/tpgt_1/acls/"
 		for _, initiator := range view.List(acls) {
 			if view.Text(acls+initiator+"/lun_"+settings.LUN+"/statistics/scsi_att_intr_port/port_ident") != "" {
@@ -42,6 +43,7 @@ var connectedFrom = lazy.Regexp(`state CONNECT .*src-addr \S+:(\d+) dst-addr \[?
 
 // nvmeClients goes by the target's own list, which Linux has had since 6.11. Before that, there is only the list of
 // connections, which all disks share, and the log, which says to which disks a client has ever connected.
+// Those lines come from fabrics-cmd.c and configfs.c in Linux 6.1, drivers/nvme/target.
 func nvmeClients(ctx context.Context, view *step.View, settings record) (clients []string, err error) {
 	if !view.Exists(nvmetDir + "subsystems/" + settings.NQN) {
 		return nil, nil

@@ -48,7 +48,8 @@ func initiatorOf(view *step.View, p protocol) (name string, isWritten bool) {
 	}
 	// Without the file, nvme makes a name up, which the node's other connections then go by.
 	for _, file := range append([]string{nqnFile}, view.Glob("/sys/class/nvme/*/hostnqn")...) {
-		if name = view.Text(file); name != "" {
+		name = view.Text(file)
+		if name != "" {
 			return name, true
 		}
 	}

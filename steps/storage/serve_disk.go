@@ -26,7 +26,8 @@ func (s server) planDisk(ctx context.Context, one share) ([]step.Action, error) 
 		if err := cmp.Or(checkDisk(view, one.path), s.checkAlone(one)); err != nil {
 			return nil, err
 		}
-		if disk = stableName(view, one.path); disk == "" {
+		disk = stableName(view, one.path)
+		if disk == "" {
 			return nil, fmt.Errorf("%s has no name under /dev/disk, so after a reboot another disk could be served in its place", one.path)
 		}
 		if !view.Exists(disk) {

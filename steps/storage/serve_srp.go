@@ -50,7 +50,8 @@ func (s server) initiators(ctx context.Context, clients []string) ([]string, err
 				return nil, err
 			}
 			var known bool
-			if guid, known = portGUID(ctx, s.look.View, found.address); !known {
+			guid, known = portGUID(ctx, s.look.View, found.address)
+			if !known {
 				return nil, offFabric.Finding(client, "SRP knows a node by its port's GUID, and "+client+" does not answer to tell it.", fix)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"rdma-setup/internal/change"
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps/engine/walk"
@@ -142,7 +143,8 @@ func TestTickingAStorageModuleLeadsHere(t *testing.T) {
 	if storage.Step().Fit(look) != step.Usable {
 		t.Error("it is ticked unasked")
 	}
-	if look.Answers["kernel.features"] = []string{"nfs-client"}; storage.Step().Fit(look) != step.Wanted {
+	look.Answers["kernel.features"] = []string{"nfs-client"}
+	if storage.Step().Fit(look) != step.Wanted {
 		t.Error("it is not ticked")
 	}
 }
@@ -223,9 +225,11 @@ func TestWhatHasBeenUndoneIsNotSetUpAgainUnasked(t *testing.T) {
 func TestUndoGoesNoFurtherThanABusyMount(t *testing.T) {
 	m := attachedAfterOtherChanges(t)
 	outcome, err := steptest.Undo(t, m, &steptest.User{}, "all")
-	if err == nil || !strings.Contains(err.Error(), "/mnt/a is busy") || len(outcome.Ran) != 0 || !m.Exists("/etc/address") {
-		t.Errorf("%v: %+v", err, outcome)
-	}
+	must := expect.In(t, fmt.Sprintf("%v: %+v", err, outcome))
+	must.NotHold(err == nil)
+	must.Hold(strings.Contains(err.Error(), "/mnt/a is busy"))
+	expect.Equal(must, len(outcome.Ran), 0)
+	must.Hold(m.Exists("/etc/address"))
 }
 
 func TestInAClusterOneNodeServesAndTheRestAttach(t *testing.T) {

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -56,8 +57,8 @@ func TestADiskIsNotTakenFromItsUser(t *testing.T) {
 func TestUndoingAWiderExportNarrowsOnlyThatOne(t *testing.T) {
 	const name, wide = "serve-nfs-share-e574ec", "share=nfs:/srv/share clients=192.0.2.0/24"
 	view := machine(script(name, wide) + "/var/lib/nfs/etab: /srv/share\t192.0.2.0/24(rw);/var/lib/nfs/etab: /srv/share\t192.0.2.9(ro)")
-	restore := step.Action{Kind: change.RestoreFile, Path: scriptDir + name, Content: wide,
-		Before: &change.FileBefore{Existed: true, Content: []byte("share=nfs:/srv/share clients=192.0.2.7")}}
+	restore := step.Action{Kind: change.RestoreFile,
+		File: change.File{Path: scriptDir + name, Content: wide, Before: &change.FileBefore{Existed: true, Content: []byte("share=nfs:/srv/share clients=192.0.2.7")}}}
 	actions, err := vetUndo(t.Context(), view, restore, nil)
 	var got []string
 	for _, action := range actions[1:] {
@@ -86,5 +87,42 @@ func TestOnlyUndoOfTheFabricRisksStorage(t *testing.T) {
 		if warning := undoWarning(view, []step.Action{{Step: name}}); (warning != "") != risks {
 			t.Errorf("%s: %q", name, warning)
 		}
+	}
+}
+
+// The script is one that the release with no records wrote.
+func TestAReleasesScriptIsReadAsItsRecord(t *testing.T) {
+	const released = `#!/bin/sh
+# Written by rdma-setup: serve /srv/a.img by SRP. Its argument is "start" or "stop".
+set -eu
+address=192.0.2.1
+disk=/srv/a.img
+initiators='fe800000000000000002c90300000001 fe800000000000000002c90300000002'
+lun=1
+modules='ib_srpt target_core_mod'
+name=rdma-setup-a-img-1234ab
+named='192.0.2.2 192.0.2.3'
+port=5555
+share=srp:/srv/a.img
+store=fileio
+target=fe800000000000000002c90300000009
+uuid=b7331c52-8ca2-569f-890e-3831484f6647
+
+fail() { echo "error: $*" >&2; exit 1; }
+config=/sys/kernel/config/target
+`
+	want := record{Share: "srp:/srv/a.img", Modules: []string{"ib_srpt", "target_core_mod"}, Address: "192.0.2.1", Port: "5555",
+		Disk: "/srv/a.img", UUID: "b7331c52-8ca2-569f-890e-3831484f6647", Named: []string{"192.0.2.2", "192.0.2.3"},
+		Initiators: []string{"fe800000000000000002c90300000001", "fe800000000000000002c90300000002"},
+		Name:       "rdma-setup-a-img-1234ab", Store: "fileio", Target: "fe800000000000000002c90300000009", LUN: "1"}
+	if got := recordOfOldScript(released); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestANewerRecordStopsUndo(t *testing.T) {
+	view := machine(script("x", "share=nvme:/srv/a") + recordFile("x") + `: {"version": 99}`)
+	if _, err := vetUndo(t.Context(), view, stop("x"), nil); err == nil || !strings.Contains(err.Error(), "newer") {
+		t.Errorf("got %v, want a refusal", err)
 	}
 }

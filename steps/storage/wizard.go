@@ -55,7 +55,7 @@ var (
 )
 
 func wizardKey(name, about string, vet func(*step.TextKey)) step.TextKey {
-	key := step.TextKey{Name: "storage." + name, About: "only while the wizard asks: " + about, PerNode: true}
+	key := step.TextKey{Name: "storage." + name, About: about, PerNode: true, Role: step.Scratch}
 	vet(&key)
 	return key
 }

@@ -34,7 +34,8 @@ func surveyAll(ports [][]linkedPort, subnetOf map[string]int) (nodes []step.Node
 					seen = append(seen, fabric.ParseGUID(guid))
 				}
 			}
-			if slices.Sort(seen); len(seen) > 0 {
+			slices.Sort(seen)
+			if len(seen) > 0 {
 				survey.Subnets = append(survey.Subnets, seen)
 			}
 		}

@@ -68,7 +68,8 @@ func eightRails(t testing.TB, sminfo hosttest.Program) *hosttest.Machine {
 func TestAManagerThatIgnoresSminfoIsFoundByItsAdministrator(t *testing.T) {
 	for saquery, planned := range map[string]bool{"SA ClassPortInfo:": false, steptest.NoAdministrator: true, "not understood": false} {
 		m := eightRails(t, hosttest.Fails(steptest.NoManager))
-		if m.On("saquery", hosttest.Fails(saquery)); strings.HasPrefix(saquery, "SA") {
+		m.On("saquery", hosttest.Fails(saquery))
+		if strings.HasPrefix(saquery, "SA") {
 			m.On("saquery", hosttest.Prints(saquery))
 		}
 		outcome := steptest.MustWalk(t, walk.Options{View: m.View, Only: []string{"subnet"}})

@@ -20,7 +20,8 @@ func readGovernor(s *hw.Survey) *knob {
 	var present []string
 	for _, file := range s.Glob(governorFiles) {
 		name := s.Text(file)
-		if files[name] = append(files[name], file); name != "" && !slices.Contains(present, name) {
+		files[name] = append(files[name], file)
+		if name != "" && !slices.Contains(present, name) {
 			present = append(present, name)
 		}
 	}

@@ -29,7 +29,8 @@ func measure(ctx context.Context, proof *step.Proof) (rows []bench.Row, err erro
 			for _, test := range tests {
 				proof.ShowWork(fmt.Sprintf("%s: round %d of %d", doing, round+1, rounds), float64(round)/rounds)
 				row, err := peers.Measure(ctx, test, path)
-				if rows = append(rows, row); err != nil {
+				rows = append(rows, row)
+				if err != nil {
 					return err
 				}
 			}

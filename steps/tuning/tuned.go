@@ -35,7 +35,8 @@ func findTuned(view *step.View) *tuned {
 	if view.Exists("/usr/lib/tuned/profiles") {
 		t.file = "/etc/tuned/profiles/" + ownProfile + "/tuned.conf"
 	}
-	if t.base = t.active; slices.Contains(t.active, ownProfile) {
+	t.base = t.active
+	if slices.Contains(t.active, ownProfile) {
 		t.base = strings.Split(host.Setting(view.Text(t.file), "main", "include"), ",")
 	}
 	return t

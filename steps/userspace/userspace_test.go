@@ -8,6 +8,7 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/internal/change"
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps/engine/answers"
@@ -65,10 +66,11 @@ func TestAnUnreachableRepositoryIsNeverAMissingPackage(t *testing.T) {
 		m.Apt(nil)
 		m.On("apt-get update", hosttest.Prints(output))
 		outcome := steptest.WalkOn(t, m, walk.Options{Only: []string{"userspace"}, Front: front})
-		if steptest.CodeOf(outcome.Failure) != change.CodeUnreachable || !front.Saw("Temporary failure") ||
-			steptest.Ran(m, "apt-get install") || m.Exists("/etc/security") {
-			t.Errorf("%v, %v", outcome.Failure, m.Ran)
-		}
+		must := expect.In(t, fmt.Sprintf("%v, %v", outcome.Failure, m.Ran))
+		expect.Equal(must, steptest.CodeOf(outcome.Failure), change.CodeUnreachable)
+		must.Hold(front.Saw("Temporary failure"))
+		must.NotHold(steptest.Ran(m, "apt-get install"))
+		must.NotHold(m.Exists("/etc/security"))
 	}
 }
 
@@ -83,12 +85,14 @@ func TestAnOfflineNodeIsToldWhatToFetchAndOfferedAFolder(t *testing.T) {
 	})
 	front := &steptest.User{Replies: map[string]any{"do not answer": "offline", "Which folder": "/mnt/debs", "Do you accept": "yes"}}
 	outcome := steptest.WalkOn(t, m, walk.Options{Only: []string{"userspace"}, Front: front, Attended: true})
-	if outcome.Failure != nil || !front.Saw("--download-only") || !front.Saw("unsigned-packages") || !strings.Contains(m.Text(answers.SavedPath), `offline = "/mnt/debs"`) ||
-		!slices.ContainsFunc(m.Ran, func(c string) bool {
-			return strings.HasPrefix(c, "apt-get install") && strings.Contains(c, "--with-source=/mnt/debs/perftest_1_amd64.deb")
-		}) {
-		t.Errorf("%v, %v", outcome.Failure, m.Ran)
-	}
+	must := expect.In(t, fmt.Sprintf("%v, %v", outcome.Failure, m.Ran))
+	must.NoError(outcome.Failure)
+	must.Hold(front.Saw("--download-only"))
+	must.Hold(front.Saw("unsigned-packages"))
+	must.Hold(strings.Contains(m.Text(answers.SavedPath), `offline = "/mnt/debs"`))
+	must.Hold(slices.ContainsFunc(m.Ran, func(c string) bool {
+		return strings.HasPrefix(c, "apt-get install") && strings.Contains(c, "--with-source=/mnt/debs/perftest_1_amd64.deb")
+	}))
 }
 
 // waiter lets the other package manager finish once the wait has been shown.

@@ -97,63 +97,73 @@ func checkNames(kind string, names, known []string) error {
 	return nil
 }
 
+type planOptions struct {
+	flags walkFlags
+	image imageFlags
+}
+
 func (a *app) planCommand() *cobra.Command {
-	var flags walkFlags
-	var image imageFlags
+	var options planOptions
 	command := &cobra.Command{
 		Use:   "plan",
 		Short: "Show what set-up would change; changes nothing",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			options, err := a.walkOptions(flags)
-			if err == nil {
-				_, err = a.adjustForImage(image, &options)
-			}
-			if err != nil {
-				return err
-			}
-			return a.preview(command.Context(), options)
-		},
+		RunE:  func(command *cobra.Command, _ []string) error { return a.runPlan(command.Context(), options) },
 	}
-	image.addTo(command)
-	a.walkFlags(command, &flags)
+	options.image.addTo(command)
+	a.walkFlags(command, &options.flags)
 	a.rootFlag(command)
 	a.jsonFlag(command)
 	return command
 }
 
+func (a *app) runPlan(ctx context.Context, given planOptions) error {
+	options, err := a.walkOptions(given.flags)
+	if err == nil {
+		_, err = a.adjustForImage(given.image, &options)
+	}
+	if err != nil {
+		return err
+	}
+	return a.preview(ctx, options)
+}
+
+type applyOptions struct {
+	flags walkFlags
+	image imageFlags
+	yes   bool
+}
+
 func (a *app) applyCommand() *cobra.Command {
-	var (
-		flags walkFlags
-		image imageFlags
-		yes   bool
-	)
+	var options applyOptions
 	command := &cobra.Command{
 		Use:   "apply --yes",
 		Short: "Set up with no questions",
 		Long:  "Set up with no questions. An unanswered question takes the recommended choice.\n--yes accepts no named risk; only --accept does.",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			options, err := a.walkOptions(flags)
-			switch {
-			case err != nil:
-				return err
-			case !yes && a.root == "":
-				return usagef("apply changes this machine without asking, so it needs --yes; \"rdma-setup plan\" shows what it would do")
-			}
-			if options.Machine, err = a.adjustForImage(image, &options); err != nil {
-				return err
-			}
-			return a.applyUnattended(command.Context(), options)
-		},
+		RunE:  func(command *cobra.Command, _ []string) error { return a.runApply(command.Context(), options) },
 	}
-	image.addTo(command)
-	a.walkFlags(command, &flags)
-	command.Flags().BoolVarP(&yes, "yes", "y", false, "make the changes")
+	options.image.addTo(command)
+	a.walkFlags(command, &options.flags)
+	command.Flags().BoolVarP(&options.yes, "yes", "y", false, "make the changes")
 	a.rootFlag(command)
 	command.Flag("root").Hidden = true
 	a.jsonFlag(command)
 	return command
+}
+
+func (a *app) runApply(ctx context.Context, given applyOptions) error {
+	options, err := a.walkOptions(given.flags)
+	switch {
+	case err != nil:
+		return err
+	case !given.yes && a.root == "":
+		return usagef("apply changes this machine without asking, so it needs --yes; \"rdma-setup plan\" shows what it would do")
+	}
+	if options.Machine, err = a.adjustForImage(given.image, &options); err != nil {
+		return err
+	}
+	return a.applyUnattended(ctx, options)
 }
 
 func (a *app) preview(ctx context.Context, options walk.Options) error {

@@ -22,10 +22,14 @@ import (
 	"rdma-setup/ui"
 )
 
+type benchOptions struct {
+	m              benchmark.Measurement
+	size, peerRoot string
+	planOnly       bool
+}
+
 func (a *app) benchCommand() *cobra.Command {
-	var m benchmark.Measurement
-	var size, peerRoot string
-	var planOnly bool
+	var options benchOptions
 	command := &cobra.Command{
 		Use:   "bench [PEER] [-- PERFTEST-OPTION...]",
 		Short: "Measure bandwidth and latency, and say whether they are good",
@@ -33,44 +37,25 @@ func (a *app) benchCommand() *cobra.Command {
 			"PEER is another node, which is reached over ssh. With none, this node talks to itself.\n" +
 			"Every rail is measured alone, and then all at once. An option goes to those of the tests that take it.",
 		Example: "  rdma-setup bench node02\n  rdma-setup bench node02 --sweep\n  rdma-setup bench node02 --test read_bw --size 1M --qps 4",
-		RunE: func(command *cobra.Command, args []string) (err error) {
-			if dash := command.ArgsLenAtDash(); dash >= 0 {
-				args, m.Extra = args[:dash], args[dash:]
-			}
-			if len(args) > 1 {
-				return usagef("bench takes one peer; for many nodes, use \"rdma-setup cluster bench\"")
-			}
-			m.Peer = strings.Join(args, "")
-			if size != "" {
-				m.Size, err = bench.ParseSize(size)
-			}
-			if err = cmp.Or(err, givenAsZero(command.Flags()), m.Check()); err != nil {
-				return usageError{err}
-			}
-			if planOnly {
-				return a.planBench(command.Context(), m, peerRoot)
-			}
-			if a.root != "" || peerRoot != "" {
-				return usagef("a copy of a machine cannot be measured, so --root and --peer-root need --plan")
-			}
-			return a.bench(command.Context(), m)
+		RunE: func(command *cobra.Command, args []string) error {
+			return a.runBench(command.Context(), command, options, args)
 		},
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringSliceVar(&m.Tests, "test", nil, "run these `TESTS`: write, read, send, atomic or raw, each also with _bw or _lat; or all")
-	flags.BoolVar(&m.Sweep, "sweep", false, "try every message size from 2 bytes to 8 MiB")
-	flags.BoolVar(&m.Compare, "compare", false, "compare write, read and send")
-	flags.BoolVar(&m.TCP, "tcp", false, "also measure ordinary TCP, with qperf")
-	flags.BoolVar(&m.Typed, "no-ssh", false, "show the server's command, for somebody to type on the peer")
-	flags.StringVar(&m.Device, "device", "", "use only the RDMA device of this `NAME`")
-	flags.IntVar(&m.Port, "port", 0, "use the device's port `N`")
-	flags.StringVar(&m.PeerDevice, "peer-device", "", "use the peer's device of this `NAME`")
-	flags.IntVar(&m.PeerPort, "peer-port", 0, "use port `N` of the peer's device")
-	flags.StringVar(&size, "size", "", "send messages of this `SIZE`, such as 4096, 64K or 1M")
-	optionFlags(flags, &m.Options)
-	flags.BoolVar(&planOnly, "plan", false, "show which ports would be paired, and measure nothing")
-	flags.StringVar(&peerRoot, "peer-root", "", "with --plan, take the machine in `DIR`, or in a snapshot, for the peer")
+	flags.StringSliceVar(&options.m.Tests, "test", nil, "run these `TESTS`: write, read, send, atomic or raw, each also with _bw or _lat; or all")
+	flags.BoolVar(&options.m.Sweep, "sweep", false, "try every message size from 2 bytes to 8 MiB")
+	flags.BoolVar(&options.m.Compare, "compare", false, "compare write, read and send")
+	flags.BoolVar(&options.m.TCP, "tcp", false, "also measure ordinary TCP, with qperf")
+	flags.BoolVar(&options.m.Typed, "no-ssh", false, "show the server's command, for somebody to type on the peer")
+	flags.StringVar(&options.m.Device, "device", "", "use only the RDMA device of this `NAME`")
+	flags.IntVar(&options.m.Port, "port", 0, "use the device's port `N`")
+	flags.StringVar(&options.m.PeerDevice, "peer-device", "", "use the peer's device of this `NAME`")
+	flags.IntVar(&options.m.PeerPort, "peer-port", 0, "use port `N` of the peer's device")
+	flags.StringVar(&options.size, "size", "", "send messages of this `SIZE`, such as 4096, 64K or 1M")
+	optionFlags(flags, &options.m.Options)
+	flags.BoolVar(&options.planOnly, "plan", false, "show which ports would be paired, and measure nothing")
+	flags.StringVar(&options.peerRoot, "peer-root", "", "with --plan, take the machine in `DIR`, or in a snapshot, for the peer")
 	a.rootFlag(command)
 	a.jsonFlag(command)
 	a.plainFlag(command)
@@ -78,11 +63,35 @@ func (a *app) benchCommand() *cobra.Command {
 	return command
 }
 
+func (a *app) runBench(ctx context.Context, command *cobra.Command, given benchOptions, args []string) (err error) {
+	if dash := command.ArgsLenAtDash(); dash >= 0 {
+		args, given.m.Extra = args[:dash], args[dash:]
+	}
+	if len(args) > 1 {
+		return usagef("bench takes one peer; for many nodes, use \"rdma-setup cluster bench\"")
+	}
+	given.m.Peer = strings.Join(args, "")
+	if given.size != "" {
+		given.m.Size, err = bench.ParseSize(given.size)
+	}
+	if err = cmp.Or(err, givenAsZero(command.Flags()), given.m.Check()); err != nil {
+		return usageError{err}
+	}
+	if given.planOnly {
+		return a.planBench(ctx, given.m, given.peerRoot)
+	}
+	if a.root != "" || given.peerRoot != "" {
+		return usagef("a copy of a machine cannot be measured, so --root and --peer-root need --plan")
+	}
+	return a.bench(ctx, given.m)
+}
+
 // gpuFlag adds --gpu. It is no plain number, since 0 is a GPU and not the lack of a choice.
 func gpuFlag(flags *pflag.FlagSet, gpu **int) {
 	flags.Func("gpu", "measure bandwidth from the memory of GPU `N`, on the rail that is nearest to it", func(value string) error {
 		number, err := strconv.ParseUint(value, 10, 16)
-		if *gpu = new(int(number)); err != nil {
+		*gpu = new(int(number))
+		if err != nil {
 			return errors.New("give the GPU's number, counted from 0")
 		}
 		return nil
@@ -177,26 +186,28 @@ func (a *app) benchReportCommand() *cobra.Command {
 		Use:   "report FILE",
 		Short: "Read and chart perftest output that was saved by hand; - is stdin",
 		Args:  cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			data, err := host.ReadInput(args[0], a.stdin, bench.MaxSavedSize)
-			if err != nil {
-				return usageError{err}
-			}
-			table, err := bench.ReadSaved(data)
-			switch {
-			case errors.Is(err, bench.ErrNotOutput):
-				return usagef("%s: %w", args[0], err)
-			case err != nil:
-				return a.failedWithout("rows", err)
-			case a.json:
-				return printJSON(a.stdout, fields{"rows": table.Rows, "warnings": list(benchmark.SavedWarnings(table))})
-			}
-			for _, screen := range benchmark.DescribeSaved(table) {
-				ui.Print(a.stdout, screen)
-			}
-			return nil
-		},
+		RunE:  func(_ *cobra.Command, args []string) error { return a.runBenchReport(args) },
 	}
 	a.jsonFlag(command)
 	return command
+}
+
+func (a *app) runBenchReport(args []string) error {
+	data, err := host.ReadInput(args[0], a.stdin, bench.MaxSavedSize)
+	if err != nil {
+		return usageError{err}
+	}
+	table, err := bench.ReadSaved(data)
+	switch {
+	case errors.Is(err, bench.ErrNotOutput):
+		return usagef("%s: %w", args[0], err)
+	case err != nil:
+		return a.failedWithout("rows", err)
+	case a.json:
+		return printJSON(a.stdout, fields{"rows": table.Rows, "warnings": list(benchmark.SavedWarnings(table))})
+	}
+	for _, screen := range benchmark.DescribeSaved(table) {
+		ui.Print(a.stdout, screen)
+	}
+	return nil
 }

@@ -13,31 +13,35 @@ import (
 	"rdma-setup/ui/cluster"
 )
 
+type clusterBenchOptions struct {
+	flags           fleetFlags
+	planOnly, quick bool
+	csv, device     string
+	gpu             *int
+}
+
 func (a *app) clusterBenchCommand() *cobra.Command {
-	var (
-		flags           fleetFlags
-		planOnly, quick bool
-		csv, device     string
-		gpu             *int
-	)
+	var options clusterBenchOptions
 	command := &cobra.Command{
 		Use:   "bench --nodes SET",
 		Short: "Measure every pair of nodes, and name the node that is slow",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if planOnly {
-				return a.printRounds(command.Context(), flags.nodes, quick)
-			}
-			return a.clusterBench(command.Context(), flags, cluster.BenchOptions{Quick: quick, Device: device, GPU: gpu}, csv)
-		},
+		RunE:  func(command *cobra.Command, _ []string) error { return a.runClusterBench(command.Context(), options) },
 	}
-	a.fleetFlags(command, &flags)
-	command.Flags().BoolVar(&planOnly, "plan", false, "print the rounds, and contact no node")
-	command.Flags().BoolVar(&quick, "quick", false, "measure a few rounds of pairs, not all")
-	command.Flags().StringVar(&device, "device", "", "measure only the RDMA device of this `NAME` on each node, not every rail")
-	gpuFlag(command.Flags(), &gpu)
-	command.Flags().StringVar(&csv, "csv", "", "also save the results in this new `FILE`")
+	a.fleetFlags(command, &options.flags)
+	command.Flags().BoolVar(&options.planOnly, "plan", false, "print the rounds, and contact no node")
+	command.Flags().BoolVar(&options.quick, "quick", false, "measure a few rounds of pairs, not all")
+	command.Flags().StringVar(&options.device, "device", "", "measure only the RDMA device of this `NAME` on each node, not every rail")
+	gpuFlag(command.Flags(), &options.gpu)
+	command.Flags().StringVar(&options.csv, "csv", "", "also save the results in this new `FILE`")
 	return command
+}
+
+func (a *app) runClusterBench(ctx context.Context, given clusterBenchOptions) error {
+	if given.planOnly {
+		return a.printRounds(ctx, given.flags.nodes, given.quick)
+	}
+	return a.clusterBench(ctx, given.flags, cluster.BenchOptions{Quick: given.quick, Device: given.device, GPU: given.gpu}, given.csv)
 }
 
 func (a *app) printRounds(ctx context.Context, set string, quick bool) error {

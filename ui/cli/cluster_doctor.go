@@ -13,34 +13,40 @@ import (
 	"rdma-setup/ui/cluster"
 )
 
+type clusterDoctorOptions struct {
+	flags fleetFlags
+	exam  examFlags
+	root  string
+}
+
 func (a *app) clusterDoctorCommand() *cobra.Command {
-	var flags fleetFlags
-	var exam examFlags
-	var root string
+	var options clusterDoctorOptions
 	command := &cobra.Command{
 		Use:   "doctor --nodes SET",
 		Short: "Say what is wrong on which nodes, and which differ from the rest",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			stated, err := exam.stated(a.steps)
-			if err != nil {
-				return err
-			}
-			var found cluster.Examination
-			fleet, err := a.withFleet(command.Context(), flags, func(ctx context.Context, fleet *cluster.Fleet) (err error) {
-				found, err = fleet.Doctor(ctx, root, stated)
-				return err
-			})
-			if err != nil {
-				return err
-			}
-			return a.printClusterFindings(found, exam, len(fleet.Nodes))
-		},
+		RunE:  func(command *cobra.Command, _ []string) error { return a.runClusterDoctor(command.Context(), options) },
 	}
-	a.fleetFlags(command, &flags)
-	exam.addTo(command)
-	command.Flags().StringVar(&root, "root", "", "have each node read `DIR`, or a snapshot, as if it were /")
+	a.fleetFlags(command, &options.flags)
+	options.exam.addTo(command)
+	command.Flags().StringVar(&options.root, "root", "", "have each node read `DIR`, or a snapshot, as if it were /")
 	return command
+}
+
+func (a *app) runClusterDoctor(ctx context.Context, given clusterDoctorOptions) error {
+	stated, err := given.exam.stated(a.steps)
+	if err != nil {
+		return err
+	}
+	var found cluster.Examination
+	fleet, err := a.withFleet(ctx, given.flags, func(ctx context.Context, fleet *cluster.Fleet) (err error) {
+		found, err = fleet.Doctor(ctx, given.root, stated)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return a.printClusterFindings(found, given.exam, len(fleet.Nodes))
 }
 
 func (a *app) printClusterFindings(found cluster.Examination, exam examFlags, nodes int) error {

@@ -86,7 +86,8 @@ func (a *app) restorePeers(ctx context.Context, runs map[string][]string, attend
 		err = errors.Join(err, a.withFront(ctx, attended, "--yes", func(ctx context.Context, front step.Front) error {
 			fleet.Front = front
 			_, summary, err := fleet.UndoPeer(ctx, name, runs[name])
-			if summary.Last = true; err == nil {
+			summary.Last = true
+			if err == nil {
 				_, err = front.Ask(ctx, summary)
 			}
 			if errors.Is(err, step.ErrQuit) {

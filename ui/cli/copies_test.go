@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -8,6 +9,7 @@ import (
 	"testing"
 
 	"rdma-setup/assets"
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host/hosttest"
 )
 
@@ -60,9 +62,11 @@ func TestAFilePastTheLimitEndsEveryCommandThatReadsIt(t *testing.T) {
 		}
 		for _, command := range commands {
 			status, stdout, stderr := run("", append(strings.Fields(command), "--root", root)...)
-			if status != exitUsage || stdout != "" || !strings.Contains(stderr, file) || !strings.Contains(stderr, "64 MiB") {
-				t.Errorf("%s: %d, %s%s", command, status, stdout, stderr)
-			}
+			must := expect.In(t, fmt.Sprintf("%s: %d, %s%s", command, status, stdout, stderr))
+			expect.Equal(must, status, exitUsage)
+			expect.Equal(must, stdout, "")
+			must.Hold(strings.Contains(stderr, file))
+			must.Hold(strings.Contains(stderr, "64 MiB"))
 		}
 		if err := os.WriteFile(root+file, before, 0o644); err != nil {
 			t.Fatal(err)

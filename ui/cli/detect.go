@@ -16,30 +16,36 @@ import (
 	"rdma-setup/ui"
 )
 
+type detectOptions struct {
+	paste string
+}
+
 func (a *app) detectCommand() *cobra.Command {
-	var paste string
+	var options detectOptions
 	command := &cobra.Command{
 		Use:   "detect",
 		Short: "List the RDMA adapters, what each needs, and the role of each port",
 		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			if paste != "" {
-				return a.detectPasted(paste)
-			}
-			view, err := a.view()
-			if err != nil {
-				return err
-			}
-			survey := walk.Survey(a.steps, view)
-			adapters := slices.Concat(survey.Adapters, survey.PassedThrough)
-			slices.SortStableFunc(adapters, func(a, b hw.Adapter) int { return strings.Compare(a.Address, b.Address) })
-			return a.printAdapters(adapters, fabric.Overview(survey), view.KernelRelease())
-		},
+		RunE:  func(_ *cobra.Command, _ []string) error { return a.runDetect(options) },
 	}
-	command.Flags().StringVar(&paste, "lspci", "", "read lspci's output from `FILE`, or from stdin with -, in place of this machine")
+	command.Flags().StringVar(&options.paste, "lspci", "", "read lspci's output from `FILE`, or from stdin with -, in place of this machine")
 	a.rootFlag(command)
 	a.jsonFlag(command)
 	return command
+}
+
+func (a *app) runDetect(given detectOptions) error {
+	if given.paste != "" {
+		return a.detectPasted(given.paste)
+	}
+	view, err := a.view()
+	if err != nil {
+		return err
+	}
+	survey := walk.Survey(a.steps, view)
+	adapters := slices.Concat(survey.Adapters, survey.PassedThrough)
+	slices.SortStableFunc(adapters, func(a, b hw.Adapter) int { return strings.Compare(a.Address, b.Address) })
+	return a.printAdapters(adapters, fabric.Overview(survey), view.KernelRelease())
 }
 
 func (a *app) detectPasted(name string) error {

@@ -44,52 +44,58 @@ func (e *examFlags) fails(finding check.Finding) bool {
 	return finding.Severity == check.Fail || e.strict && finding.Severity == check.Warn
 }
 
+type doctorOptions struct {
+	exam                   examFlags
+	listing, fix           bool
+	peer, peerRoot, format string
+}
+
 func (a *app) doctorCommand() *cobra.Command {
-	var exam examFlags
-	var listing, fix bool
-	var peer, peerRoot, format string
+	var options doctorOptions
 	command := &cobra.Command{
 		Use:   "doctor",
 		Short: "Say what is wrong, root cause first; changes nothing",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			stated, err := exam.stated(a.steps)
-			switch {
-			case err != nil:
-				return err
-			case listing:
-				return a.listChecks()
-			case format != "" && (fix || a.json || peer+peerRoot != ""):
-				return usagef("--format cannot go with --fix, --json or a peer")
-			case format != "":
-				formats := []string{format}
-				if err := checkNames("format", formats, []string{"nagios", "prometheus"}); err != nil {
-					return err
-				}
-				return a.printForMonitoring(command.Context(), formats[0], exam, stated)
-			case fix && a.json:
-				return usagef("--fix opens the wizard, so it cannot go with --json")
-			}
-			result, err := a.diagnose(command.Context(), peer, peerRoot, stated)
-			if err != nil {
-				return err
-			}
-			if i := slices.IndexFunc(result.Findings, isMendable); fix && i >= 0 {
-				return a.wizard(command.Context(), doctor.Mending(a.steps, result.Findings[i], peer))
-			}
-			return a.printResult(result, exam, fix)
-		},
+		RunE:  func(command *cobra.Command, _ []string) error { return a.runDoctor(command.Context(), options) },
 	}
-	command.Flags().BoolVar(&listing, "list", false, "list the checks, and make none")
-	command.Flags().BoolVar(&fix, "fix", false, "open the wizard at the step that mends the first finding that it can")
-	command.Flags().StringVar(&peer, "peer", "", "also compare with `HOST`, over ssh")
-	command.Flags().StringVar(&peerRoot, "peer-root", "", "also compare with the machine in `DIR`, or in a snapshot")
-	command.Flags().StringVar(&format, "format", "", "print for a monitoring `SYSTEM`, with its exit status: nagios or prometheus")
-	exam.addTo(command)
+	command.Flags().BoolVar(&options.listing, "list", false, "list the checks, and make none")
+	command.Flags().BoolVar(&options.fix, "fix", false, "open the wizard at the step that mends the first finding that it can")
+	command.Flags().StringVar(&options.peer, "peer", "", "also compare with `HOST`, over ssh")
+	command.Flags().StringVar(&options.peerRoot, "peer-root", "", "also compare with the machine in `DIR`, or in a snapshot")
+	command.Flags().StringVar(&options.format, "format", "", "print for a monitoring `SYSTEM`, with its exit status: nagios or prometheus")
+	options.exam.addTo(command)
 	a.rootFlag(command)
 	a.jsonFlag(command)
 	a.plainFlag(command)
 	return command
+}
+
+func (a *app) runDoctor(ctx context.Context, given doctorOptions) error {
+	stated, err := given.exam.stated(a.steps)
+	switch {
+	case err != nil:
+		return err
+	case given.listing:
+		return a.listChecks()
+	case given.format != "" && (given.fix || a.json || given.peer+given.peerRoot != ""):
+		return usagef("--format cannot go with --fix, --json or a peer")
+	case given.format != "":
+		formats := []string{given.format}
+		if err := checkNames("format", formats, []string{"nagios", "prometheus"}); err != nil {
+			return err
+		}
+		return a.printForMonitoring(ctx, formats[0], given.exam, stated)
+	case given.fix && a.json:
+		return usagef("--fix opens the wizard, so it cannot go with --json")
+	}
+	result, err := a.diagnose(ctx, given.peer, given.peerRoot, stated)
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(result.Findings, isMendable); given.fix && i >= 0 {
+		return a.wizard(ctx, doctor.Mending(a.steps, result.Findings[i], given.peer))
+	}
+	return a.printResult(result, given.exam, given.fix)
 }
 
 func isMendable(f check.Finding) bool { return f.Severity != check.Info && f.Step != "" }

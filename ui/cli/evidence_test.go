@@ -5,12 +5,14 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
 	"testing"
 	"testing/fstest"
 
 	"rdma-setup/internal/host/hosttest"
+	"rdma-setup/steps/steptest"
 )
 
 func TestWhatHoldsNothingToGoByIsNotHealthy(t *testing.T) {
@@ -95,4 +97,17 @@ func TestANewlineInAValueLeavesATableWhole(t *testing.T) {
 	if _, stdout, _ := run("", "firmware", "--root", root); !strings.Contains(stdout, "28.1 stray") {
 		t.Error(stdout)
 	}
+}
+
+func TestTheMapsTreeNamesBothEndsOfABadCable(t *testing.T) {
+	const sweep = "SW 2 1 0x20 4x EDR - CA 3 1 0x10 ( 'leaf' - 'node1' )\nSW 2 2 0x20 1x EDR - CA 4 1 0x11 ( 'leaf' - 'node2' )\n"
+	_, stdout, _ := run(sweep, "fabric", "map", "--from", "-")
+	steptest.WantWords(t, "the map", stdout, "leaf|node2|narrow", "no fault")
+}
+
+func TestDebugLogsHowARoleWasChosen(t *testing.T) {
+	defer slog.SetDefault(slog.Default())
+	_, stdout, stderr := run("", "status", "--debug", "--root", sample(t))
+	steptest.WantWords(t, "stderr", stderr, "default_route=|may_be_fabric=|role=fabric", "")
+	steptest.WantWords(t, "stdout", stdout, "mlx5_0", "DEBUG")
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -30,23 +31,25 @@ func (a *app) explainCommand() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: func(command *cobra.Command, args []string) error {
-			if args[0] == "-" && isTerminal(a.stdin) {
-				ui.Print(a.stderr, step.Screen{Lead: "Paste the text, and then press Ctrl+D on a line of its own."})
-			}
-			data, err := host.ReadInput(args[0], a.stdin, explain.MaxSize)
-			if err != nil {
-				return usageError{err}
-			}
-			reading, err := explain.Read(command.Context(), a.steps, data)
-			if err != nil {
-				return usagef("%s: %w", cmp.Or(strings.TrimPrefix(args[0], "-"), "the paste"), err)
-			}
-			return a.printReading(reading)
-		},
+		RunE: func(command *cobra.Command, args []string) error { return a.runExplain(command.Context(), args) },
 	}
 	a.jsonFlag(command)
 	return command
+}
+
+func (a *app) runExplain(ctx context.Context, args []string) error {
+	if args[0] == "-" && isTerminal(a.stdin) {
+		ui.Print(a.stderr, step.Screen{Lead: "Paste the text, and then press Ctrl+D on a line of its own."})
+	}
+	data, err := host.ReadInput(args[0], a.stdin, explain.MaxSize)
+	if err != nil {
+		return usageError{err}
+	}
+	reading, err := explain.Read(ctx, a.steps, data)
+	if err != nil {
+		return usagef("%s: %w", cmp.Or(strings.TrimPrefix(args[0], "-"), "the paste"), err)
+	}
+	return a.printReading(reading)
 }
 
 func (a *app) printReading(r explain.Reading) error {

@@ -50,7 +50,8 @@ func (m fabricMap) tiers() (tiers []step.Branch) {
 		slices.SortStableFunc(cables, func(a, b topology.Link) int { return a.A.Port - b.A.Port })
 		for _, link := range cables {
 			cable := cableBranch(link, "port "+link.A.Socket()+" → "+link.B.String(), of(link))
-			if branch.Branches = append(branch.Branches, cable); cable.Mark == step.Caution {
+			branch.Branches = append(branch.Branches, cable)
+			if cable.Mark == step.Caution {
 				branch.Mark = step.Caution
 			}
 		}
@@ -76,7 +77,8 @@ func cableBranch(link topology.Link, label string, findings []topology.Finding) 
 	branch := step.Branch{Label: label, Aside: link.Rate(), Detail: "From " + link.String() + " (" + link.B.GUID + ")."}
 	var said []string
 	for _, f := range findings {
-		if said = append(said, f.Observed); branch.Mark != step.Caution {
+		said = append(said, f.Observed)
+		if branch.Mark != step.Caution {
 			branch.Mark = severityMarks[f.Severity]
 		}
 		branch.Aside += ", " + f.Word()

@@ -15,23 +15,29 @@ import (
 	"rdma-setup/ui/cluster"
 )
 
+type firmwareOptions struct {
+	nodes string
+}
+
 func (a *app) firmwareCommand() *cobra.Command {
-	var nodes string
+	var options firmwareOptions
 	command := &cobra.Command{
 		Use:   "firmware",
 		Short: "List each card's board and firmware, and say how to update it; never flashes",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if nodes != "" {
-				return a.clusterFirmware(command.Context(), nodes)
-			}
-			return a.ownFirmware(command.Context())
-		},
+		RunE:  func(command *cobra.Command, _ []string) error { return a.runFirmware(command.Context(), options) },
 	}
-	command.Flags().StringVarP(&nodes, "nodes", "w", "", "compare the cards of this `SET` of nodes")
+	command.Flags().StringVarP(&options.nodes, "nodes", "w", "", "compare the cards of this `SET` of nodes")
 	a.rootFlag(command)
 	a.jsonFlag(command)
 	return command
+}
+
+func (a *app) runFirmware(ctx context.Context, given firmwareOptions) error {
+	if given.nodes != "" {
+		return a.clusterFirmware(ctx, given.nodes)
+	}
+	return a.ownFirmware(ctx)
 }
 
 func (a *app) ownFirmware(ctx context.Context) error {

@@ -32,32 +32,34 @@ func (a *app) kernelCheckCommand() *cobra.Command {
 		Use:   "check",
 		Short: "Compare a kernel's options with what RDMA needs",
 		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			s, err := a.selection(flags)
-			if err != nil {
-				return err
-			}
-			settings := s.config.Settings(s.features)
-			var unknown []string
-			if s.config.Excerpt() {
-				settings, unknown = s.config.Named(settings)
-			}
-			screen := checkScreen(s, settings, unknown)
-			if a.json {
-				err = printJSON(a.stdout, fields{"options": list(settings), "unavailable": list(s.impossible), "unknown": list(unknown)})
-			} else {
-				ui.Print(a.stdout, screen)
-			}
-			if err == nil && screen.Mark == step.Bad {
-				return exitWith(exitFailed)
-			}
-			return err
-		},
+		RunE:  func(_ *cobra.Command, _ []string) error { return a.runKernelCheck(flags) },
 	}
 	flags.register(command)
 	a.rootFlag(command)
 	a.jsonFlag(command)
 	return command
+}
+
+func (a *app) runKernelCheck(flags selectionFlags) error {
+	s, err := a.selection(flags)
+	if err != nil {
+		return err
+	}
+	settings := s.config.Settings(s.features)
+	var unknown []string
+	if s.config.Excerpt() {
+		settings, unknown = s.config.Named(settings)
+	}
+	screen := checkScreen(s, settings, unknown)
+	if a.json {
+		err = printJSON(a.stdout, fields{"options": list(settings), "unavailable": list(s.impossible), "unknown": list(unknown)})
+	} else {
+		ui.Print(a.stdout, screen)
+	}
+	if err == nil && screen.Mark == step.Bad {
+		return exitWith(exitFailed)
+	}
+	return err
 }
 
 func checkScreen(s selection, settings []kernel.Setting, unknown []string) step.Screen {
@@ -96,19 +98,21 @@ func (a *app) kernelFragmentCommand() *cobra.Command {
 		Use:   "fragment",
 		Short: "Print the options as a file for the kernel's merge_config.sh",
 		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			s, err := a.selection(flags)
-			if err != nil {
-				return err
-			}
-			if len(s.impossible) > 0 {
-				return errors.New(strings.TrimSuffix(s.impossibility(), "."))
-			}
-			_, err = fmt.Fprint(a.stdout, kernel.Fragment(s.config.Settings(s.features)))
-			return err
-		},
+		RunE:  func(_ *cobra.Command, _ []string) error { return a.runKernelFragment(flags) },
 	}
 	flags.register(command)
 	a.rootFlag(command)
 	return command
+}
+
+func (a *app) runKernelFragment(flags selectionFlags) error {
+	s, err := a.selection(flags)
+	if err != nil {
+		return err
+	}
+	if len(s.impossible) > 0 {
+		return errors.New(strings.TrimSuffix(s.impossibility(), "."))
+	}
+	_, err = fmt.Fprint(a.stdout, kernel.Fragment(s.config.Settings(s.features)))
+	return err
 }

@@ -34,20 +34,7 @@ func (a *app) kernelBuildCommand() *cobra.Command {
 		Long: "Build a kernel with RDMA. It installs nothing, and needs no root.\nRun it again with the same flags to continue " +
 			"after an interruption.",
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) (err error) {
-			if flags.dir, err = filepath.Abs(flags.dir); err != nil {
-				return err
-			}
-			if flags.source != "" {
-				if flags.source, err = absoluteSource(flags.source); err != nil {
-					return usagef("--source: %w", err)
-				}
-			}
-			if flags.driverOnly {
-				return a.buildDriver(command.Context(), flags)
-			}
-			return a.buildKernel(command.Context(), flags)
-		},
+		RunE: func(command *cobra.Command, _ []string) error { return a.runKernelBuild(command.Context(), flags) },
 	}
 	flags.register(command)
 	command.Flags().StringVar(&flags.source, "source", "", "a folder, a tarball or a git `URL#REF` (default: the distribution's source)")
@@ -58,6 +45,21 @@ func (a *app) kernelBuildCommand() *cobra.Command {
 	command.Flags().StringVar(&flags.headers, "headers", "", "with --driver-only, the kernel `RELEASE` (default: the running one)")
 	a.jsonFlag(command)
 	return command
+}
+
+func (a *app) runKernelBuild(ctx context.Context, flags buildFlags) (err error) {
+	if flags.dir, err = filepath.Abs(flags.dir); err != nil {
+		return err
+	}
+	if flags.source != "" {
+		if flags.source, err = absoluteSource(flags.source); err != nil {
+			return usagef("--source: %w", err)
+		}
+	}
+	if flags.driverOnly {
+		return a.buildDriver(ctx, flags)
+	}
+	return a.buildKernel(ctx, flags)
 }
 
 func (a *app) buildKernel(ctx context.Context, flags buildFlags) error {
@@ -141,20 +143,22 @@ func (a *app) kernelInstallCommand() *cobra.Command {
 		Use:   "install FILE",
 		Short: "Run the wizard, and have it install and try a built kernel",
 		Args:  cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			file, err := filepath.Abs(args[0])
-			if err == nil {
-				err = kernel.CheckImagePath(file)
-			}
-			if err == nil {
-				_, err = kernel.OpenImage(command.Context(), a.localView(), file)
-			}
-			if err != nil {
-				return usageError{err}
-			}
-			return a.wizard(command.Context(), walk.Options{Answers: step.Answers{kernelstep.KeyImage: {file}}})
-		},
+		RunE:  func(command *cobra.Command, args []string) error { return a.runKernelInstall(command.Context(), args) },
 	}
 	a.plainFlag(command)
 	return command
+}
+
+func (a *app) runKernelInstall(ctx context.Context, args []string) error {
+	file, err := filepath.Abs(args[0])
+	if err == nil {
+		err = kernel.CheckImagePath(file)
+	}
+	if err == nil {
+		_, err = kernel.OpenImage(ctx, a.localView(), file)
+	}
+	if err != nil {
+		return usageError{err}
+	}
+	return a.wizard(ctx, walk.Options{Answers: step.Answers{kernelstep.KeyImage: {file}}})
 }

@@ -33,16 +33,7 @@ func (a *app) monitorCommand() *cobra.Command {
 		Long: "Run doctor once for a timer or a health check, within a time limit.\n\n" +
 			"It prints one line and ends with status 1 if the node should take no jobs, and with 2 if it could not do its work.",
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if !flags.look {
-				return a.monitor(command.Context(), flags)
-			}
-			health, err := monitor.Look(command.Context(), a.steps, host.Local())
-			if err != nil {
-				return err
-			}
-			return printJSON(a.stdout, fields{"findings": health.Findings, "ports": list(health.Ports), "counts": health.Counts})
-		},
+		RunE: func(command *cobra.Command, _ []string) error { return a.runMonitor(command.Context(), flags) },
 	}
 	command.Flags().StringVar(&flags.textfile, "textfile", "", "replace this `FILE` with the metrics, for node_exporter")
 	command.Flags().BoolVar(&flags.drain, "drain", false, "drain this node in Slurm if it has a fault, and resume it when that is gone")
@@ -50,6 +41,17 @@ func (a *app) monitorCommand() *cobra.Command {
 	command.Flags().BoolVar(&flags.look, "look", false, "")
 	command.Flag("look").Hidden = true
 	return command
+}
+
+func (a *app) runMonitor(ctx context.Context, flags monitorFlags) error {
+	if !flags.look {
+		return a.monitor(ctx, flags)
+	}
+	health, err := monitor.Look(ctx, a.steps, host.Local())
+	if err != nil {
+		return err
+	}
+	return printJSON(a.stdout, fields{"findings": health.Findings, "ports": list(health.Ports), "counts": health.Counts})
 }
 
 func (a *app) monitor(ctx context.Context, flags monitorFlags) error {

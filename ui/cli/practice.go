@@ -59,31 +59,37 @@ var (
 	}
 )
 
+type practiceOptions struct {
+	yes, infiniBand bool
+}
+
 func (a *app) practiceCommand() *cobra.Command {
-	var yes, infiniBand bool
+	var options practiceOptions
 	command := &cobra.Command{
 		Use:   "practice",
 		Short: "Run the wizard on two throwaway virtual machines, with software RDMA",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			kind := softRoCEPractice
-			if infiniBand {
-				kind = infiniBandPractice
-			}
-			switch {
-			case yes:
-				return a.practiceUnattended(command.Context(), kind)
-			case a.json:
-				return usagef("--json asks no questions, so it needs --yes")
-			}
-			return a.practice(command.Context(), kind)
-		},
+		RunE:  func(command *cobra.Command, _ []string) error { return a.runPractice(command.Context(), options) },
 	}
-	command.Flags().BoolVarP(&yes, "yes", "y", false, "install what is missing, set up both machines and measure, with no questions")
-	command.Flags().BoolVar(&infiniBand, "infiniband", false, "give the machines a simulated InfiniBand card, in place of Soft-RoCE")
+	command.Flags().BoolVarP(&options.yes, "yes", "y", false, "install what is missing, set up both machines and measure, with no questions")
+	command.Flags().BoolVar(&options.infiniBand, "infiniband", false, "give the machines a simulated InfiniBand card, in place of Soft-RoCE")
 	a.plainFlag(command)
 	a.jsonFlag(command)
 	return command
+}
+
+func (a *app) runPractice(ctx context.Context, given practiceOptions) error {
+	kind := softRoCEPractice
+	if given.infiniBand {
+		kind = infiniBandPractice
+	}
+	switch {
+	case given.yes:
+		return a.practiceUnattended(ctx, kind)
+	case a.json:
+		return usagef("--json asks no questions, so it needs --yes")
+	}
+	return a.practice(ctx, kind)
 }
 
 func (a *app) practice(ctx context.Context, kind practiceKind) (err error) {

@@ -15,42 +15,46 @@ import (
 	"rdma-setup/ui"
 )
 
+type reinstallOptions struct {
+	flags                        walkFlags
+	checking, brief, yes, oldOne bool
+}
+
 func (a *app) reinstallCommand() *cobra.Command {
-	var (
-		flags                        walkFlags
-		checking, brief, yes, oldOne bool
-	)
+	var options reinstallOptions
 	command := &cobra.Command{
 		Use:   "reinstall",
 		Short: "Bring RDMA back after a kernel upgrade, or prepare the next kernel",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			options, err := a.walkOptions(flags)
-			options.Repair, options.FallBack = true, oldOne
-			switch {
-			case err != nil:
-				return err
-			case checking && (yes || oldOne):
-				return usagef("--check changes nothing, so it cannot go with --yes or --old-kernel")
-			case checking:
-				return a.checkKernels(command.Context(), options.View, brief)
-			case yes:
-				return a.applyUnattended(command.Context(), options)
-			case a.json:
-				return a.preview(command.Context(), options)
-			}
-			return a.wizard(command.Context(), options)
-		},
+		RunE:  func(command *cobra.Command, _ []string) error { return a.runReinstall(command.Context(), options) },
 	}
-	command.Flags().BoolVar(&checking, "check", false, "only say whether the running and the next kernel have RDMA")
-	command.Flags().BoolVar(&brief, "brief", false, "with --check, print only a warning, if there is one")
-	command.Flags().BoolVarP(&yes, "yes", "y", false, "repair with no questions")
-	command.Flags().BoolVar(&oldOne, "old-kernel", false, "in place of a repair, make the kernel that worked the default")
-	a.walkFlags(command, &flags)
+	command.Flags().BoolVar(&options.checking, "check", false, "only say whether the running and the next kernel have RDMA")
+	command.Flags().BoolVar(&options.brief, "brief", false, "with --check, print only a warning, if there is one")
+	command.Flags().BoolVarP(&options.yes, "yes", "y", false, "repair with no questions")
+	command.Flags().BoolVar(&options.oldOne, "old-kernel", false, "in place of a repair, make the kernel that worked the default")
+	a.walkFlags(command, &options.flags)
 	a.rootFlag(command)
 	a.jsonFlag(command)
 	a.plainFlag(command)
 	return command
+}
+
+func (a *app) runReinstall(ctx context.Context, given reinstallOptions) error {
+	options, err := a.walkOptions(given.flags)
+	options.Repair, options.FallBack = true, given.oldOne
+	switch {
+	case err != nil:
+		return err
+	case given.checking && (given.yes || given.oldOne):
+		return usagef("--check changes nothing, so it cannot go with --yes or --old-kernel")
+	case given.checking:
+		return a.checkKernels(ctx, options.View, given.brief)
+	case given.yes:
+		return a.applyUnattended(ctx, options)
+	case a.json:
+		return a.preview(ctx, options)
+	}
+	return a.wizard(ctx, options)
 }
 
 func (a *app) checkKernels(ctx context.Context, view *host.View, brief bool) error {

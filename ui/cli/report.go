@@ -53,29 +53,7 @@ func (a *app) reportCommand() *cobra.Command {
 		Use:   "report [FILE|-]",
 		Short: "Write one HTML page of this node or a cluster, to hand on",
 		Args:  cobra.MaximumNArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			name := append(args, "rdma-report-"+time.Now().Format("20060102-150405")+".html")[0]
-			if err := host.CheckOutput(name); name != "-" && err != nil {
-				return usageError{err}
-			}
-			page, err := a.makeReport(command.Context(), flags)
-			switch {
-			case err != nil:
-				return err
-			case name == "-":
-				_, err = a.stdout.Write(page)
-				return err
-			}
-			if err := host.SaveOutput(name, page); err != nil {
-				return fmt.Errorf("cannot save the report: %w", err)
-			}
-			if a.json {
-				return printJSON(a.stdout, fields{"path": name})
-			}
-			ui.Print(a.stdout, step.Screen{Mark: step.Good, Lead: "Saved " + name + " (" + text.Size(int64(len(page))) + ").",
-				Notes: []string{"Any browser opens it. " + flags.caution("It has the nodes' names, addresses and GUIDs")}})
-			return nil
-		},
+		RunE:  func(command *cobra.Command, args []string) error { return a.runReport(command.Context(), flags, args) },
 	}
 	command.Flags().StringVarP(&flags.nodes, "nodes", "w", "", "report on this `SET` of nodes, in place of this machine")
 	command.Flags().StringVar(&flags.mapFile, "map", "", "take the cable map from `FILE`, in place of the live fabric")
@@ -83,6 +61,30 @@ func (a *app) reportCommand() *cobra.Command {
 	a.rootFlag(command)
 	a.jsonFlag(command)
 	return command
+}
+
+func (a *app) runReport(ctx context.Context, flags reportFlags, args []string) error {
+	name := append(args, "rdma-report-"+time.Now().Format("20060102-150405")+".html")[0]
+	if err := host.CheckOutput(name); name != "-" && err != nil {
+		return usageError{err}
+	}
+	page, err := a.makeReport(ctx, flags)
+	switch {
+	case err != nil:
+		return err
+	case name == "-":
+		_, err = a.stdout.Write(page)
+		return err
+	}
+	if err := host.SaveOutput(name, page); err != nil {
+		return fmt.Errorf("cannot save the report: %w", err)
+	}
+	if a.json {
+		return printJSON(a.stdout, fields{"path": name})
+	}
+	ui.Print(a.stdout, step.Screen{Mark: step.Good, Lead: "Saved " + name + " (" + text.Size(int64(len(page))) + ").",
+		Notes: []string{"Any browser opens it. " + flags.caution("It has the nodes' names, addresses and GUIDs")}})
+	return nil
 }
 
 func (r *redactFlags) caution(holds string) string {
@@ -132,7 +134,8 @@ func (a *app) addMap(ctx context.Context, r *report.Report, view *host.View, fil
 		r.Map, err = a.readMapFile(file)
 	} else if saved, err = topology.Saved(view); err == nil && view.RunsPrograms() {
 		var why error
-		if r.Map, r.MapNotes, why = topology.Discover(ctx, walk.Survey(a.steps, view)); why != nil {
+		r.Map, r.MapNotes, why = topology.Discover(ctx, walk.Survey(a.steps, view))
+		if why != nil {
 			r.MapNotes = []string{why.Error()}
 		}
 	}

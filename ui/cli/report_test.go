@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"rdma-setup/hw/fabric/topology/topologytest"
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
 )
@@ -30,9 +31,11 @@ func TestAReportHoldsItsPartsAsTextAndCanBeRedacted(t *testing.T) {
 	args := []string{"report", "-", "--map", "-", "--root", privateMachine(t)}
 	_, page, complaint := run(cables, args...)
 	for _, want := range []string{"RDMA report: secret07", "&lt;b&gt;1", "48% of 400 Gb/s", "network.shared-subnet", "leaf1 port 1 to node1 mlx5_0 port 1 has lost lanes", "<circle"} {
-		if !strings.Contains(page, want) || strings.Contains(page, "<script") || strings.Contains(page, "http:") || strings.Contains(page, "ZgotmplZ") {
-			t.Fatalf("want %s: %s%s", want, page, complaint)
-		}
+		must := expect.In(t, fmt.Sprintf("want %s: %s%s", want, page, complaint))
+		must.Hold(strings.Contains(page, want))
+		must.NotHold(strings.Contains(page, "<script"))
+		must.NotHold(strings.Contains(page, "http:"))
+		must.NotHold(strings.Contains(page, "ZgotmplZ"))
 	}
 	_, redacted, _ := run(cables, append(args, "--redact")...)
 	if left := private.FindAllString(redacted, -1); left != nil || strings.Count(redacted, "<circle") != 4 || !strings.Contains(redacted, "has lost lanes") {

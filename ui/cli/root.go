@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -19,19 +20,26 @@ import (
 	"rdma-setup/ui/monitor"
 )
 
-// app is one invocation.
-type app struct {
+// invocation is what all commands share.
+type invocation struct {
 	steps          *catalog.Catalog
 	stdin          io.Reader
 	stdout, stderr io.Writer
-
-	root        string
-	json, plain bool
 	// started is set once the command line has been understood.
 	started bool
 	// refuse ends the command over input that turns out to be unreadable only once the command is under way.
 	refuse context.CancelCauseFunc
 }
+
+// app is one command, with its own values of the flags that many commands have.
+type app struct {
+	*invocation
+	root        string
+	json, plain bool
+}
+
+// next gives another command its own flags.
+func (a *app) next() *app { return &app{invocation: a.invocation} }
 
 // Run runs the program with the given steps, and returns its exit status.
 func Run(steps []step.Step, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
@@ -51,7 +59,7 @@ func Run(steps []step.Step, args []string, stdin io.Reader, stdout, stderr io.Wr
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, refuse := context.WithCancelCause(ctx)
 	defer refuse(nil)
-	a := &app{steps: declared, stdin: stdin, stdout: stdout, stderr: stderr, refuse: refuse}
+	a := &app{invocation: &invocation{steps: declared, stdin: stdin, stdout: stdout, stderr: stderr, refuse: refuse}}
 	root := a.commands()
 	root.SetArgs(args)
 	root.SetIn(stdin)
@@ -65,16 +73,36 @@ func Run(steps []step.Step, args []string, stdin io.Reader, stdout, stderr io.Wr
 }
 
 // Commands gives the tree of commands, from which the manual page and the completions are made.
-func Commands(steps *catalog.Catalog) *cobra.Command { return (&app{steps: steps}).commands() }
+func Commands(steps *catalog.Catalog) *cobra.Command {
+	return (&app{invocation: &invocation{steps: steps}}).commands()
+}
 
 func (a *app) commands() *cobra.Command {
 	root := a.wizardCommand()
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
-	root.PersistentPreRun = func(*cobra.Command, []string) { a.started = true }
-	root.AddCommand(a.tourCommand(), a.practiceCommand(), a.detectCommand(), a.statusCommand(), a.watchCommand(),
-		a.planCommand(), a.applyCommand(), a.doctorCommand(), a.explainCommand(), a.benchCommand(),
-		a.fabricCommand(), a.monitorCommand(), a.firmwareCommand(), a.reportCommand(), a.snapshotCommand(), a.kernelCommand(),
-		a.userspaceCommand(), a.reinstallCommand(), a.undoCommand(), a.clusterCommand(), a.guardCommand())
+	debug := root.PersistentFlags().Bool("debug", false, "log each turn that detection takes, to stderr")
+	root.PersistentPreRun = func(*cobra.Command, []string) {
+		a.started = true
+		if *debug {
+			slog.SetDefault(slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelDebug})))
+		}
+	}
+	group := func(title string, commands ...func(*app) *cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, declare := range commands {
+			command := declare(a.next())
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Start here:", (*app).tourCommand, (*app).practiceCommand, (*app).doctorCommand, (*app).undoCommand)
+	group("Set up:", (*app).planCommand, (*app).applyCommand)
+	group("Look:", (*app).statusCommand, (*app).detectCommand, (*app).benchCommand, (*app).watchCommand, (*app).fabricCommand,
+		(*app).firmwareCommand, (*app).monitorCommand)
+	group("Mend, or ask for help:", (*app).reinstallCommand, (*app).explainCommand, (*app).reportCommand, (*app).snapshotCommand)
+	group("Many nodes:", (*app).clusterCommand)
+	group("Build:", (*app).kernelCommand, (*app).userspaceCommand)
+	root.AddCommand(a.next().guardCommand())
 	return root
 }
 

@@ -24,22 +24,24 @@ func (a *app) statusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "List the RDMA ports, each with its role, state, rate and address",
 		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			view, err := a.view()
-			if err != nil {
-				return err
-			}
-			ports := fabric.Overview(walk.Survey(a.steps, view))
-			if a.json {
-				return printJSON(a.stdout, fields{"ports": ports})
-			}
-			a.printPorts(ports)
-			return nil
-		},
+		RunE:  func(_ *cobra.Command, _ []string) error { return a.runStatus() },
 	}
 	a.rootFlag(command)
 	a.jsonFlag(command)
 	return command
+}
+
+func (a *app) runStatus() error {
+	view, err := a.view()
+	if err != nil {
+		return err
+	}
+	ports := fabric.Overview(walk.Survey(a.steps, view))
+	if a.json {
+		return printJSON(a.stdout, fields{"ports": ports})
+	}
+	a.printPorts(ports)
+	return nil
 }
 
 func (a *app) printPorts(ports []fabric.PortStatus) {
@@ -85,36 +87,42 @@ func reasons(groups []fabric.PortGroup) []step.Fact {
 	return facts
 }
 
+type clusterStatusOptions struct {
+	flags fleetFlags
+	root  string
+}
+
 func (a *app) clusterStatusCommand() *cobra.Command {
-	var flags fleetFlags
-	var root string
+	var options clusterStatusOptions
 	command := &cobra.Command{
 		Use:   "status --nodes SET",
 		Short: "List every node's RDMA ports, each with its role, state, rate and address",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			var nodes []cluster.NodePorts
-			fleet, err := a.withFleet(command.Context(), flags, func(ctx context.Context, fleet *cluster.Fleet) (err error) {
-				nodes, err = fleet.Status(ctx, root)
-				return err
-			})
-			if err != nil {
-				return err
-			}
-			var status error
-			if len(fleet.Troubles()) > 0 {
-				status = exitWith(exitFailed)
-			}
-			if a.json {
-				return cmp.Or(printJSON(a.stdout, fields{"nodes": list(nodes), "failed": fleet.Troubles()}), status)
-			}
-			a.printClusterPorts(nodes, fleet.Troubles())
-			return status
-		},
+		RunE:  func(command *cobra.Command, _ []string) error { return a.runClusterStatus(command.Context(), options) },
 	}
-	a.fleetFlags(command, &flags)
-	command.Flags().StringVar(&root, "root", "", "have each node read `DIR`, or a snapshot, as if it were /")
+	a.fleetFlags(command, &options.flags)
+	command.Flags().StringVar(&options.root, "root", "", "have each node read `DIR`, or a snapshot, as if it were /")
 	return command
+}
+
+func (a *app) runClusterStatus(ctx context.Context, given clusterStatusOptions) error {
+	var nodes []cluster.NodePorts
+	fleet, err := a.withFleet(ctx, given.flags, func(ctx context.Context, fleet *cluster.Fleet) (err error) {
+		nodes, err = fleet.Status(ctx, given.root)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	var status error
+	if len(fleet.Troubles()) > 0 {
+		status = exitWith(exitFailed)
+	}
+	if a.json {
+		return cmp.Or(printJSON(a.stdout, fields{"nodes": list(nodes), "failed": fleet.Troubles()}), status)
+	}
+	a.printClusterPorts(nodes, fleet.Troubles())
+	return status
 }
 
 func (a *app) printClusterPorts(nodes []cluster.NodePorts, troubles []cluster.Trouble) {

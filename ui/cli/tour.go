@@ -13,32 +13,38 @@ import (
 	"rdma-setup/ui/tour"
 )
 
+type tourOptions struct {
+	gpus, blade, dashboard bool
+}
+
 func (a *app) tourCommand() *cobra.Command {
-	var gpus, blade, dashboard bool
+	var options tourOptions
 	command := &cobra.Command{
 		Use:   "tour",
 		Short: "See the wizard on a sample machine; changes nothing",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			listing := ""
-			if gpus {
-				listing = tour.GPUNode()
-			} else if blade {
-				listing = tour.Blade()
-			}
-			if dashboard {
-				return a.tourDashboard(command.Context(), cmp.Or(listing, tour.Node()))
-			}
-			return a.tour(command.Context(), listing)
-		},
+		RunE:  func(command *cobra.Command, _ []string) error { return a.runTour(command.Context(), options) },
 	}
-	command.Flags().BoolVar(&gpus, "gpus", false, "show a node with eight GPUs and eight RoCE rails")
-	command.Flags().BoolVar(&dashboard, "watch", false, "show the dashboard, with recorded traffic")
-	command.Flags().BoolVar(&blade, "blade", false, "show a blade with a ConnectX-2, whose kernel lacks InfiniBand")
+	command.Flags().BoolVar(&options.gpus, "gpus", false, "show a node with eight GPUs and eight RoCE rails")
+	command.Flags().BoolVar(&options.dashboard, "watch", false, "show the dashboard, with recorded traffic")
+	command.Flags().BoolVar(&options.blade, "blade", false, "show a blade with a ConnectX-2, whose kernel lacks InfiniBand")
 	command.MarkFlagsMutuallyExclusive("blade", "gpus")
 	command.MarkFlagsMutuallyExclusive("blade", "watch")
 	a.plainFlag(command)
 	return command
+}
+
+func (a *app) runTour(ctx context.Context, given tourOptions) error {
+	listing := ""
+	if given.gpus {
+		listing = tour.GPUNode()
+	} else if given.blade {
+		listing = tour.Blade()
+	}
+	if given.dashboard {
+		return a.tourDashboard(ctx, cmp.Or(listing, tour.Node()))
+	}
+	return a.tour(ctx, listing)
 }
 
 // tour walks the machine of a listing. With none, it offers a choice.

@@ -25,34 +25,40 @@ type undoFlags struct {
 	run                string
 }
 
+type undoOptions struct {
+	flags   undoFlags
+	listing bool
+}
+
 func (a *app) undoCommand() *cobra.Command {
-	var flags undoFlags
-	var listing bool
+	var options undoOptions
 	command := &cobra.Command{
 		Use:   "undo",
 		Short: "Take back the changes that rdma-setup made",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if listing {
-				return a.listRuns()
-			}
-			err := a.undo(command.Context(), flags)
-			if errors.Is(err, undo.ErrNoSuchRun) {
-				return usageError{err}
-			}
-			return err
-		},
+		RunE:  func(command *cobra.Command, _ []string) error { return a.runUndo(command.Context(), options) },
 	}
-	command.Flags().BoolVarP(&flags.yes, "yes", "y", false, "do not ask")
-	command.Flags().BoolVar(&listing, "list", false, "list the runs that can be undone")
-	command.Flags().StringVar(&flags.run, "run", "", "undo only the run with this `ID`, or \"last\"")
-	command.Flags().BoolVar(&flags.giveUp, "give-up", false, "leave a change that cannot be taken back, and do not try it again")
-	command.Flags().BoolVar(&flags.peers, "peers", false, "only take back what the wizard has set up on other nodes")
+	command.Flags().BoolVarP(&options.flags.yes, "yes", "y", false, "do not ask")
+	command.Flags().BoolVar(&options.listing, "list", false, "list the runs that can be undone")
+	command.Flags().StringVar(&options.flags.run, "run", "", "undo only the run with this `ID`, or \"last\"")
+	command.Flags().BoolVar(&options.flags.giveUp, "give-up", false, "leave a change that cannot be taken back, and do not try it again")
+	command.Flags().BoolVar(&options.flags.peers, "peers", false, "only take back what the wizard has set up on other nodes")
 	risks := strings.Join(catalog.RiskNames(a.steps.UndoRisks()), ", ")
-	command.Flags().StringSliceVar(&flags.accept, "accept", nil, "accept this `RISK`: "+risks)
+	command.Flags().StringSliceVar(&options.flags.accept, "accept", nil, "accept this `RISK`: "+risks)
 	a.plainFlag(command)
 	a.jsonFlag(command)
 	return command
+}
+
+func (a *app) runUndo(ctx context.Context, given undoOptions) error {
+	if given.listing {
+		return a.listRuns()
+	}
+	err := a.undo(ctx, given.flags)
+	if errors.Is(err, undo.ErrNoSuchRun) {
+		return usageError{err}
+	}
+	return err
 }
 
 func (a *app) listRuns() error {
@@ -115,7 +121,8 @@ func (a *app) undo(ctx context.Context, flags undoFlags) error {
 	case options.Attended:
 		return errors.Join(a.reportUndo(outcome), a.restorePeers(ctx, peers, true))
 	default:
-		if outcome.Notes = append(outcome.Notes, peerNote(peers)); !a.json {
+		outcome.Notes = append(outcome.Notes, peerNote(peers))
+		if !a.json {
 			ui.Print(a.stdout, step.Screen{Mark: step.Caution, Lead: peerNote(peers)})
 		}
 	}

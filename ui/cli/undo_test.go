@@ -3,9 +3,11 @@ package cli
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
 	"rdma-setup/steps/engine/catalog"
@@ -43,7 +45,7 @@ func runUndo(t *testing.T, m *hosttest.Machine, options undo.Options) (report un
 	if err != nil {
 		t.Fatal(err)
 	}
-	status = (&app{json: true, stdout: &stdout}).reportUndo(outcome)
+	status = (&app{json: true, invocation: &invocation{stdout: &stdout}}).reportUndo(outcome)
 	if err := json.Unmarshal([]byte(stdout.String()), &report); err != nil {
 		t.Fatal(err)
 	}
@@ -53,18 +55,22 @@ func runUndo(t *testing.T, m *hosttest.Machine, options undo.Options) (report un
 func TestAnUnfinishedUndoExitsWithOneUntilItSucceeds(t *testing.T) {
 	m := withOpensm(t)
 	report, front, status := runUndo(t, m, undo.Options{})
-	if !errors.Is(status, exitWith(exitFailed)) || report.Failure.Code != "setup.undo-incomplete" || len(report.Failed) != 1 ||
-		report.Failed[0].Step != "subnet" || !strings.Contains(report.Failed[0].Error, "connect to bus") {
-		t.Fatalf("%v, %+v", status, report)
-	}
+	must := expect.In(t, fmt.Sprintf("%v, %+v", status, report))
+	must.Hold(errors.Is(status, exitWith(exitFailed)))
+	expect.Equal(must, report.Failure.Code, "setup.undo-incomplete")
+	expect.Equal(must, len(report.Failed), 1)
+	expect.Equal(must, report.Failed[0].Step, "subnet")
+	must.Hold(strings.Contains(report.Failed[0].Error, "connect to bus"))
 	if front.Saw("have been taken back") || !front.Saw("not finished") {
 		t.Error(front.Seen[len(front.Seen)-1].Lead)
 	}
 	m.On("systemctl daemon-reload", hosttest.Prints(""))
 	report, front, status = runUndo(t, m, undo.Options{})
-	if status != nil || report.Changed == 0 || len(report.Failed) > 0 || !front.Saw("have been taken back") {
-		t.Errorf("%v, %+v", status, report)
-	}
+	must = expect.In(t, fmt.Sprintf("%v, %+v", status, report))
+	must.NotHold(status != nil)
+	must.NotHold(report.Changed == 0)
+	must.NotHold(len(report.Failed) > 0)
+	must.Hold(front.Saw("have been taken back"))
 }
 
 func TestWhatUndoGivesUpIsNamed(t *testing.T) {

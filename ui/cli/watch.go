@@ -30,17 +30,7 @@ func (a *app) watchCommand() *cobra.Command {
 		Use:   "watch",
 		Short: "Show each port's traffic, trouble and users, live",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if flags.interval < time.Second/10 || flags.interval > time.Hour {
-				return usagef("--interval must be from 100ms to 1h")
-			}
-			// A program that asks for JSON expects one object, unless it has asked for more.
-			flags.once = flags.once || !a.fillsScreen() && !command.Flag("interval").Changed && !a.plain
-			if flags.nodes != "" {
-				return a.watchCluster(command.Context(), flags)
-			}
-			return a.watchHere(command.Context(), flags)
-		},
+		RunE:  func(command *cobra.Command, _ []string) error { return a.runWatch(command.Context(), command, flags) },
 	}
 	command.Flags().StringVarP(&flags.nodes, "nodes", "w", "", "watch this `SET` of nodes, worst first, in place of this machine")
 	command.Flags().BoolVar(&flags.once, "once", false, "measure for one interval, print that, and end")
@@ -49,6 +39,18 @@ func (a *app) watchCommand() *cobra.Command {
 	a.jsonFlag(command)
 	a.plainFlag(command)
 	return command
+}
+
+func (a *app) runWatch(ctx context.Context, command *cobra.Command, flags watchFlags) error {
+	if flags.interval < time.Second/10 || flags.interval > time.Hour {
+		return usagef("--interval must be from 100ms to 1h")
+	}
+	// A program that asks for JSON expects one object, unless it has asked for more.
+	flags.once = flags.once || !a.fillsScreen() && !command.Flag("interval").Changed && !a.plain
+	if flags.nodes != "" {
+		return a.watchCluster(ctx, flags)
+	}
+	return a.watchHere(ctx, flags)
 }
 
 // fillsScreen reports whether a full screen can be shown.

@@ -25,39 +25,45 @@ type handover struct {
 	Repair, FallBack     bool
 }
 
+type wizardOptions struct {
+	flags      walkFlags
+	handedOver string
+}
+
 func (a *app) wizardCommand() *cobra.Command {
-	var flags walkFlags
-	var handedOver string
+	var options wizardOptions
 	command := &cobra.Command{
 		Use:   "rdma-setup",
 		Short: "Take a bare Linux node to working, measured RDMA",
 		Long: "Take a bare Linux node to working, measured RDMA.\n\n" +
 			"With no command, a wizard explains each step, shows every change before making it,\n" +
 			"and ends by measuring real traffic. New to RDMA? Start with \"rdma-setup tour\".\n\n" + a.stepsHelp(),
-		RunE: func(command *cobra.Command, _ []string) error {
-			options, err := a.walkOptions(flags)
-			if err != nil {
-				return err
-			}
-			if handedOver != "" {
-				var h handover
-				if err := json.Unmarshal([]byte(handedOver), &h); err != nil {
-					return usagef("--handover: %w", err)
-				}
-				options = walk.Options{
-					Answers: h.Answers, ResumeAt: h.Step, Only: h.Only, Skip: h.Skip, Accepted: h.Accepted,
-					Repair: h.Repair, FallBack: h.FallBack,
-				}
-			}
-			return a.wizard(command.Context(), options)
-		},
+		RunE: func(command *cobra.Command, _ []string) error { return a.runWizard(command.Context(), options) },
 	}
-	a.stepFlags(command, &flags)
+	a.stepFlags(command, &options.flags)
 	a.rootFlag(command)
 	a.plainFlag(command)
-	command.Flags().StringVar(&handedOver, "handover", "", "")
+	command.Flags().StringVar(&options.handedOver, "handover", "", "")
 	command.Flag("handover").Hidden = true
 	return command
+}
+
+func (a *app) runWizard(ctx context.Context, given wizardOptions) error {
+	options, err := a.walkOptions(given.flags)
+	if err != nil {
+		return err
+	}
+	if given.handedOver != "" {
+		var h handover
+		if err := json.Unmarshal([]byte(given.handedOver), &h); err != nil {
+			return usagef("--handover: %w", err)
+		}
+		options = walk.Options{
+			Answers: h.Answers, ResumeAt: h.Step, Only: h.Only, Skip: h.Skip, Accepted: h.Accepted,
+			Repair: h.Repair, FallBack: h.FallBack,
+		}
+	}
+	return a.wizard(ctx, options)
 }
 
 // stepsHelp lists the steps, each with its purpose.

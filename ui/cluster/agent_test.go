@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"rdma-setup/internal/change"
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
@@ -34,12 +35,17 @@ type agentNode struct {
 }
 
 func (n agentNode) Run(ctx context.Context, command host.Command, onLine func(string)) error {
-	var output strings.Builder
-	err := Serve(ctx, n.steps, n.Machine.Machine, command.Input, &output)
-	for line := range strings.Lines(output.String()) {
-		onLine(strings.TrimSuffix(line, "\n"))
+	return Serve(ctx, n.steps, n.Machine.Machine, command.Input, lineWriter(onLine))
+}
+
+// lineWriter takes the agent's messages, each of which is written whole.
+type lineWriter func(string)
+
+func (w lineWriter) Write(data []byte) (int, error) {
+	for line := range strings.Lines(string(data)) {
+		w(strings.TrimSuffix(line, "\n"))
 	}
-	return err
+	return len(data), nil
 }
 
 // agentNodes is a transport that visits its nodes in turn.
@@ -121,9 +127,11 @@ func TestAClusterRunTakesNoOptionalStepAndNoRiskUnasked(t *testing.T) {
 func TestAClusterPreviewChangesNothing(t *testing.T) {
 	fleet, nodes := unmanagedFabric(t, catalogWith(t), "n1", "n2")
 	applied, _, err := fleet.Apply(t.Context(), Rollout{PlanOnly: true})
-	if err != nil || len(applied.Plans) != 1 || len(applied.Plans[0].Actions) == 0 || nodes["n1"].Exists(change.StateDir) {
-		t.Error(err, applied)
-	}
+	must := expect.In(t, err, applied)
+	must.NoError(err)
+	expect.Equal(must, len(applied.Plans), 1)
+	must.NotHold(len(applied.Plans[0].Actions) == 0)
+	must.NotHold(nodes["n1"].Exists(change.StateDir))
 }
 
 // risky has a change with a risk, a follow-on command and a lasting effect.

@@ -186,7 +186,8 @@ func (r *rollout) askPassword(ctx context.Context) (err error) {
 
 // carryThrough previews some work, and does it on one node and then on the rest.
 func (r *rollout) carryThrough(ctx context.Context, nodes []string, work request) error {
-	if nodes = r.toChange(nodes); len(nodes) == 0 {
+	nodes = r.toChange(nodes)
+	if len(nodes) == 0 {
 		return nil
 	}
 	work.Task = taskPlan
@@ -232,7 +233,8 @@ func (r *rollout) applyOnce(ctx context.Context, nodes []string, work request, d
 	replies, err := r.call(ctx, call{request: work, nodes: nodes, as: asRoot, doing: doing})
 	for _, node := range nodes {
 		answer := replies[node]
-		if r.Changed[node] += answer.Changed; answer.Run != "" {
+		r.Changed[node] += answer.Changed
+		if answer.Run != "" {
 			r.runs[node] = append(r.runs[node], answer.Run)
 		}
 		if answer.Reboot {

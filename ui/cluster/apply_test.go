@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"rdma-setup/internal/change"
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host"
 	"rdma-setup/steps/step"
 )
@@ -122,10 +123,12 @@ func TestBadNodesAreNamedAndHoldNobodyUp(t *testing.T) {
 			t.Fatal(troubles)
 		}
 	}
-	if err != nil || !last.setUp || len(applied.Plans) != 1 || applied.Plans[0].Nodes != "n[2,5-6]" ||
-		!strings.HasSuffix(tasks, "apply n2; apply n[5-6]") {
-		t.Error(err, applied, tasks)
-	}
+	must := expect.In(t, err, applied, tasks)
+	must.NoError(err)
+	must.Hold(last.setUp)
+	expect.Equal(must, len(applied.Plans), 1)
+	expect.Equal(must, applied.Plans[0].Nodes, "n[2,5-6]")
+	must.Hold(strings.HasSuffix(tasks, "apply n2; apply n[5-6]"))
 }
 
 func TestAFailureOnTheFirstNodeStopsTheRest(t *testing.T) {
@@ -166,7 +169,9 @@ func TestTheNodeThatLeadsIsNeverRebooted(t *testing.T) {
 		t.Fatal(err)
 	}
 	applied, _, err := fleet.Apply(t.Context(), Rollout{RebootBatch: 2, Skip: []string{"subnet"}})
-	if err != nil || clush.nodes["n1"].boots != 0 || clush.nodes["n2"].boots != 1 || !slices.Equal(applied.Reboot, []string{"n1"}) {
-		t.Error(err, applied, clush.tasks)
-	}
+	must := expect.In(t, err, applied, clush.tasks)
+	must.NoError(err)
+	expect.Equal(must, clush.nodes["n1"].boots, 0)
+	expect.Equal(must, clush.nodes["n2"].boots, 1)
+	must.Hold(slices.Equal(applied.Reboot, []string{"n1"}))
 }

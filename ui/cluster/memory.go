@@ -53,7 +53,8 @@ func amend(machine *host.Machine, edit func(*Memory)) error {
 	}
 	edit(&m)
 	name := change.ResultDir(machine) + memoryFile
-	if m.Version = memoryVersion; len(m.Nodes)+len(m.Peers) == 0 {
+	m.Version = memoryVersion
+	if len(m.Nodes)+len(m.Peers) == 0 {
 		return machine.Remove(name)
 	}
 	return change.Store(machine, name, 0o644, m)

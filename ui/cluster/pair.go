@@ -31,7 +31,8 @@ func (m *measuring) readNode(ctx context.Context, name string) (node bench.Node,
 	node = bench.Node{Name: name, Programs: relayedNode{m.hub, name, m.surveys[name].ID}, Device: m.Device}
 	if m.GPU != nil && m.Device == "" {
 		port, err := bench.NearestPort(m.surveys[name].GPUs, *m.GPU, name)
-		if node.Device, node.Port = port.Device, port.Number; err != nil {
+		node.Device, node.Port = port.Device, port.Number
+		if err != nil {
 			return node, err
 		}
 	}
@@ -96,13 +97,15 @@ func measureRails(ctx context.Context, rails []bench.Rail, bandwidth bench.Test)
 				break
 			}
 			measured, err := test.Run(ctx, rail.Path, ignoreRows)
-			if outcome.Failure, _ = errors.AsType[*check.Finding](err); err == nil {
+			outcome.Failure, _ = errors.AsType[*check.Finding](err)
+			if err == nil {
 				outcome.Note(measured, nil)
 			} else if outcome.Failure == nil {
 				return results, err
 			}
 		}
-		if results = append(results, outcome); outcome.Failure != nil && failure == nil {
+		results = append(results, outcome)
+		if outcome.Failure != nil && failure == nil {
 			named := *outcome.Failure
 			if len(rails) > 1 {
 				named.Observed = fmt.Sprintf("No data moved on the rail %s. %s", outcome.Name(), named.Observed)

@@ -12,6 +12,7 @@ import (
 	"rdma-setup/bench"
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/check"
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/seeded"
 )
 
@@ -57,9 +58,11 @@ func TestEveryPairMeetsOnceInTheFewestRounds(t *testing.T) {
 		for _, round := range rounds {
 			busy := map[string]bool{}
 			for _, pair := range round {
-				if busy[pair[0]] || busy[pair[1]] || pair[0] >= pair[1] || met[pair] {
-					t.Fatalf("%d nodes: %v in %v", count, pair, round)
-				}
+				must := expect.In(t, fmt.Sprintf("%d nodes: %v in %v", count, pair, round))
+				must.NotHold(busy[pair[0]])
+				must.NotHold(busy[pair[1]])
+				must.NotHold(pair[0] >= pair[1])
+				must.NotHold(met[pair])
 				busy[pair[0]], busy[pair[1]], met[pair] = true, true, true
 			}
 		}

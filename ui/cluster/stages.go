@@ -156,7 +156,8 @@ func pendingPlacement(s step.Step, alone reply) walk.Pending {
 		risks = append(risks, pending.Risks...)
 	}
 	reason := "The nodes that " + s.Purpose + " are chosen after the changes above."
-	if risks = slices.Compact(slices.Sorted(slices.Values(risks))); len(risks) > 0 {
+	risks = slices.Compact(slices.Sorted(slices.Values(risks)))
+	if len(risks) > 0 {
 		reason += " There it may have the risk " + text.List(risks, "and") + "."
 	}
 	return walk.Pending{Step: s.Name, Reason: reason, Risks: risks}

@@ -68,7 +68,8 @@ func (w wiring) suspect(m Matrix, hub *topology.Hub) suspicion {
 		} else if client != hub && server != hub {
 			continue
 		}
-		if *all++; p.bad() {
+		*all++
+		if p.bad() {
 			*bad++
 			s.bad = append(s.bad, p)
 		}

@@ -18,7 +18,8 @@ import (
 func (f *Fleet) Undo(ctx context.Context, options Rollout, runs []string) (Applied, step.Screen, error) {
 	r := f.newRollout(options)
 	notes, err := r.undo(ctx, runs)
-	if r.Stopped = errors.Is(err, errStopped) || errors.Is(err, step.ErrQuit); r.Stopped {
+	r.Stopped = errors.Is(err, errStopped) || errors.Is(err, step.ErrQuit)
+	if r.Stopped {
 		err = nil
 	}
 	restored := slices.DeleteFunc(r.reachable(r.Nodes), func(node string) bool {
@@ -64,7 +65,8 @@ func (r *rollout) undo(ctx context.Context, runs []string) (notes grouping[strin
 		replies, err = r.call(ctx, call{request: request{Task: taskUndo, Runs: runs, Accept: r.Accept}, nodes: batch, as: asRoot,
 			doing: "Taking the changes back on " + fold(batch)})
 		for node, answer := range replies {
-			if r.Changed[node] = answer.Changed; answer.Reboot {
+			r.Changed[node] = answer.Changed
+			if answer.Reboot {
 				r.Reboot = append(r.Reboot, node)
 			}
 			for _, note := range answer.Notes {
@@ -121,14 +123,14 @@ func (r *rollout) undoSummary(restored []string, notes grouping[string]) step.Sc
 
 // undo takes the runs back. If no change is left then, it deletes the journal, the logs and this copy of the program too.
 func (a *agent) undo(ctx context.Context, r request) (answer reply, err error) {
-	reachable, err := undo.Runs(a.machine)
+	runs, err := undo.Runs(a.machine)
 	if err != nil {
 		return answer, err
 	}
 	wanted := []string{"all"}
 	if r.Runs != nil {
 		wanted = nil
-		for _, run := range reachable {
+		for _, run := range runs {
 			if slices.Contains(r.Runs, run.ID) {
 				wanted = append(wanted, run.ID)
 			}
@@ -142,7 +144,7 @@ func (a *agent) undo(ctx context.Context, r request) (answer reply, err error) {
 		}
 	}
 	traces := []string{"rm", "-rf", "--"}
-	if reachable, err = undo.Runs(a.machine); err == nil && len(reachable) == 0 {
+	if runs, err = undo.Runs(a.machine); err == nil && len(runs) == 0 {
 		traces = append(traces, change.StateDir, change.LogDir)
 	}
 	if dir := path.Dir(host.SelfPath()); stagingDir().MatchString(path.Base(dir)) {

@@ -54,7 +54,8 @@ func (a *agent) watch(ctx context.Context, view *host.View, r request) {
 	watcher := watch.Watcher{Survey: func() *hw.Survey { return walk.Survey(a.steps, view.Afresh()) }}
 	watcher.Next(ctx, time.Now(), true)
 	for host.Pause(ctx, r.Interval) {
-		if a.send(message{Sample: new(watcher.Next(ctx, time.Now(), r.Once))}); r.Once {
+		a.send(message{Sample: new(watcher.Next(ctx, time.Now(), r.Once))})
+		if r.Once {
 			return
 		}
 	}

@@ -94,7 +94,8 @@ func (p *portReader) readPortField(name, value string) {
 	first, _, _ := strings.Cut(value, " ")
 	switch name {
 	case "state":
-		if set("state", stateOf(value)); stateOf(value) == "" {
+		set("state", stateOf(value))
+		if stateOf(value) == "" {
 			p.reading.didNotUnderstand("State: " + value)
 		}
 	case "physical_state", "phys_state":

@@ -104,7 +104,8 @@ func (r *Reading) recognise(source string) {
 func (r *Reading) didNotUnderstand(lines ...string) {
 	const mostLines, longest = 8, 200
 	for _, line := range lines {
-		if line = fmt.Sprintf("%.*s", longest, line); len(r.NotUnderstood) < mostLines && !slices.Contains(r.NotUnderstood, line) {
+		line = fmt.Sprintf("%.*s", longest, line)
+		if len(r.NotUnderstood) < mostLines && !slices.Contains(r.NotUnderstood, line) {
 			r.NotUnderstood = append(r.NotUnderstood, line)
 		}
 	}

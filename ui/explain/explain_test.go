@@ -16,6 +16,7 @@ import (
 
 	"rdma-setup/hw/fabric/messages"
 	"rdma-setup/internal/check"
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/seeded"
 	"rdma-setup/steps"
 	"rdma-setup/steps/engine/catalog"
@@ -214,9 +215,12 @@ func TestOtherTextIsNotRecognised(t *testing.T) {
 
 func TestEveryMessageIsWholeAndItsPatternsCompile(t *testing.T) {
 	for _, m := range messages.All() {
-		if m.Says == "" || m.Why == "" || m.Fix == "" || m.Severity.Rank() < 0 || strings.ToLower(m.Signs[0]) != m.Signs[0] {
-			t.Errorf("%+v", m)
-		}
+		must := expect.In(t, fmt.Sprintf("%+v", m))
+		must.NotHold(m.Says == "")
+		must.NotHold(m.Why == "")
+		must.NotHold(m.Fix == "")
+		must.NotHold(m.Severity.Rank() < 0)
+		expect.Equal(must, strings.ToLower(m.Signs[0]), m.Signs[0])
 		messages.Find(m.Signs)
 		for _, pattern := range []string{m.With, m.Unless} {
 			regexp.MustCompile(pattern)

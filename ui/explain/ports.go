@@ -56,7 +56,8 @@ func (r *Reading) readNodes(lines []string) ([]*node, error) {
 	for _, p.labelOf = range labels {
 		p.leaveBlock()
 		for _, line := range byLabel[p.labelOf] {
-			if p.read(line); len(p.nodes) > mostNodes || p.node != nil && len(p.node.files) > mostFiles {
+			p.read(line)
+			if len(p.nodes) > mostNodes || p.node != nil && len(p.node.files) > mostFiles {
 				return nil, fmt.Errorf("it lists more than the limit of %d machines, or of %d values for one", mostNodes, mostFiles)
 			}
 		}

@@ -56,7 +56,8 @@ func TestTextFromAMachineStaysInItsLabelAndItsLine(t *testing.T) {
 func TestAManagerThatHasDiedDrainsNoNodeWhosePortsWork(t *testing.T) {
 	health := Health{Findings: []check.Finding{{Code: "subnet.no-manager", Severity: check.Fail}}, Ports: []fabric.PortStatus{{Role: "fabric", State: "ACTIVE"}}}
 	works := health.Reason()
-	if health.Ports[0].State = "INIT"; works != "" || health.Reason() == "" {
+	health.Ports[0].State = "INIT"
+	if works != "" || health.Reason() == "" {
 		t.Error(works, health.Reason())
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"rdma-setup/internal/expect"
 	"rdma-setup/steps"
 	"rdma-setup/steps/engine/catalog"
 	"rdma-setup/ui/cli"
@@ -58,8 +59,9 @@ func TestEveryFindingCodeInTheSourceIsInTheManual(t *testing.T) {
 
 func TestTheManualPageHasSubcommandsAndNothingHidden(t *testing.T) {
 	page := string(manualPage(cli.Commands(builtIn(t))))
-	if !strings.Contains(page, "rdma-setup cluster bench") || !strings.Contains(page, "--old-kernel") ||
-		strings.Contains(page, "handover") || strings.Contains(page, "cluster agent") {
-		t.Error(page)
-	}
+	must := expect.In(t, page)
+	must.Hold(strings.Contains(page, "rdma-setup cluster bench"))
+	must.Hold(strings.Contains(page, "--old-kernel"))
+	must.NotHold(strings.Contains(page, "handover"))
+	must.NotHold(strings.Contains(page, "cluster agent"))
 }

@@ -42,6 +42,9 @@ func stepsTable(steps *catalog.Catalog) string {
 func keysTable(steps *catalog.Catalog) string {
 	var rows [][]string
 	for _, key := range steps.Keys() {
+		if key.Role == step.Scratch {
+			continue
+		}
 		meaning := text.Sentence(key.About)
 		if key.PerNode {
 			meaning += " Per node."

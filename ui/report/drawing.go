@@ -133,7 +133,8 @@ func newHeatMap(pairs []Pair) *heatMap {
 	h := &heatMap{Step: max(min(widest/len(index), largestStep), 1), Left: margin, Top: margin}
 	names := slices.SortedFunc(maps.Keys(index), func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
 	for i, name := range names {
-		if index[name] = i; i%((leastLegible+h.Step-1)/h.Step) == 0 {
+		index[name] = i
+		if i%((leastLegible+h.Step-1)/h.Step) == 0 {
 			h.Labels = append(h.Labels, label{margin + i*h.Step + h.Step/2, ending(name, 16)})
 		}
 	}

@@ -151,7 +151,8 @@ func (r Report) Redact(with *redact.Redactor) (Report, error) {
 		}
 	}
 	redacted, err := redact.Value(with, r)
-	if redacted.Redacted = true; redacted.Map != nil {
+	redacted.Redacted = true
+	if redacted.Map != nil {
 		redacted.Map.Merge(&topology.Map{}) // so that it knows its nodes by their new GUIDs
 	}
 	return redacted, err

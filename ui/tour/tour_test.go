@@ -34,7 +34,8 @@ func TestTheDashboardShowsTheRecording(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if sample(); !strings.Contains(board.Screen().Lead, "sending 89.9 Mb/s") {
+		sample()
+		if !strings.Contains(board.Screen().Lead, "sending 89.9 Mb/s") {
 			t.Error(board.Screen().Lead)
 		}
 	}

@@ -41,7 +41,8 @@ func describeProcesses(processes []Process) string {
 	var names []string
 	byName := map[string][]Process{}
 	for _, p := range processes {
-		if byName[p.Name] = append(byName[p.Name], p); len(byName[p.Name]) == 1 {
+		byName[p.Name] = append(byName[p.Name], p)
+		if len(byName[p.Name]) == 1 {
 			names = append(names, p.Name)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"rdma-setup/hw"
 	"rdma-setup/hw/fabric/counters"
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/internal/seeded"
 	"rdma-setup/steps/step"
@@ -49,10 +50,13 @@ func (b *bench) next(files ...string) (first Port, events string) {
 
 func TestRatesUsersAndOldCounts(t *testing.T) {
 	first, events := watching(t).next("counters/port_xmit_data: 62500000000")
-	if *first.SendGbps != 200 || *first.ReceiveGbps != 0 || describeProcesses(first.Processes) != "train ×2, rpcrdma (kernel)" ||
-		events != "" || trouble(first) != "" || markOf(first) != step.Good {
-		t.Errorf("%+v\n%s", first, events)
-	}
+	must := expect.In(t, fmt.Sprintf("%+v\n%s", first, events))
+	expect.Equal(must, *first.SendGbps, 200)
+	expect.Equal(must, *first.ReceiveGbps, 0)
+	expect.Equal(must, describeProcesses(first.Processes), "train ×2, rpcrdma (kernel)")
+	expect.Equal(must, events, "")
+	expect.Equal(must, trouble(first), "")
+	expect.Equal(must, markOf(first), step.Good)
 }
 
 func TestWhatHappensIsLogged(t *testing.T) {

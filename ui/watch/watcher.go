@@ -128,7 +128,8 @@ func (w *Watcher) resurvey(now time.Time) {
 		t.PortStatus, t.port, present[t] = status, ports[i], true
 		t.meter, t.counters = counters.MeterOf(s, t.port), counters.Of(s, t.port)
 		// Should the state have moved on since the survey, the next sample sees a change.
-		if t.stateText = s.Text(t.port.File("state")); !strings.HasSuffix(t.stateText, status.State) {
+		t.stateText = s.Text(t.port.File("state"))
+		if !strings.HasSuffix(t.stateText, status.State) {
 			t.stateText = ""
 		}
 	}

@@ -108,7 +108,8 @@ var complaint = lazy.Regexp(`(?i)fail|error|timeout|timed out|abort|missing`)
 func firstComplaint(lines []string, f Found) string {
 	for _, line := range lines {
 		if _, words, ok := strings.Cut(line, f.Subject); ok && complaint().MatchString(words) && len(words) < 300 {
-			if words = strings.Join(strings.Fields(strings.TrimPrefix(words, ":")), " "); strings.Contains(f.Line, words) {
+			words = strings.Join(strings.Fields(strings.TrimPrefix(words, ":")), " ")
+			if strings.Contains(f.Line, words) {
 				return ""
 			}
 			return " Its first complaint was: " + words
@@ -152,7 +153,8 @@ func (s *search) read(line, lower string) (isKnown bool) {
 			return true
 		}
 		s.seen[sighting{m, subject}] = true
-		if s.counts[m]++; s.counts[m] <= mostAlike {
+		s.counts[m]++
+		if s.counts[m] <= mostAlike {
 			s.found = append(s.found, Found{Message: m, Line: strings.Join(strings.Fields(line), " "), Next: fill(m.Next),
 				Finding: check.Finding{Code: m.Code, Severity: m.Severity, Subject: subject, Observed: fill(m.Says), Why: m.Why, Fix: fill(m.Fix)}})
 		}

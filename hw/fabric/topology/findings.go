@@ -87,7 +87,8 @@ func (m *Map) judgeRates(earlier map[string]Link) (findings []Finding) {
 	widths, speedsOf, sizes := map[string]map[int]int{}, map[string]map[int]int{}, map[string]int{}
 	for _, link := range m.Links {
 		class := m.class(link)
-		if sizes[class]++; widths[class] == nil {
+		sizes[class]++
+		if widths[class] == nil {
 			widths[class], speedsOf[class] = map[int]int{}, map[int]int{}
 		}
 		widths[class][link.Width]++

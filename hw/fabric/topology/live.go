@@ -60,7 +60,8 @@ func Discover(ctx context.Context, s *hw.Survey) (m *Map, unread []string, err e
 			m.Merge(subnet)
 		}
 	}
-	if m.Counted = counted && len(m.Links) > 0; !counted {
+	m.Counted = counted && len(m.Links) > 0
+	if !counted {
 		unread = append(unread, "The error counters could not be read. That takes a running subnet manager.")
 	}
 	unread = append(unread, m.addNeighbours(ctx, view, s, ethernet)...)

@@ -92,7 +92,8 @@ func (m *Map) readShort(line string) bool {
 	names := strings.TrimSuffix(strings.TrimPrefix(line[len(match[0]):], "("), ")")
 	nearName, farName, _ := strings.Cut(names, "' - '")
 	near := Node{GUID: spellGUID(match[3]), Name: tidy(strings.Trim(nearName, " '")), Kind: kinds[strings.ToUpper(match[1])]}
-	if m.Nodes = append(m.Nodes, near); match[6] == "" {
+	m.Nodes = append(m.Nodes, near)
+	if match[6] == "" {
 		return true // a port without a cable
 	}
 	far := Node{GUID: spellGUID(match[8]), Name: tidy(strings.Trim(farName, " '")), Kind: kinds[strings.ToUpper(match[6])]}

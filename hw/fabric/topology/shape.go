@@ -28,7 +28,8 @@ func judgeUplinks(hubs []*Hub) (findings []Finding) {
 	for _, hub := range hubs {
 		cablesTo[hub] = map[string]int{}
 		for _, link := range hub.Up {
-			if cablesTo[hub][link.B.Name]++; cablesTo[hub][link.B.Name] == 1 {
+			cablesTo[hub][link.B.Name]++
+			if cablesTo[hub][link.B.Name] == 1 {
 				below[link.B.Name] = append(below[link.B.Name], hub)
 			}
 		}
@@ -98,7 +99,8 @@ func (m *Map) judgeRails(hubs []*Hub) (findings []Finding) {
 	devicesOn, total, together := map[*Hub]map[string]int{}, map[*Hub]int{}, 0
 	for _, rails := range hosts {
 		for _, rail := range rails {
-			if total[rail.Hub]++; devicesOn[rail.Hub] == nil {
+			total[rail.Hub]++
+			if devicesOn[rail.Hub] == nil {
 				devicesOn[rail.Hub] = map[string]int{}
 			}
 			devicesOn[rail.Hub][rail.Device]++

@@ -13,6 +13,7 @@ import (
 	"rdma-setup/hw"
 	"rdma-setup/hw/fabric/topology/topologytest"
 	"rdma-setup/internal/check"
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/internal/seeded"
 )
@@ -72,10 +73,11 @@ func TestEachFaultOfACableIsNamedByBothEnds(t *testing.T) {
 		}
 		found := strings.Split(alarms(parse(t, fabric.Short()), saved), "\n")
 		found = slices.DeleteFunc(found, func(line string) bool { return fault == "missing" && strings.HasPrefix(line, "fabric.uplinks-uneven") })
-		if len(found) != 1 || !strings.HasPrefix(found[0], "fabric.link-"+fault) ||
-			!strings.Contains(found[0], fmt.Sprint(was.A, " port ", was.PortA)) || !strings.Contains(found[0], fmt.Sprint(was.B, " port ", was.PortB)) {
-			t.Fatalf("%+v: %q", was, found)
-		}
+		must := expect.In(t, fmt.Sprintf("%+v: %q", was, found))
+		expect.Equal(must, len(found), 1)
+		must.Hold(strings.HasPrefix(found[0], "fabric.link-"+fault))
+		must.Hold(strings.Contains(found[0], fmt.Sprint(was.A, " port ", was.PortA)))
+		must.Hold(strings.Contains(found[0], fmt.Sprint(was.B, " port ", was.PortB)))
 	})
 }
 
@@ -160,9 +162,11 @@ func TestAnEthernetPortsNeighbourComesFromLLDP(t *testing.T) {
 	m.On("lldpcli", hosttest.Prints(`{"lldp": [{"interface": [{"name": "eth1", "chassis": [{"id": [{"type": "mac", "value": "02:00:00:00:00:01"}],
 		"name": [{"value": "tor1"}]}], "port": [{"id": [{"type": "ifname", "value": "Ethernet1/7"}]}]}]}]}`))
 	found, unread, err := Discover(t.Context(), hw.NewSurvey(m.View))
-	if err != nil || len(found.Links) != 1 || found.Links[0].String() != "tor1 port Ethernet1/7 to node mlx5_1 port eth1" || !strings.Contains(unread[0], "mlx5_0") {
-		t.Errorf("%+v, %q, %v", found, unread, err)
-	}
+	must := expect.In(t, fmt.Sprintf("%+v, %q, %v", found, unread, err))
+	must.NoError(err)
+	expect.Equal(must, len(found.Links), 1)
+	expect.Equal(must, found.Links[0].String(), "tor1 port Ethernet1/7 to node mlx5_1 port eth1")
+	must.Hold(strings.Contains(unread[0], "mlx5_0"))
 }
 
 func FuzzParse(f *testing.F) {

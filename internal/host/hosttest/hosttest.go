@@ -30,7 +30,7 @@ type Machine struct {
 
 // New writes out a listing in the format of host.FromListing.
 func New(t testing.TB, listing string) *Machine {
-	m := &Machine{Dir: t.TempDir(), t: t, standIns: map[string]Program{}}
+	m := &Machine{Dir: scratchDir(t), t: t, standIns: map[string]Program{}}
 	m.Machine = host.Compose(m.Dir, programs{m})
 	m.View = host.Allow(m.View, host.AnyQuery) // the stand-ins decide what may run
 	m.Add(listing)
@@ -110,4 +110,14 @@ func (p programs) Run(_ context.Context, command host.Command, onLine func(strin
 	}
 	p.t.Errorf("unexpected command: %s", command)
 	return fs.ErrNotExist
+}
+
+// scratchDir is in memory where Linux offers that. Every change is flushed to disk, which would take most of a test's time.
+func scratchDir(t testing.TB) string {
+	dir, err := os.MkdirTemp("/dev/shm", "rdma-setup-test-")
+	if err != nil {
+		return t.TempDir()
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
 }

@@ -63,7 +63,7 @@ func TestBench(t *testing.T) {
 }
 
 func TestBenchOptionsAndEndings(t *testing.T) {
-	nodes := boot(t, 2, "nftables")
+	nodes := bootInstalled(t, 2, "nftables")
 	node1, node2 := nodes[0], nodes[1]
 	peerReady := node2.inBackground(applySoftRoCE + "; apt-get install -y --no-install-recommends nftables")
 	node1.sh(applySoftRoCE)
@@ -122,7 +122,7 @@ func wantQuickEndings(t *testing.T, node1, node2 node) {
 // TestBenchSoftIWARPAndVersions pairs Debian 12's perftest 4.5 with a build of 25.01, on both software devices.
 func TestBenchSoftIWARPAndVersions(t *testing.T) {
 	module, newer := oneDriver(t, "siw"), userspaceBuild(t, upstream(t, "perftest"))[0]
-	nodes := boot(t, 2)
+	nodes := bootInstalled(t, 2)
 	node1, node2 := nodes[0], nodes[1]
 	peerReady := node2.inBackground(applySoftRoCE)
 	node1.sh(applySoftRoCE)

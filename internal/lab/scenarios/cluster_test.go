@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"rdma-setup/internal/expect"
 )
 
 type clusterResult struct {
@@ -72,9 +74,11 @@ func TestCluster(t *testing.T) {
 		node3.CutPower()
 	}()
 	cut := node1.cluster(apply + " --yes --password-stdin")
-	if len(cut.Failed) != 1 || cut.Failed[0].Nodes != "node3" || len(cut.Pairs) != 1 || cut.Pairs[0].Gbps <= 0 {
-		t.Fatal("node3 was not named, or the others did not finish")
-	}
+	must := expect.In(t, "node3 was not named, or the others did not finish")
+	expect.Equal(must, len(cut.Failed), 1)
+	expect.Equal(must, cut.Failed[0].Nodes, "node3")
+	expect.Equal(must, len(cut.Pairs), 1)
+	must.NotHold(cut.Pairs[0].Gbps <= 0)
 	if err := node3.PowerOn(t.Context()); err != nil {
 		t.Fatal(err)
 	}

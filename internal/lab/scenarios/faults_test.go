@@ -30,7 +30,7 @@ func (n node) faults(arguments string) (codes []string) {
 }
 
 func TestFaults(t *testing.T) {
-	nodes := boot(t, 2, "nftables")
+	nodes := bootInstalled(t, 2, "nftables")
 	node1, node2 := nodes[0], nodes[1]
 	peerReady := node2.inBackground(applySoftRoCE)
 	node1.sh(applySoftRoCE + "; apt-get install -y --no-install-recommends nftables")

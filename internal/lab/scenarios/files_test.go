@@ -66,7 +66,8 @@ func everyFile(t *testing.T) []change.Action {
 		plan(server(hosttest.RoCE.With(system+tunable)), step.Answers{"setup.optional": {"tuning", "lossless", "sriov"}})
 	}
 	firstBoot, err := image.Step().Plan(t.Context(), &step.Look{View: server(hosttest.NDR.With(systemd))})
-	if actions = append(actions, firstBoot.Actions...); err != nil {
+	actions = append(actions, firstBoot.Actions...)
+	if err != nil {
 		t.Fatal(err)
 	}
 	for _, system := range []string{systemd, openRC, systemd + "/etc/init.d/opensmd:;/usr/sbin/opensm:", systemd + "/etc/os-release: ID=fedora",

@@ -30,7 +30,8 @@ mmdebstrap() { command mmdebstrap --essential-hook='install -D ` + program + ` "
 	}
 	node1 := nodes[0]
 	built := node1.sh("cat /root/image.json")
-	if t.Log(parse(t, built).Actions); strings.Contains(built, "load-modules") || strings.Contains(built, "--now") {
+	t.Log(parse(t, built).Actions)
+	if strings.Contains(built, "load-modules") || strings.Contains(built, "--now") {
 		t.Error("something was loaded or started in the chroot")
 	}
 	node1.want("cat /root/again.json", `"actions": \[\]`)

@@ -46,6 +46,12 @@ func boot(t *testing.T, guests int, packages ...string) []node {
 	return bootWith(t, lab.Options{Guests: guests, Packages: packages})
 }
 
+// bootInstalled is boot for a scenario that does not test the install of the libraries and tools.
+func bootInstalled(t *testing.T, guests int, packages ...string) []node {
+	t.Helper()
+	return bootWith(t, lab.Options{Guests: guests, Packages: packages, First: &lab.Installed, Alike: true})
+}
+
 func bootWith(t *testing.T, options lab.Options) []node {
 	t.Helper()
 	options.Program = program

@@ -31,7 +31,8 @@ func TestWatch(t *testing.T) {
 		t.Fatal(err)
 	}
 	watched, measured := sample.Ports[0].SendGbps, node1.json("bench report /tmp/perftest").Rows[0].Gbps
-	if t.Logf("watch: %g Gb/s, perftest: %g Gb/s", watched, measured); math.Abs(watched/measured-1) > 0.1 {
+	t.Logf("watch: %g Gb/s, perftest: %g Gb/s", watched, measured)
+	if math.Abs(watched/measured-1) > 0.1 {
 		t.Error("they differ by more than a tenth")
 	}
 
@@ -87,7 +88,7 @@ func TestNeighboursAndReport(t *testing.T) {
 }
 
 func TestMonitoring(t *testing.T) {
-	node1 := boot(t, 1, "prometheus-node-exporter", "slurmd", "slurmctld", "slurm-client", "curl")[0]
+	node1 := bootInstalled(t, 1, "prometheus-node-exporter", "slurmd", "slurmctld", "slurm-client", "curl")[0]
 	node1.sh(applySoftRoCE + "; " + aptInstall + "prometheus-node-exporter slurmd slurmctld slurm-client curl; " + slurmConf)
 	// Slurm must stay in reach while the fabric is down, as it does over a management network.
 	node1.sh(`sed -i 's/^SlurmctldHost=node1/&(127.0.0.1)/; s/^NodeName=node.1-2./NodeName=node1 NodeAddr=127.0.0.1/' /etc/slurm/slurm.conf`)
@@ -121,7 +122,8 @@ func TestMonitoring(t *testing.T) {
 	}
 
 	metrics := node1.sh("ip link set ens5 down; systemctl start rdma-setup-monitor; ip link set ens5 up; curl -s localhost:9100/metrics | grep -e rdma_setup -e textfile_scrape")
-	if t.Log(metrics); !strings.Contains(metrics, `code="network.no-link"`) || !strings.Contains(metrics, "node_textfile_scrape_error 0") {
+	t.Log(metrics)
+	if !strings.Contains(metrics, `code="network.no-link"`) || !strings.Contains(metrics, "node_textfile_scrape_error 0") {
 		t.Error("node_exporter does not serve the finding")
 	}
 	promtool(t, node1.sh("cat /var/lib/prometheus/node-exporter/rdma-setup.prom"), "check", "metrics")

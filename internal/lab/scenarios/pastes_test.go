@@ -10,7 +10,7 @@ import (
 )
 
 func TestPastesAndSettings(t *testing.T) {
-	node1 := boot(t, 1, "pciutils")[0]
+	node1 := bootInstalled(t, 1, "pciutils")[0]
 	node1.sh(applySoftRoCE + "; apt-get install -y --no-install-recommends pciutils infiniband-diags")
 	const selfTest = "(ib_write_bw -F -n 50 >/dev/null & sleep 5; ib_write_bw -F -n 50 %s 192.0.2.1; wait)"
 	for command, want := range map[string]string{
@@ -22,7 +22,8 @@ func TestPastesAndSettings(t *testing.T) {
 		strings.Replace(selfTest, "%s", "--out_json --out_json_file=/tmp/o", 1) + " >/dev/null; cat /tmp/o": "Bandwidth +[0-9.]+ [MG]b/s",
 	} {
 		output := node1.sh("{ " + command + "; } >/tmp/paste 2>&1 || true; rdma-setup explain /tmp/paste || head /tmp/paste")
-		if t.Log(command, "\n", output); !regexp.MustCompile(want).MatchString(output) || !strings.Contains(output, "shows no fault") {
+		t.Log(command, "\n", output)
+		if !regexp.MustCompile(want).MatchString(output) || !strings.Contains(output, "shows no fault") {
 			t.Errorf("%s: want %s", command, want)
 		}
 	}

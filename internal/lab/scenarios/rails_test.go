@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"rdma-setup/internal/expect"
 	"rdma-setup/internal/lab"
 )
 
@@ -136,8 +137,10 @@ func measureAsCluster(t *testing.T, node1 node) {
 	for flags, rails := range map[string]int{"": 2, "--device rxe2": 1} {
 		pairs := node1.json("cluster bench --nodes 'node[1-2]' " + flags).Pairs
 		t.Logf("cluster bench %s: %+v", flags, pairs)
-		if len(pairs) != 1 || len(pairs[0].Rails) != rails || pairs[0].Rails[rails-1].Device != "rxe2" || pairs[0].Rails[0].Gbps <= 0 {
-			t.Error("that is not every rail that was asked for")
-		}
+		must := expect.In(t, "that is not every rail that was asked for")
+		expect.Equal(must, len(pairs), 1)
+		expect.Equal(must, len(pairs[0].Rails), rails)
+		expect.Equal(must, pairs[0].Rails[rails-1].Device, "rxe2")
+		must.NotHold(pairs[0].Rails[0].Gbps <= 0)
 	}
 }

@@ -13,7 +13,7 @@ var storagePackages = []string{"nfs-kernel-server", "nvme-cli", "open-iscsi", "t
 // bootFabric gives two guests with Soft-RoCE.
 func bootFabric(t *testing.T, packages ...string) (node1, node2 node) {
 	t.Helper()
-	nodes := boot(t, 2, packages...)
+	nodes := bootInstalled(t, 2, packages...)
 	ready := nodes[1].inBackground(applySoftRoCE)
 	nodes[0].sh(applySoftRoCE)
 	ready()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 
 	"rdma-setup/hw"
@@ -23,6 +24,8 @@ func (w *walk) visit(ctx context.Context) error {
 	w.showRoutine("Looking at this machine", nil)
 	look := w.lookFor(here.Step)
 	plan, planErr := here.Plan(ctx, look)
+	slog.Debug("plan", "step", here.Name, "actions", len(plan.Actions), "questions", len(look.Asked), "pending", plan.Pending,
+		"error", planErr)
 	if err := cmp.Or(ctx.Err(), w.checkDeclared(look.Asked, plan.Actions)); err != nil {
 		return err
 	}

@@ -130,7 +130,8 @@ func (s Service) planNow(part Part) []step.Action {
 			run.Risks, run.Details = append(run.Risks, setting.Risks...), append(run.Details, setting.Details...)
 		}
 	}
-	if run.Risks = slices.Compact(run.Risks); !isNeeded {
+	run.Risks = slices.Compact(run.Risks)
+	if !isNeeded {
 		return nil
 	}
 	return []step.Action{run}

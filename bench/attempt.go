@@ -153,6 +153,7 @@ func (a *attempt) reportedInFull() bool {
 
 // missedFirstMessage recognises a race in Soft-iWARP. It accepts a connection before it listens to it, and never reads a message
 // that arrives in between. Both ends then wait for ever, before the test has begun. A new connection usually works.
+// See the order of the steps in siw_accept of Linux 6.1, drivers/infiniband/sw/siw/siw_cm.c.
 func (a *attempt) missedFirstMessage(err error) bool {
 	server := a.path.Server.device
 	return errors.Is(err, errSilent) && a.table.columns == nil && server.IWARP && server.Parent != ""

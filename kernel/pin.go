@@ -35,8 +35,8 @@ func FindPin(view *host.View) *Pin {
 	}
 	history, _ := change.History(view) // only root may read it, and no snapshot has it
 	pinning := append(slices.Clone(loader.setDefault), loader.defaultName(view))
-	pin.Ours = slices.ContainsFunc(history, func(past change.Past) bool { return past.Command != nil && slices.Equal(past.Command.Args, pinning) }) ||
-		len(history) == 0 && view.Exists(pinFile)
+	isPinning := func(past change.Past) bool { return past.Command != nil && slices.Equal(past.Command.Args, pinning) }
+	pin.Ours = slices.ContainsFunc(history, isPinning) || len(history) == 0 && view.Exists(pinFile)
 	return &pin
 }
 

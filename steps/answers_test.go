@@ -66,7 +66,7 @@ func TestSavedAnswersReadBackWithoutPerNodeValues(t *testing.T) {
 			}
 		}
 		file := rapid.SampledFrom([]string{"", "\ufeff", "admin@node01:~$ cat answers.toml\n"}).Draw(t, "start") +
-			strings.ReplaceAll(answers.Format(declared, step.Answers(given)), "\n",
+			strings.ReplaceAll(answers.Format(declared, given), "\n",
 				rapid.SampledFrom([]string{"\n", "\r\n", "  \n\n"}).Draw(t, "line end"))
 		if got, err := answers.Parse(steptest.Steps(), []byte(file)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("%v, %v, from\n%s", got, err, file)
@@ -85,7 +85,7 @@ func FuzzParseAnswers(f *testing.F) {
 	f.Add([]byte("version = 1\n[kernel]\nfeatures = [\"mad\"]\nsource = \"/usr/src/linux\"\n[network]\nmtu = 9000\nuserspace = " +
 		"{offline = \"/mnt\"}"))
 	declared := builtIn(f)
-	saved := func(a step.Answers) string { return answers.Format(declared, step.Answers(a)) }
+	saved := func(a step.Answers) string { return answers.Format(declared, a) }
 	f.Fuzz(func(t *testing.T, data []byte) {
 		parsed, err := answers.Parse(steptest.Steps(), data)
 		if err != nil {

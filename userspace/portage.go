@@ -30,7 +30,8 @@ func PlanPortage(view *host.View, roles []Role, installed pkgmgr.Packages, avail
 	if len(actions) > 0 && len(rebuilt) > 0 {
 		rebuild := change.Run("Build "+text.List(rebuilt, "and")+" again with them",
 			append([]string{"emerge", "--ask=n", "--oneshot", "--changed-use"}, rebuilt...)...)
-		rebuild.Command.Uninterruptible, rebuild.Irreversible = true, "Undo takes the USE flags away, but does not build the packages a third time."
+		rebuild.Command.Uninterruptible = true
+		rebuild.Irreversible = "Undo takes the USE flags away, but does not build the packages a third time."
 		actions = append(actions, rebuild)
 	}
 	actions = append(actions,

@@ -136,7 +136,8 @@ func netifrc(_ context.Context, view *host.View, s Settings) (owned, error) {
 	}
 	if script := "/etc/init.d/net." + name; !view.Exists(script) {
 		link := change.Run("Make a service for "+name, "ln", "-s", "net.lo", script).UndoneBy(change.Run("Delete "+script, "rm", script))
-		actions = append(actions, link, change.AtBoot{Name: "net." + name}.Enable(view, "Start it at every boot", "Stop starting "+name+" at boot"))
+		enable := change.AtBoot{Name: "net." + name}.Enable(view, "Start it at every boot", "Stop starting "+name+" at boot")
+		actions = append(actions, link, enable)
 	}
 	// netifrc has no setting for IPoIB's mode, and the large MTU is refused until the mode is set.
 	if s.Mode != "" {

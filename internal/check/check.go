@@ -97,7 +97,7 @@ func (r runner) findingsOf(ctx context.Context, i int) []Finding {
 	c.Look(ctx, &found)
 	r.total.NotExamined(found.unexamined...)
 	if len(found.unexamined) == 0 {
-		r.total.Examined = append(r.total.Examined, c.Code)
+		r.total.Examined++
 	}
 	for _, f := range found.all {
 		f.Code, f.Why = c.Code, cmp.Or(f.Why, c.Why)

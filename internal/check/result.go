@@ -8,8 +8,8 @@ import (
 // Result is what some checks have found, and how far they could look. A verdict is made of both.
 type Result struct {
 	Findings []Finding
-	// Examined holds the codes of the checks that saw all that they asked for.
-	Examined []string
+	// Examined counts the checks that saw all that they asked for.
+	Examined int
 	// Unexamined names what the others could not see.
 	Unexamined []string
 }

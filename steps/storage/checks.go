@@ -129,7 +129,7 @@ func (e examination) findMissing(ctx context.Context, found *step.Collector) {
 		own = append(own, resolvedMountpoint(r, recordOf(e.View, r.name())))
 	}
 	silent := map[string]bool{} // by server, since each wait is long
-	for _, m := range e.View.Mounts() {
+	for _, m := range e.Mounts() {
 		if !m.IsNFS() || !slices.Contains(own, m.Point) && (!e.othersToo || !m.OverRDMA()) {
 			continue
 		}
@@ -146,12 +146,12 @@ func (e examination) findTCPMounts(_ context.Context, found *step.Collector) {
 	for _, r := range ownRemotes(e.View) {
 		meantForRDMA = append(meantForRDMA, resolvedMountpoint(r, recordOf(e.View, r.name())))
 	}
-	for _, m := range e.View.Fstab() {
+	for _, m := range e.Fstab() {
 		if m.OverRDMA() && e.othersToo {
 			meantForRDMA = append(meantForRDMA, m.Point)
 		}
 	}
-	for _, m := range e.View.Mounts() {
+	for _, m := range e.Mounts() {
 		if !m.IsNFS() || m.OverRDMA() {
 			continue
 		}

@@ -43,7 +43,8 @@ func (a *app) benchCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringSliceVar(&options.m.Tests, "test", nil, "run these `TESTS`: write, read, send, atomic or raw, each also with _bw or _lat; or all")
+	flags.StringSliceVar(&options.m.Tests, "test", nil,
+		"run these `TESTS`: write, read, send, atomic or raw, each also with _bw or _lat; or all")
 	flags.BoolVar(&options.m.Sweep, "sweep", false, "try every message size from 2 bytes to 8 MiB")
 	flags.BoolVar(&options.m.Compare, "compare", false, "compare write, read and send")
 	flags.BoolVar(&options.m.TCP, "tcp", false, "also measure ordinary TCP, with qperf")

@@ -140,7 +140,7 @@ func (a *app) printResult(result check.Result, exam examFlags, wantedFix bool) e
 		status = exitWith(exitFailed)
 	}
 	if a.json {
-		return cmp.Or(printJSON(a.stdout, fields{"findings": list(findings), "examined": list(result.Examined),
+		return cmp.Or(printJSON(a.stdout, fields{"findings": list(findings), "examined": result.Examined,
 			"unexamined": list(result.Unexamined)}), status)
 	}
 	a.printEach(findings)

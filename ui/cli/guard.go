@@ -12,7 +12,8 @@ import (
 
 // guardCommand is what the guard's service runs. Its argument is the wizard's process.
 func (a *app) guardCommand() *cobra.Command {
-	return &cobra.Command{Use: "guard PID", Hidden: true, Args: cobra.ExactArgs(1), RunE: func(command *cobra.Command, args []string) error { return a.runGuard(command.Context(), args) }}
+	return &cobra.Command{Use: "guard PID", Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error { return a.runGuard(command.Context(), args) }}
 }
 
 func (a *app) runGuard(ctx context.Context, args []string) error {

@@ -60,7 +60,7 @@ func (e examination) adviceChecks() []check.Check {
 	},
 		advice("kernel.newer-installed", "RDMA has not been seen working on the newer kernel.", "Reboot when it suits, and run doctor again.",
 			"A newer kernel is installed than the one that is running.", func() bool {
-				releases := installedReleases(e.View)
+				releases := InstalledReleases(e.View)
 				return len(releases) > 0 && slices.Compare(numbersIn(releases[len(releases)-1]), numbersIn(e.KernelRelease())) > 0 &&
 					FindPin(e.View) == nil
 			}),

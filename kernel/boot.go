@@ -29,7 +29,7 @@ type BootLoader struct {
 // A loader that has no entry for the running kernel is not the one that started it.
 func FindBootLoader(view *host.View) BootLoader {
 	running := view.KernelRelease()
-	releases := append(installedReleases(view), running)
+	releases := append(InstalledReleases(view), running)
 	files := BootLoader{entries: entryFiles(view, releases), usesEntryFiles: true}
 	if view.Exists(fmt.Sprintf(systemdBootVariable, "LoaderEntries")) && files.entry(running) != nil {
 		files.setDefault, files.setOnce = []string{"bootctl", "set-default"}, []string{"bootctl", "set-oneshot"}

@@ -13,8 +13,8 @@ import (
 	"rdma-setup/internal/lazy"
 )
 
-// installedReleases lists the kernels that can be booted, oldest first.
-func installedReleases(view *host.View) []string {
+// InstalledReleases lists the kernels that can be booted, oldest first.
+func InstalledReleases(view *host.View) []string {
 	var names []string
 	for _, image := range view.Glob("/boot/vmlinuz-*") {
 		names = append(names, strings.TrimPrefix(path.Base(image), "vmlinuz-"))
@@ -68,7 +68,7 @@ func numbersIn(release string) []int {
 
 // nextRelease is the kernel that the next boot starts: the one that the loader names, or else the newest.
 func nextRelease(view *host.View) string {
-	releases, loader := installedReleases(view), FindBootLoader(view)
+	releases, loader := InstalledReleases(view), FindBootLoader(view)
 	if len(releases) == 0 {
 		return view.KernelRelease()
 	}
@@ -85,6 +85,3 @@ func nextRelease(view *host.View) string {
 func hasInitramfs(view *host.View, release string) bool {
 	return len(view.Glob("/boot/init*-"+release+"*")) > 0
 }
-
-// InstalledReleases lists the kernels that a machine has on disk, oldest first.
-func InstalledReleases(view *host.View) []string { return installedReleases(view) }

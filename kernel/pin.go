@@ -24,7 +24,7 @@ func isOwnBuild(release string) bool { return strings.Contains(release, "-rdma")
 
 // FindPin returns nil unless the distribution has a kernel on the machine that is newer than the chosen one.
 func FindPin(view *host.View) *Pin {
-	theirs := slices.DeleteFunc(installedReleases(view), isOwnBuild)
+	theirs := slices.DeleteFunc(InstalledReleases(view), isOwnBuild)
 	loader := FindBootLoader(view)
 	if !loader.Instructable() || len(theirs) == 0 || loader.defaultName(view) == "" {
 		return nil

@@ -18,7 +18,7 @@ func Next(view *host.View) *Kernel {
 
 // Previous reads the newest installed kernel that is older than the running one, or returns nil.
 func Previous(view *host.View) *Kernel {
-	releases := installedReleases(view)
+	releases := InstalledReleases(view)
 	if i := slices.Index(releases, view.KernelRelease()); i > 0 {
 		return read(view, releases[i-1])
 	}

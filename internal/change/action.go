@@ -52,7 +52,6 @@ type Action struct {
 	Running
 	File
 	Install
-	Fetched
 	Unpacked
 	Reversal
 }

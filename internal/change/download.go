@@ -10,13 +10,7 @@ import (
 // Fetch makes an action of a download. The file appears only if its SHA-256 is the given one.
 func Fetch(url, sha256, target string) Action {
 	return Action{Kind: Download, Summary: "Download " + path.Base(url),
-		Fetched: Fetched{URL: url, SHA256: sha256}, File: File{Path: target}}
-}
-
-// Fetched is the part of an action that downloads a file, to its Path.
-type Fetched struct {
-	URL    string `json:"url,omitempty"`
-	SHA256 string `json:"sha256,omitempty"`
+		File: File{URL: url, SHA256: sha256, Path: target}}
 }
 
 type downloader struct{}

@@ -14,10 +14,12 @@ import (
 	"rdma-setup/internal/host"
 )
 
-// File is the part of an action that writes a file, or restores one.
+// File is the part of an action that writes, downloads or restores a file.
 type File struct {
 	Path    string `json:"path,omitempty"`
 	Content string `json:"content,omitempty"`
+	URL     string `json:"url,omitempty"`
+	SHA256  string `json:"sha256,omitempty"`
 	// Mode is that of a new file, where it is not the usual one.
 	Mode fs.FileMode `json:"mode,omitempty"`
 	// DiffFrom is what a new file's preview compares it with, where it is a copy with a few changes.

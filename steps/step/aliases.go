@@ -53,8 +53,6 @@ type (
 	File = change.File
 	// Install is the part of an action that installs packages.
 	Install = change.Install
-	// Fetched is the part of an action that downloads a file.
-	Fetched = change.Fetched
 	// Unpacked is the part of an action that unpacks files.
 	Unpacked = change.Unpacked
 	// Reversal is the part of an action that says how it is taken back.

@@ -85,7 +85,7 @@ func TestAnAnswerWithASecretInItsURLIsRefused(t *testing.T) {
 }
 
 func TestAMapWithCurledQuotesKeepsItsNames(t *testing.T) {
-	_, stdout, _ := run("SW 2 2 0x20 4x EDR – CA 3 1 0x10 ( ‘leaf’ – ‘node2’ )", "fabric", "map", "--from", "-", "--json")
+	_, stdout, _ := run("SW 2 2 0x20 4x EDR – CA 3 1 0x10 ( ‘leaf’ – ‘node2’ ) a note", "fabric", "map", "--from", "-", "--json")
 	if !strings.Contains(stdout, `"leaf"`) || !strings.Contains(stdout, `"node2"`) {
 		t.Error(stdout)
 	}

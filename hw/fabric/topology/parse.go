@@ -89,7 +89,10 @@ func (m *Map) readShort(line string) bool {
 	if match == nil {
 		return false
 	}
-	names := strings.TrimSuffix(strings.TrimPrefix(line[len(match[0]):], "("), ")")
+	names := strings.TrimPrefix(line[len(match[0]):], "(")
+	if end := strings.LastIndex(names, "' )"); end >= 0 {
+		names = names[:end] // somebody may have written a note behind the line
+	}
 	nearName, farName, _ := strings.Cut(names, "' - '")
 	near := Node{GUID: spellGUID(match[3]), Name: tidy(strings.Trim(nearName, " '")), Kind: kinds[strings.ToUpper(match[1])]}
 	m.Nodes = append(m.Nodes, near)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // ErrKernelInUse means that undo has reached the kernel that is running, which is never removed.
@@ -53,7 +54,7 @@ func (e *Executor) UndoPlan(ctx context.Context, runs ...string) (actions []Acti
 		for _, stored := range InStep(record.Action.Step, record.Inverse) {
 			fitted, refusal := e.fit(ctx, record, stored, entries)
 			if refusal != nil {
-				stored.Details = append(slices.Clip(stored.Details), "Undo will stop here: "+refusal.Error()+".")
+				stored.Details = append(slices.Clip(stored.Details), "Undo will stop here: "+strings.TrimSuffix(refusal.Error(), ".")+".")
 				fitted = []Action{stored}
 			}
 			actions = append(actions, fitted...)

@@ -79,20 +79,26 @@ func planWithdrawals(ctx context.Context, view *step.View, one share, from, to r
 	if !from.exists() {
 		return nil, nil
 	}
+	var attached []string
 	// NVMe only refuses the next connection, but SCSI ends a session at once.
 	if one.protocol == iser || one.protocol == srp {
-		attached, _ := attachedClients(ctx, view, one.protocol, from)
-		for _, client := range attached {
-			isOurs := len(from.admitted()) == 0 && len(to.admitted()) > 0 || slices.Contains(from.admitted(), client)
-			if isOurs && !slices.Contains(to.admitted(), client) {
-				return nil, inUse.Finding(one.path, client+" has "+one.path+" attached, and would be cut off.",
-					"Detach the disk there first, or keep that node among its clients.")
-			}
-		}
+		attached, _ = attachedClients(ctx, view, one.protocol, from)
+	}
+	earlier := from.admitted()
+	switch {
+	case one.protocol == iser && len(to.Initiators) == 0:
+		return nil, nil // an open disk shuts nobody out
+	case one.protocol == iser && len(from.Initiators) == 0:
+		earlier = append(view.List(targetDir+"iscsi/"+from.IQN+"/tpgt_1/acls"), attached...)
 	}
 	var actions []step.Action
-	for _, client := range from.admitted() {
-		if !slices.Contains(to.admitted(), client) {
+	for _, client := range earlier {
+		switch {
+		case slices.Contains(to.admitted(), client):
+		case slices.Contains(attached, client):
+			return nil, inUse.Finding(one.path, client+" has "+one.path+" attached, and would be cut off.",
+				"Detach the disk there first, or keep that node among its clients.")
+		default:
 			actions = append(actions, withdraw(view, one, from, client)...)
 		}
 	}

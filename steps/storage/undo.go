@@ -79,8 +79,11 @@ func vetUndo(ctx context.Context, view *step.View, inverse step.Action, all []st
 		before, err := beforeStop(ctx, view, recordOf(view, name))
 		return append(before, inverse), err
 	case inverse.Kind == change.RestoreFile && inverse.Moot == "":
-		from, to := recordsAround(inverse, all)
+		from, to, isLast := recordsAround(inverse, all)
 		after, err := readmit(ctx, view, from, to, leaving(view, all))
+		if !isLast {
+			after = nil // a refusal must still come before the first of the two files
+		}
 		return append([]step.Action{inverse}, after...), err
 	case inverse.Kind == change.RemovePackages:
 		inverse.Spared = packagesInUse(view, leaving(view, all))
@@ -132,24 +135,32 @@ func detachSilent(ctx context.Context, view *step.View, point string) ([]step.Ac
 	return []step.Action{detach}, nil
 }
 
-// recordsAround gives a share's record before and after the restore that changes it. For any other file both are empty.
-func recordsAround(restore step.Action, all []step.Action) (from, to record) {
+// recordsAround gives a share's record as it is and as it will be, for the restore of its script or of its record.
+// Of those two, the record's is the last. For any other file both are empty.
+func recordsAround(restore step.Action, all []step.Action) (from, to record, isLast bool) {
 	name := strings.TrimSuffix(path.Base(restore.Path), ".json")
-	find := func(file string) int {
-		return slices.IndexFunc(all, func(a step.Action) bool { return a.Path == file })
+	find := func(file string) *step.Action {
+		if i := slices.IndexFunc(all, func(a step.Action) bool { return a.Path == file }); i >= 0 {
+			return &all[i]
+		}
+		return nil
 	}
-	switch script := find(scriptDir + name); {
-	case restore.Path == scriptDir+name && find(recordFile(name)) < 0:
-		return recordOfOldScript(restore.Content), recordOfOldScript(string(restore.Before.Content))
-	case restore.Path != recordFile(name):
-		return from, to
-	case restore.Before.Existed:
-		_ = json.Unmarshal(restore.Before.Content, &to) // it was checked before it was replaced
-	case script >= 0:
-		to = recordOfOldScript(string(all[script].Before.Content))
+	script, kept := find(scriptDir+name), find(recordFile(name))
+	switch {
+	case restore.Path == recordFile(name):
+		kept, isLast = &restore, true
+	case restore.Path != scriptDir+name:
+		return from, to, false
+	case kept == nil:
+		return recordOfOldScript(restore.Content), recordOfOldScript(string(restore.Before.Content)), true
 	}
-	_ = json.Unmarshal([]byte(restore.Content), &from)
-	return from, to
+	_ = json.Unmarshal([]byte(kept.Content), &from) // both were checked as they were written
+	if kept.Before.Existed {
+		_ = json.Unmarshal(kept.Before.Content, &to)
+	} else if script != nil {
+		to = recordOfOldScript(string(script.Before.Content))
+	}
+	return from, to, isLast
 }
 
 // readmit has a share that stays admit those whom its earlier record names.

@@ -126,3 +126,22 @@ func TestANewerRecordStopsUndo(t *testing.T) {
 		t.Errorf("got %v, want a refusal", err)
 	}
 }
+
+func TestOnlyNarrowingAnISERDiskCanCutItsClientOff(t *testing.T) {
+	view := machine(targetDir + "iscsi/iqn.a/tpgt_1/acls/iqn.b/info: InitiatorName: iqn.b")
+	admitting := func(names ...string) record { return record{Share: "iser:/srv/a", IQN: "iqn.a", Initiators: names} }
+	for name, c := range map[string]struct {
+		from, to  record
+		isRefused bool
+	}{
+		"opening it":         {admitting("iqn.b"), admitting(), false},
+		"closing it for b":   {admitting(), admitting("iqn.b"), false},
+		"closing it for c":   {admitting(), admitting("iqn.c"), true},
+		"handing it on to c": {admitting("iqn.b"), admitting("iqn.c"), true},
+	} {
+		actions, err := planWithdrawals(t.Context(), view, share{protocol: iser, path: "/srv/a"}, c.from, c.to)
+		if (err != nil) != c.isRefused || len(actions) > 0 {
+			t.Errorf("%s: got %v and %v, want a refusal to be %v", name, actions, err, c.isRefused)
+		}
+	}
+}

@@ -13,8 +13,12 @@ admit() {
 # A target that has been open goes on admitting those who have visited it, so it is made anew where nobody is attached.
 # See core_tpg_check_initiator_node_acl in Linux 6.1.
 forget_visitors() {
-	[ -n "$initiators" ] && grep -qsx 1 "$group/attrib/generate_node_acls" || return 0
-	grep -qsa . "$group/dynamic_sessions" || grep -qs ^InitiatorName "$group"/acls/*/info || targetcli /iscsi delete "$iqn"
+	visited=/run/$name.visited
+	! grep -qsx 1 "$group/attrib/generate_node_acls" || touch "$visited"
+	[ -n "$initiators" ] && [ -e "$visited" ] || return 0
+	! grep -qsa . "$group/dynamic_sessions" && ! grep -qs ^InitiatorName "$group"/acls/*/info || return 0
+	[ ! -d "$group" ] || targetcli /iscsi delete "$iqn"
+	rm "$visited"
 }
 
 start() {
@@ -36,4 +40,5 @@ start() {
 stop() {
 	[ ! -d "$group" ] || targetcli /iscsi delete "$iqn"
 	remove_store
+	rm -f "/run/$name.visited"
 }

@@ -39,13 +39,13 @@ func thenRestart(settings []change.Action, runs bool, command func(verb string) 
 		return append(settings, change.Run("Start opensm now", command("restart")...).UndoneBy(change.Run("Stop opensm", command("stop")...)))
 	}
 	restart := change.Run("Restart opensm", command("restart")...)
+	ifRunning := change.Run("Restart opensm, if it runs", command("try-restart")...) // undo must not start a manager
 	if restart.Command.Args[0] == "systemctl" {
-		restart = change.Run("Restart opensm", "systemctl", "daemon-reload").AndThen(command("restart")...)
+		restart, ifRunning = restart.After("systemctl", "daemon-reload"), ifRunning.After("systemctl", "daemon-reload")
+	} else {
+		ifRunning.Command.Args = []string{"rc-service", "--ifstarted", "opensm", "restart"}
 	}
-	if len(settings) == 0 {
-		return []change.Action{restart}
-	}
-	return change.ThenReload(settings, restart)
+	return append(change.ThenReload(settings, ifRunning)[:len(settings)], restart)
 }
 
 func startAtBoot(view *host.View, name string) []change.Action {

@@ -64,7 +64,9 @@ func loadJournal(view *host.View) (*journal, error) {
 	if j.Version == 1 {
 		j.migrateFromVersion1()
 	}
-	j.Version = journalVersion // version 3 has only added to what an entry may hold
+	if j.Version < journalVersion {
+		j.migrateFromVersion2()
+	}
 	return j, nil
 }
 
@@ -77,6 +79,16 @@ func (j *journal) migrateFromVersion1() {
 			}
 		}
 	}
+}
+
+// migrateFromVersion2 notes when each install had ended, which is when the next change of its run began.
+func (j *journal) migrateFromVersion2() {
+	for i, record := range j.Entries {
+		if i+1 < len(j.Entries) && j.Entries[i+1].Run == record.Run && record.changesPackages() {
+			record.Inverse[0].Added.Ended = j.Entries[i+1].Time
+		}
+	}
+	j.Version = journalVersion
 }
 
 // save keeps the journal private: it holds copies of the files that were replaced.

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"rdma-setup/internal/pkgmgr"
 	"rdma-setup/steps/step"
@@ -29,17 +30,23 @@ func packagesInUse(view *step.View, going departures) map[string]string {
 	for _, store := range view.Glob(targetDir + "core/*/*/udev_path") {
 		spare(iser.facts().Serve, "it serves", path.Base(path.Dir(store)))
 	}
-	for _, controller := range view.Glob("/sys/class/nvme/*/hostnqn") {
-		spare(nvme.facts().Attach, "it attaches", path.Base(path.Dir(controller)))
-	}
-	for _, session := range view.Glob("/sys/class/scsi_host/*/device/session*") {
-		spare(iser.facts().Attach, "it attaches the disks of", path.Base(path.Dir(path.Dir(session))))
+	for _, p := range []protocol{nvme, iser} {
+		spare(p.facts().Attach, "it attaches the disks of", step.First(otherConnections(view, p, going)))
 	}
 	return spared
+}
+
+// otherConnections lists the NVMe controllers or the SCSI hosts that are to stay, by any transport.
+func otherConnections(view *step.View, p protocol, going departures) (names []string) {
+	pattern := map[protocol]string{nvme: "/sys/class/nvme/*/hostnqn", iser: "/sys/class/scsi_host/*/device/session*"}[p]
+	for _, file := range view.Glob(pattern) {
+		names = append(names, strings.Split(file, "/")[4])
+	}
+	return slices.DeleteFunc(names, going.has)
 }
 
 // otherExport finds a folder that the NFS server is to go on exporting, or returns "".
 func otherExport(view *step.View, going departures) string {
 	folders := slices.DeleteFunc(slices.Sorted(maps.Keys(exports(view))), going.has)
-	return step.First(append(folders, adminsExports(view)...))
+	return step.First(slices.AppendSeq(folders, maps.Keys(adminsExports(view))))
 }

@@ -3,8 +3,10 @@ package storage
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
 
@@ -49,8 +51,25 @@ func planAttach(ctx context.Context, look *step.Look, r remote) ([]step.Action, 
 		unit.Card = look.Survey().DeviceNamed(port.Device).PCIAddress
 		unit.Link = map[bool]string{true: "InfiniBand", false: "Ethernet"}[port.InfiniBand]
 	}
+	if err := checkNotTheAdmins(look.View, r, unit.record); err != nil {
+		return nil, err
+	}
 	unit.isUp = isAttached(look.View, r, unit.record)
 	return append(actions, unit.plan(look.View)...), nil
+}
+
+// checkNotTheAdmins refuses a server whose disks the admin has attached by themselves, since undo would take those too.
+func checkNotTheAdmins(view *step.View, r remote, settings record) error {
+	theirs := connections(view, r.protocol, settings)
+	if r.protocol == iser {
+		portal := "/iscsi/nodes/*/" + settings.Server + "," + settings.Port + "*"
+		theirs = slices.Concat(theirs, view.Glob("/etc"+portal), view.Glob("/var/lib"+portal))
+	}
+	if len(theirs) == 0 || recordOf(view, r.name()).exists() {
+		return nil
+	}
+	return inUse.Finding(r.host, "This node is set up to attach the disks of "+r.host+" already ("+text.Few(theirs)+").",
+		"Go on with that, or take it away first.")
 }
 
 // whereToMount follows the links in a mount point's name, unless something is mounted there, whose server may be away.

@@ -100,6 +100,9 @@ func (e examination) findOpenDisks(_ context.Context, found *step.Collector) {
 		if e.othersToo && isOpen(e.View, s) {
 			found.Add(s.path, "Name its client in storage.serve, as \""+s.String()+" NODE\", and apply that.", "%s admits every host.", s.path).
 				When(recordOf(e.View, s.name()).OpenAccepted, step.Info)
+		} else if e.othersToo && remembersVisitors(e.View, recordOf(e.View, s.name())) {
+			found.Add(s.path, "Detach its clients for a moment, and run \"rdma-setup apply --yes --only storage\". A reboot does it too.",
+				"%s still admits the nodes that attached it while it was open.", s.path)
 		}
 	}
 }
@@ -107,7 +110,7 @@ func (e examination) findOpenDisks(_ context.Context, found *step.Collector) {
 func (e examination) findWiderExports(_ context.Context, found *step.Collector) {
 	for _, s := range ownShares(e.View) {
 		named := recordOf(e.View, s.name()).admitted()
-		if !e.othersToo || s.protocol != nfs || len(named) == 0 || slices.Contains(adminsExports(e.View), s.path) {
+		if !e.othersToo || s.protocol != nfs || len(named) == 0 || adminsExports(e.View)[s.path] != nil {
 			continue
 		}
 		for _, client := range exportedTo(e.View, s.path) {

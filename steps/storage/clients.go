@@ -79,25 +79,27 @@ func planWithdrawals(ctx context.Context, view *step.View, one share, from, to r
 	if !from.exists() {
 		return nil, nil
 	}
-	var attached []string
-	// NVMe only refuses the next connection, but SCSI ends a session at once.
-	if one.protocol == iser || one.protocol == srp {
-		attached, _ = attachedClients(ctx, view, one.protocol, from)
-	}
+	attached, unknown := attachedClients(ctx, view, one.protocol, from)
+	// An NVMe target may tell only the addresses that it is connected to, and any of them could be any client.
+	isAddress := func(client string) bool { return one.protocol == nvme && !nvme.isInitiator(client) }
+	inDoubt := unknown != nil || slices.ContainsFunc(attached, isAddress)
 	earlier := from.admitted()
 	switch {
 	case one.protocol == iser && len(to.Initiators) == 0:
 		return nil, nil // an open disk shuts nobody out
-	case one.protocol == iser && len(from.Initiators) == 0:
-		earlier = append(view.List(targetDir+"iscsi/"+from.IQN+"/tpgt_1/acls"), attached...)
+	case one.protocol == nvme && len(to.Initiators) == 0:
+		attached, inDoubt = nil, false // nor does this one, but it may have no list of clients
+	case one.protocol.admitsByName() && len(from.Initiators) == 0:
+		earlier = append(view.List(targetDir+"iscsi/"+from.IQN+"/tpgt_1/acls"), slices.DeleteFunc(slices.Clone(attached), isAddress)...)
 	}
 	var actions []step.Action
 	for _, client := range earlier {
 		switch {
 		case slices.Contains(to.admitted(), client):
-		case slices.Contains(attached, client):
-			return nil, inUse.Finding(one.path, client+" has "+one.path+" attached, and would be cut off.",
-				"Detach the disk there first, or keep that node among its clients.")
+		case slices.Contains(attached, client) || inDoubt:
+			verb := map[bool]string{true: " may have ", false: " has "}[inDoubt]
+			return nil, inUse.Finding(one.path, client+verb+one.path+" attached, and would be cut off.",
+				"Detach the disk first, or keep that node among its clients.")
 		default:
 			actions = append(actions, withdraw(view, one, from, client)...)
 		}
@@ -108,26 +110,28 @@ func planWithdrawals(ctx context.Context, view *step.View, one share, from, to r
 func withdraw(view *step.View, one share, settings record, client string) []step.Action {
 	var isAdmitted bool
 	var command []string
-	deleteACL := func(folder, name string) []string {
-		return []string{"env", "TARGETCLI_HOME=/run/rdma-setup-targetcli", "targetcli", folder, "delete", name}
-	}
 	switch one.protocol {
 	case nfs:
-		isAdmitted, command = slices.Contains(exportedTo(view, one.path), client), []string{"exportfs", "-u", client + ":" + one.path}
+		isAdmitted = slices.Contains(exportedTo(view, one.path), client) && !slices.Contains(adminsExports(view)[one.path], client)
+		command = []string{"exportfs", "-u", client + ":" + one.path}
 	case nvme:
 		link := nvmetDir + "subsystems/" + settings.NQN + "/allowed_hosts/" + client
 		isAdmitted, command = view.LinkName(link) != "", []string{"rm", link}
 	case iser:
 		isAdmitted = view.Exists(targetDir + "iscsi/" + settings.IQN + "/tpgt_1/acls/" + client)
-		command = deleteACL("/iscsi/"+settings.IQN+"/tpg1/acls", client)
+		command = targetcli("/iscsi/"+settings.IQN+"/tpg1/acls", "delete", client)
 	case srp:
 		isAdmitted = view.Exists(targetDir + "srpt/0x" + settings.Target + "/tpgt_1/acls/0x" + client)
-		command = deleteACL("/srpt/ib."+settings.Target+"/acls", "ib."+client)
+		command = targetcli("/srpt/ib."+settings.Target+"/acls", "delete", "ib."+client)
 	}
 	if !isAdmitted {
 		return nil
 	}
 	return []step.Action{step.Run("Stop serving "+one.path+" to "+client, command...)}
+}
+
+func targetcli(args ...string) []string {
+	return append([]string{"env", "TARGETCLI_HOME=/run/rdma-setup-targetcli", "targetcli"}, args...)
 }
 
 // exports lists what the running NFS server exports: the clients of each folder.

@@ -155,3 +155,8 @@ func admitsAnyNow(view *step.View, p protocol, settings record) bool {
 	return p == nvme && view.Text(nvmetDir+"subsystems/"+settings.NQN+"/attr_allow_any_host") == "1" ||
 		p == iser && view.Text(targetDir+"iscsi/"+settings.IQN+"/tpgt_1/attrib/generate_node_acls") == "1"
 }
+
+// remembersVisitors reports whether an iSER disk was closed with a client attached, which leaves its earlier visitors admitted.
+func remembersVisitors(view *step.View, settings record) bool {
+	return settings.IQN != "" && view.Exists("/run/"+settings.Name+".visited")
+}

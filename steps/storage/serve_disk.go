@@ -72,7 +72,8 @@ func (s server) planDisk(ctx context.Context, one share) ([]step.Action, error) 
 		return nil, err
 	}
 	closes := len(unit.Initiators) > 0 && admitsAnyNow(view, one.protocol, unit.record)
-	unit.isUp = unit.isUp && !closes
+	attached, _ := attachedClients(ctx, view, iser, earlier)
+	unit.isUp = unit.isUp && !closes && (!remembersVisitors(view, earlier) || len(attached) > 0)
 	start := unit.plan(view)
 	if len(start) == 0 {
 		return nil, nil

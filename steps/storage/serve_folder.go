@@ -32,8 +32,11 @@ func (s server) planFolder(ctx context.Context, one share) ([]step.Action, error
 		return nil, err
 	}
 	file := "/etc/exports.d/rdma-setup-" + slug(folder) + ".exports"
-	if slices.Contains(adminsExports(view), folder) {
+	if adminsExports(view)[folder] != nil {
 		clients = nil // their own line stays in charge of who may mount it
+		if view.Exists(file) {
+			actions = append(actions, step.EnsureFile(view, "Leave it to your own export", file, "# Written by rdma-setup.\n")...)
+		}
 	} else {
 		const options = "(" + exportOptions + ")"
 		actions = append(actions, step.EnsureFile(view, "Share it with "+text.Few(clients)+", where root counts as nobody", file,
@@ -49,16 +52,21 @@ func (s server) planFolder(ctx context.Context, one share) ([]step.Action, error
 	return slices.Concat(actions, unit.plan(view), withdrawals), err
 }
 
-// adminsExports lists the folders in the admin's own files of exports.
-func adminsExports(view *step.View) (folders []string) {
+// adminsExports lists the folders in the admin's own files of exports, each with its clients.
+func adminsExports(view *step.View) map[string][]string {
+	clients := map[string][]string{}
 	for _, file := range append(view.Glob("/etc/exports.d/*.exports"), "/etc/exports") {
-		for line := range strings.Lines(view.Text(file)) {
-			if folder := strings.Trim(step.First(strings.Fields(line)), `"`); path.IsAbs(folder) && !strings.Contains(file, "/rdma-setup-") {
-				folders = append(folders, path.Clean(folder))
+		for line := range strings.Lines(strings.ReplaceAll(view.Text(file), "\\\n", " ")) {
+			words := strings.Fields(line)
+			if folder := path.Clean(strings.Trim(step.First(words), `"`)); path.IsAbs(folder) && !strings.Contains(file, "/rdma-setup-") {
+				for _, word := range words[min(1, len(words)-1):] {
+					client, _, _ := strings.Cut(word, "(")
+					clients[folder] = append(clients[folder], client)
+				}
 			}
 		}
 	}
-	return folders
+	return clients
 }
 
 // networks lists who may mount a folder, by address. A name would stand for a node's management address too.

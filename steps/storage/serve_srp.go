@@ -31,9 +31,30 @@ func (s server) admitBySRP(ctx context.Context, one share, earlier record, into 
 		into.Initiators = initiators
 	}
 	into.Target = firstGID(s.look.View, s.own[0].link.Port)
-	others := slices.DeleteFunc(slices.Clone(s.shares), func(other share) bool { return other.protocol != srp })
-	into.LUN = cmp.Or(earlier.LUN, strconv.Itoa(slices.Index(others, one)))
+	into.LUN = cmp.Or(earlier.LUN, s.freeLUN(one, into.Target))
 	return nil
+}
+
+// freeLUN numbers a new disk so that it meets neither one that is served, nor another new one of this plan.
+func (s server) freeLUN(one share, target string) string {
+	view, taken := s.look.View, map[string]bool{}
+	for _, name := range view.List(targetDir + "srpt/0x" + target + "/tpgt_1/lun") {
+		taken[strings.TrimPrefix(name, "lun_")] = true
+	}
+	for _, served := range ownShares(view) {
+		taken[recordOf(view, served.name()).LUN] = true
+	}
+	isNew := func(other share) bool { return other.protocol == srp && !hasBegun(view, other.name()) }
+	before := slices.Index(slices.DeleteFunc(slices.Clone(s.shares), func(other share) bool { return !isNew(other) }), one)
+	for lun := 0; ; lun++ {
+		switch {
+		case taken[strconv.Itoa(lun)]:
+		case before <= 0:
+			return strconv.Itoa(lun)
+		default:
+			before--
+		}
+	}
 }
 
 func (s server) initiators(ctx context.Context, clients []string) ([]string, error) {

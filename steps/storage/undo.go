@@ -2,13 +2,12 @@ package storage
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
 	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
 	"rdma-setup/internal/text"
 	"rdma-setup/kernel"
 	"rdma-setup/steps/step"
@@ -77,7 +76,11 @@ func vetUndo(ctx context.Context, view *step.View, inverse step.Action, all []st
 			return nil, err
 		}
 		before, err := beforeStop(ctx, view, recordOf(view, name))
-		return append(before, inverse), err
+		return slices.Concat(before, []step.Action{withoutOldGuard(view, inverse, name)}, adminsGrants(view, recordOf(view, name))), err
+	case inverse.Kind == change.RestoreFile && (inverse.Path == nqnFile || inverse.Path == iqnFile):
+		if p := map[string]protocol{nqnFile: nvme, iqnFile: iser}[inverse.Path]; len(otherConnections(view, p, leaving(view, all))) > 0 {
+			inverse.Moot = inverse.Path + " stays, because other storage knows this node by that name."
+		}
 	case inverse.Kind == change.RestoreFile && inverse.Moot == "":
 		from, to, isLast := recordsAround(inverse, all)
 		after, err := readmit(ctx, view, from, to, leaving(view, all))
@@ -93,6 +96,24 @@ func vetUndo(ctx context.Context, view *step.View, inverse step.Action, all []st
 		}
 	}
 	return []step.Action{inverse}, nil
+}
+
+// withoutOldGuard runs an old script without its own guard, which counted the clients of every disk.
+func withoutOldGuard(view *step.View, stop step.Action, name string) step.Action {
+	if strings.Contains(view.Text(scriptDir+name), "refuse_if_attached") {
+		stop.Command = &host.Command{Args: []string{"sh", "-c", `sh -c "$(sed '/^.refuse_if_attached$/d' "$0")" sh stop`, scriptDir + name}}
+	}
+	return stop
+}
+
+// adminsGrants exports a folder again to those of its clients that the admin's own files name too.
+func adminsGrants(view *step.View, stopped record) (grants []step.Action) {
+	for _, client := range stopped.Clients {
+		if slices.Contains(adminsExports(view)[stopped.Folder], client) {
+			grants = append(grants, step.Run("Export "+stopped.Folder+" to "+client+" as your own line says", "exportfs", client+":"+stopped.Folder))
+		}
+	}
+	return grants
 }
 
 // beforeStop refuses to take a disk from whoever is using it.
@@ -133,52 +154,4 @@ func detachSilent(ctx context.Context, view *step.View, point string) ([]step.Ac
 		"timeout", "15", "umount", "--lazy", "--no-canonicalize", "--internal-only", point)
 	detach.Command.Harmless = []int{timedOut} // the mount has gone by then, and the kernel was saying goodbye
 	return []step.Action{detach}, nil
-}
-
-// recordsAround gives a share's record as it is and as it will be, for the restore of its script or of its record.
-// Of those two, the record's is the last. For any other file both are empty.
-func recordsAround(restore step.Action, all []step.Action) (from, to record, isLast bool) {
-	name := strings.TrimSuffix(path.Base(restore.Path), ".json")
-	find := func(file string) *step.Action {
-		if i := slices.IndexFunc(all, func(a step.Action) bool { return a.Path == file }); i >= 0 {
-			return &all[i]
-		}
-		return nil
-	}
-	script, kept := find(scriptDir+name), find(recordFile(name))
-	switch {
-	case restore.Path == recordFile(name):
-		kept, isLast = &restore, true
-	case restore.Path != scriptDir+name:
-		return from, to, false
-	case kept == nil:
-		return recordOfOldScript(restore.Content), recordOfOldScript(string(restore.Before.Content)), true
-	}
-	_ = json.Unmarshal([]byte(kept.Content), &from) // both were checked as they were written
-	if kept.Before.Existed {
-		_ = json.Unmarshal(kept.Before.Content, &to)
-	} else if script != nil {
-		to = recordOfOldScript(string(script.Before.Content))
-	}
-	return from, to, isLast
-}
-
-// readmit has a share that stays admit those whom its earlier record names.
-func readmit(ctx context.Context, view *step.View, from, to record, going departures) ([]step.Action, error) {
-	one, err := parseShare(to.Share)
-	if err != nil || going.has(one.name()) || !isEnabled(view, one.name()) {
-		return nil, nil //nolint:nilerr // it is not the record of a share that stays
-	}
-	withdrawals, err := planWithdrawals(ctx, view, one, from, to)
-	if one.protocol != nfs {
-		return append(withdrawals, step.Run("Serve "+one.path+" as before", "sh", scriptDir+one.name(), "start")), err
-	}
-	// The script is passed over, since an old one would drop every export that is in no file.
-	var grants []step.Action
-	for _, client := range to.admitted() {
-		if !slices.Contains(from.admitted(), client) {
-			grants = append(grants, step.Run("Serve "+one.path+" to "+client+" again", "exportfs", "-o", exportOptions, client+":"+one.path))
-		}
-	}
-	return append(grants, withdrawals...), err
 }

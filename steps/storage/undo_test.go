@@ -145,3 +145,36 @@ func TestOnlyNarrowingAnISERDiskCanCutItsClientOff(t *testing.T) {
 		}
 	}
 }
+
+// restoring is the undo of a change from one old script to another.
+func restoring(name, now, before string) step.Action {
+	file := change.File{Path: scriptDir + name, Content: now, Before: &change.FileBefore{Existed: true, Content: []byte(before)}}
+	return step.Action{Kind: change.RestoreFile, File: file}
+}
+
+func TestAWholeUndoLeavesNoLaterExportAndNoEarlierList(t *testing.T) {
+	const folder, disk = "serve-nfs-share-e574ec", "serve-nvme-sdb-97177c"
+	const wide, named = "share=nfs:/srv/share clients=192.0.2.0/24", "share=nvme:/dev/sdb nqn=nqn.a port=4420 initiators=nqn.2020-01.b"
+	view := machine(script(folder, wide) + script(disk, named) + "/var/lib/nfs/etab: /srv/share\t192.0.2.0/24(rw);" +
+		nvmetDir + "subsystems/nqn.a/x:;/sys/kernel/debug/nvmet/nqn.a/ctrl1/hostnqn: nqn.2020-01.b")
+	all := []step.Action{stop(folder), stop(disk)}
+	actions, err := vetUndo(t.Context(), view, restoring(folder, wide, "share=nfs:/srv/share clients=192.0.2.7"), all)
+	if want := "exportfs -u 192.0.2.0/24:/srv/share"; err != nil || len(actions) != 2 || actions[1].Command.String() != want {
+		t.Errorf("got %+v and %v, want %s", actions, err, want)
+	}
+	if _, err := vetUndo(t.Context(), view, restoring(disk, named, "share=nvme:/dev/sdb nqn=nqn.a"), all); err == nil {
+		t.Error("a disk at which undo will stop was given its open script back")
+	}
+	if _, err := vetUndo(t.Context(), view, restoring(disk, named, "share=nvme:/dev/sdb initiators=nqn.2020-01.c"), nil); err == nil {
+		t.Error("an attached NVMe client was dropped from the list")
+	}
+}
+
+func TestANodeKeepsItsNameWhileOtherStorageKnowsIt(t *testing.T) {
+	restore := step.Action{Kind: change.RestoreFile, File: change.File{Path: iqnFile}}
+	for listing, stays := range map[string]bool{"": false, "/sys/class/scsi_host/host3/device/session1/x:": true} {
+		if actions, _ := vetUndo(t.Context(), machine(listing), restore, nil); (actions[0].Moot != "") != stays {
+			t.Errorf("with %q the file stays: %v, want %v", listing, !stays, stays)
+		}
+	}
+}

@@ -63,7 +63,7 @@ func TestStorageGuardsItsDisks(t *testing.T) {
 	server.sh(storageWith(open) + " --accept open-disk; rdma-setup doctor | grep -c storage.open-disk | grep 2")
 	client.sh(storageWith(`storage.attach = ["nvme://192.0.2.1", "iser://192.0.2.1"]`))
 	server.refuses(storageWith(`storage.serve = ["iser:/srv/b.img iqn.2001-01.org.example:other"]`), "would be cut off")
-	server.sh(storageWith(named) + "; ! rdma-setup doctor | grep storage.open-disk")
+	server.sh(storageWith(named) + "; rdma-setup doctor | grep 'b.img still admits'; ! rdma-setup doctor | grep 'admits every host'")
 	nqn := strings.TrimSpace(server.sh("ls /sys/kernel/config/nvmet/subsystems"))
 	output, ok := client.try(stranger + nqn + "; s=$?; dmesg | tail -n 3; exit $s")
 	if log := server.sh("dmesg | grep nvmet"); ok || !strings.Contains(log, "not allowed") {
@@ -90,7 +90,8 @@ func TestStorageGuardsItsDisks(t *testing.T) {
 	client.sh(aptInstall + "open-iscsi; iscsiadm -m discovery -t st -p 192.0.2.1; iscsiadm -m node --login")
 	server.refuses(undoLast, "is still attached")
 	client.sh("dd if=/dev/sda of=/dev/null iflag=direct count=8; iscsiadm -m node --logout")
-	server.sh(undoLast)
+	server.sh(storageWith(named) + "; ! rdma-setup doctor | grep storage.open-disk")
+	server.sh(undoLast + "; " + undoLast)
 
 	t.Log("a disk whose LVM the server has activated is reported, and not served again")
 	server.sh(aptInstall + "lvm2; modprobe scsi_debug dev_size_mb=32; udevadm settle")

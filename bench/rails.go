@@ -98,7 +98,7 @@ func farEnds(server Node, near []End, anyRole bool) ([]End, error) {
 	return far, nil
 }
 
-// pair takes the likeliest pair of ends again and again, until no rail is left, or only once.
+// pair matches local ports with the peer's, best match first. With onlyOne it returns one pair.
 func pair(near, far []End, onlyOne bool) Pairing {
 	type match struct {
 		a, b  End

@@ -61,7 +61,7 @@ func (m model) name() string {
 
 var virtualName = lazy.Regexp(`Virtual Function|\bVF\b`)
 
-// virtual goes by the ID, which is all that a guest sees: only the host has the link to the physical function.
+// virtual reports whether the model is an SR-IOV virtual function. It uses the ID and name, which are all that a guest sees.
 func (m model) virtual() bool {
 	return matchesAny(cards().Virtual, string(m)) || virtualName().MatchString(m.name())
 }

@@ -38,6 +38,11 @@ type Port struct {
 	GIDs       []GID
 }
 
+// WasRead reports whether the port's state is one that the kernel gives.
+func (p Port) WasRead() bool {
+	return slices.Contains([]string{"NOP", "DOWN", "INIT", "ARMED", "ACTIVE", "ACTIVE_DEFER"}, p.State)
+}
+
 // GID is one of a port's addresses. On RoCE it mirrors an IP address of Interface.
 type GID struct {
 	Index     int

@@ -34,7 +34,7 @@ func (e examination) adviceChecks() []check.Check {
 		Look: func(_ context.Context, found *check.Collector) {
 			for _, file := range e.Glob("/etc/modprobe.d/*.conf") {
 				for _, module := range e.neededModules() {
-					if regexp.MustCompile(`(?m)^(blacklist +` + module + ` *$|install +` + module +
+					if regexp.MustCompile(`(?m)^(blacklist +` + module + `(\s|$)|install +` + module +
 						` +\S*/(false|true))`).MatchString(strings.ReplaceAll(e.Text(file), "-", "_")) {
 						found.Add(module, "Take that line out of "+file+".", "%s blocks %s.", file, module)
 					}

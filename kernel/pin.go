@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"unicode"
 
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/check"
@@ -22,14 +23,24 @@ const pinFile = "/etc/default/grub.d/zz-rdma-setup.cfg"
 
 func isOwnBuild(release string) bool { return strings.Contains(release, "-rdma") }
 
+// kindOf is what tells a generic kernel from a cloud, real-time or debug one: the letters of its release.
+func kindOf(release string) string {
+	return strings.Join(strings.FieldsFunc(release, func(r rune) bool { return !unicode.IsLetter(r) }), "")
+}
+
 // FindPin returns nil unless the distribution has a kernel on the machine that is newer than the chosen one.
 func FindPin(view *host.View) *Pin {
-	theirs := slices.DeleteFunc(InstalledReleases(view), isOwnBuild)
 	loader := FindBootLoader(view)
+	theirs := slices.DeleteFunc(InstalledReleases(view), func(release string) bool { return isOwnBuild(release) || loader.entry(release) == nil })
 	if !loader.Instructable() || len(theirs) == 0 || loader.defaultName(view) == "" {
 		return nil
 	}
 	pin := Pin{Pinned: loader.starts(loader.defaultName(view)), HeldBack: theirs[len(theirs)-1]}
+	for _, release := range theirs {
+		if kindOf(release) == kindOf(pin.Pinned) {
+			pin.HeldBack = release // the newest of the pinned kernel's own kind counts, where there is one
+		}
+	}
 	if pin.Pinned == "" || !isNewer(view, pin.HeldBack, pin.Pinned) {
 		return nil
 	}
@@ -40,8 +51,8 @@ func FindPin(view *host.View) *Pin {
 	return &pin
 }
 
-// isNewer goes by the dates where one kernel was built here: that has its source's version, such as 6.1.170,
-// which is not comparable with the distribution's 6.1.0-60.
+// isNewer reports whether a release is newer than another. Against a kernel that was built here it compares the files' dates,
+// since a source's version, such as 6.1.170, cannot be compared with the distribution's 6.1.0-60.
 func isNewer(view *host.View, release, than string) bool {
 	if !isOwnBuild(than) {
 		return slices.Compare(numbersIn(release), numbersIn(than)) > 0

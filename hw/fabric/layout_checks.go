@@ -2,6 +2,7 @@ package fabric
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -62,7 +63,8 @@ func findMixedFabrics(found *check.Collector, s *hw.Survey) {
 		return
 	}
 	files := append(s.Glob("/etc/profile.d/*.sh"), "/etc/environment", "/etc/ucx/ucx.conf")
-	if !slices.ContainsFunc(files, func(file string) bool { return strings.Contains(s.Text(file), setting+"=") }) {
+	isSet := regexp.MustCompile(`(?m)^[^#\n]*\b` + setting + `=`)
+	if !slices.ContainsFunc(files, func(file string) bool { return isSet.MatchString(s.Text(file)) }) {
 		found.Add(others[0], "Put "+setting+"="+strings.Join(rails, ",")+" in /etc/ucx/ucx.conf, or in the job's environment.",
 			"UCX would use %s beside the fabric.", text.List(others, "and"))
 	}

@@ -106,7 +106,7 @@ func (s Settings) routeNow() []change.Action {
 	return []change.Action{route.UndoneBy(undo, empty)}
 }
 
-// routeAgain is for systemd-networkd, which adds routes by itself, but only when an interface's file has changed.
+// routeAgain has systemd-networkd reconfigure an interface whose routes are missing although its file is unchanged.
 func (s Settings) routeAgain(write []change.Action) []change.Action {
 	if !s.LacksRouting || len(write) > 0 {
 		return nil

@@ -144,7 +144,7 @@ func (j *journal) nextWrite(from *entry, name string) *entry {
 	return nil
 }
 
-// passOnOriginal is for a run that is undone alone. The next run that wrote the same file will take back both writes.
+// passOnOriginal hands a file's original content to the next run that wrote it, so that undoing that run restores the original.
 func (j *journal) passOnOriginal(from *entry, restore Action) {
 	later := j.nextWrite(from, restore.Path)
 	if restore.Kind != RestoreFile || later == nil {

@@ -144,7 +144,17 @@ func (s Supply) planRefresh(view *host.View, manager pkgmgr.Manager) []Action {
 	return append(actions, refresh)
 }
 
+var missingKey = lazy.Regexp(`NO_PUBKEY|Missing key`)
+
 func (s Supply) unreachable(manager pkgmgr.Manager, missing []string) error {
+	if i := slices.IndexFunc(s.Unreachable, missingKey().MatchString); i >= 0 {
+		return &check.Finding{
+			Code: CodeUnreachable, Severity: check.Fail, Subject: strings.Join(missing, " "),
+			Observed: "The list of packages is signed with a key that this machine does not trust, so nothing was installed.",
+			Why:      s.Unreachable[i],
+			Fix:      "If you know whose key that is, get it from them and put it in /etc/apt/trusted.gpg.d.",
+		}
+	}
 	return &check.Finding{
 		Code: CodeUnreachable, Severity: check.Fail, Subject: strings.Join(missing, " "),
 		Observed: "The package repositories do not answer, so nothing was installed.",

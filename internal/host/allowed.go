@@ -16,6 +16,7 @@ import (
 // allowance is a [[keep]] of assets/snapshot.toml, which explains it.
 type allowance struct {
 	Files     pattern `toml:"files"`
+	Marked    bool    `toml:"marked"`
 	Whole     bool    `toml:"whole"`
 	Variables pattern `toml:"variables"`
 	Pieces    pattern `toml:"pieces"`
@@ -50,9 +51,14 @@ func (p pattern) regexp() *regexp.Regexp {
 // AlsoRecorded lists the files that a snapshot holds although no check may have read them.
 func AlsoRecorded() []string { return allowances().Patterns }
 
+// ownHeading matches the start of a file that rdma-setup has written.
+var ownHeading = lazy.Regexp(`^(#!.*\n)?# Written by rdma-setup`)
+
 // allowedPart gives what a snapshot may hold of a file, and whether that is all of it. Of a file that no rule names, it holds nothing.
 func allowedPart(name string, data []byte) (kept []byte, whole bool) {
-	i := slices.IndexFunc(allowances().Keep, func(a allowance) bool { return a.Files.regexp().MatchString(name) })
+	i := slices.IndexFunc(allowances().Keep, func(a allowance) bool {
+		return a.Files.regexp().MatchString(name) && (!a.Marked || ownHeading().Match(data))
+	})
 	if i < 0 {
 		return nil, len(data) == 0
 	}
@@ -62,11 +68,25 @@ func allowedPart(name string, data []byte) (kept []byte, whole bool) {
 	case rule.Variables != "" && path.Base(name) == "environ":
 		return rule.variables(Environment(data), func(value string) string { return value + "\x00" }), false
 	case rule.Variables != "":
-		return rule.variables(ScriptVariables(data), func(value string) string { return Quote([]string{value}) + "\n" }), false
+		return rule.script(data), false
 	default:
 		kept = rule.pieces(data)
 		return kept, bytes.Equal(bytes.TrimSpace(kept), bytes.TrimSpace(data))
 	}
+}
+
+var assignedName = lazy.Regexp(`(?m)^[^#\n]*?\b(\w+)=`)
+
+// script keeps a variable whose value only a shell could work out as one that is set, and to something unknown.
+func (a allowance) script(data []byte) []byte {
+	values := map[string]string{}
+	for _, match := range assignedName().FindAllSubmatch(data, -1) {
+		values[string(match[1])] = "$(unknown)"
+	}
+	for name, value := range ScriptVariables(data) {
+		values[name] = Quote([]string{value})
+	}
+	return a.variables(values, func(value string) string { return value + "\n" })
 }
 
 func (a allowance) variables(values map[string]string, spell func(value string) string) (file []byte) {

@@ -129,8 +129,12 @@ func TestWriteFileKeepsTheModeOfAFileThatExists(t *testing.T) {
 
 func TestASnapshotKeepsOfSettingsOnlyWhatIsNoSecret(t *testing.T) {
 	for name, c := range map[string]struct{ content, kept string }{
-		"etc/netplan/a.yaml": {"network:\n  password: hunter2\n  key: |\n    hunter2\n  mtu: 9000 # hunter2\n  - from: 192.0.2.1\n", "network:\n  - from: 192.0.2.1\n"},
-		"etc/profile.d/a.sh": {"export TOKEN=hunter2 NCCL_IB_HCA='a b'\nif x; then UCX_TLS=tcp; fi\n", "NCCL_IB_HCA='a b'\n"},
+		"etc/netplan/a.yaml":       {"network:\n  password: hunter2\n  key: |\n    hunter2\n  mtu: 9000 # hunter2\n  - from: 192.0.2.1\n", "network:\n  - from: 192.0.2.1\n"},
+		"etc/profile.d/a.sh":       {"export TOKEN=hunter2 NCCL_IB_HCA='a b'\nif x; then UCX_TLS=tcp; fi\n", "NCCL_IB_HCA='a b'\nUCX_TLS=$(unknown)\n"},
+		"etc/cron.d/rdma-setup":    {"* * * * * root curl hunter2\n", ""},
+		"etc/rdma-setup/notify.sh": {"#!/bin/sh\ncurl hunter2\n", ""},
+		"etc/rdma-setup/tuning.sh": {"#!/bin/sh\n# Written by rdma-setup\n", "#!/bin/sh\n# Written by rdma-setup\n"},
+		"etc/conf.d/net":           {"config_eth0=\"dhcp\" password_ppp0=\"hunter2\"\nmtu_eth0=9000\n", "mtu_eth0=9000\n"},
 		"etc/fstab": {"//a/b /c cifs user=me%hunter2 0 0\n# hunter2\nm:/ /d ceph secret=hunter2,ro 0 0\na:/b /e nfs rdma,port=20049 0 0",
 			"m:/ /d ceph ,ro 0 0\na:/b /e nfs rdma,port=20049 0 0\n"},
 		"boot/grub/grub.cfg":                {"password root hunter2\nmenuentry 'A' --users b --id 'c' {\n linux /v token=hunter2 iommu=pt\n", "menuentry 'A' --id 'c'\n linux /v iommu=pt\n"},
@@ -138,7 +142,7 @@ func TestASnapshotKeepsOfSettingsOnlyWhatIsNoSecret(t *testing.T) {
 		"etc/rdma/opensm.conf":              {"m_key 0x2\nguid 0x3\n", "guid 0x3\n"},
 		"etc/sysconfig/opensm":              {"OPTIONS=\"--smkey 2\"\nPRIORITY=3\n", "PRIORITY=3\n"},
 		"etc/nhc/nhc.conf":                  {"* || export KEY=hunter2\n* || check_rdma_setup\n", "* || check_rdma_setup\n"},
-		"etc/nccl.conf":                     {"NCCL_TOKEN=hunter2\nNCCL_IB_HCA==a # hunter2\n", "NCCL_IB_HCA==a\n"},
+		"etc/nccl.conf":                     {"NCCL_TOKEN=hunter2\nNCCL_IB_HCA==a # hunter2\n", "NCCL_IB_HCA==a #\n"},
 		"etc/systemd/system/slurmd.service": {"[Service]\nEnvironment=KEY=hunter2\nLimitMEMLOCK=infinity\n", "[Service]\nLimitMEMLOCK=infinity\n"},
 		"etc/a-file-that-no-rule-names":     {"hunter2", ""},
 		"etc/nvme/discovery.conf":           {"# -t rdma\n-t rdma --dhchap-secret=hunter2", "-t rdma\n"},

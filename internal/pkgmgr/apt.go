@@ -106,7 +106,7 @@ func (a apt) sourceOptions() []string {
 }
 
 var (
-	failedFetch = lazy.Regexp(`(?m)^(?:[WE]: Failed to fetch|E:) (.*)$`)
+	failedFetch = lazy.Regexp(`(?m)^(?:[WE]: Failed to fetch|W: (?:GPG error|OpenPGP signature verification failed):|E:) (.*)$`)
 	goodFetch   = lazy.Regexp(`(?m)^(Hit|Get):\d+ .*(Release|Packages) \[|^Hit:\d`)
 )
 

@@ -13,7 +13,7 @@ import (
 
 const unsignedSource = "trusted=yes"
 
-// aptTrust has apt check an index that is signed, however old the copy is, and take any other as it is.
+// aptTrust returns the sources.list option for a folder: check a signed index but ignore its expiry, or trust an unsigned one.
 func aptTrust(view *host.View, dir string) string {
 	if view.Exists(dir+"/InRelease") || view.Exists(dir+"/Release.gpg") {
 		return "check-valid-until=no"
@@ -59,10 +59,13 @@ func (r rpmDatabase) Unchecked(ctx context.Context, view *host.View, arriving []
 	})
 }
 
+var neverChecks = lazy.Regexp(`(?m)^\s*LocalFileSigLevel\s*=.*Never`)
+
 // Unchecked knows that pacman checks a file against the signature beside it, and installs all the files.
 func (p pacman) Unchecked(_ context.Context, view *host.View, _ []string) (unsigned []string) {
+	checksNothing := neverChecks().MatchString(view.Text("/etc/pacman.conf"))
 	for _, file := range p.files {
-		if !view.Exists(file + ".sig") {
+		if checksNothing || !view.Exists(file+".sig") {
 			unsigned = append(unsigned, path.Base(file))
 		}
 	}

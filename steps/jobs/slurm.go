@@ -15,7 +15,7 @@ func slurmRuns(view *step.View) bool {
 	return len(view.Processes("slurmd")) > 0 && (view.HasProgram("srun") || !view.RunsPrograms())
 }
 
-// hasJobs goes by slurmstepd, of which one watches over each running job. Slurm keeps one more for itself, with no job.
+// hasJobs reports whether Slurm runs a job here. Each job has a slurmstepd; the idle "slurmstepd infinity" does not count.
 func hasJobs(view *step.View) bool {
 	return slices.ContainsFunc(view.Processes("slurmstepd")["slurmstepd"], func(pid int) bool {
 		return !strings.Contains(view.Text("/proc/"+strconv.Itoa(pid)+"/cmdline"), "infinity")

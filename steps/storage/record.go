@@ -69,7 +69,7 @@ func loadRecord(view *step.View, name string) (r record, err error) {
 	return r, err
 }
 
-// recordOf is for what only looks. Plans and undo refuse a damaged record, by checkRecords.
+// recordOf loads a share's record and ignores errors. Code that changes anything must call checkRecords first.
 func recordOf(view *step.View, name string) record {
 	r, _ := loadRecord(view, name)
 	return r

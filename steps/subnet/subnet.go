@@ -156,7 +156,7 @@ func postpone(look *step.Look, p *step.Plan, reason string) {
 	}
 }
 
-// wantsMaster takes the choice itself as consent where a manager can disturb nothing: on subnets that have never had one.
+// wantsMaster asks whether this node should run the subnet manager. If the subnet never had one, a yes also accepts the risk.
 func wantsMaster(ctx context.Context, look *step.Look, ports []hw.Port) bool {
 	here := step.Option{Value: managerHere, Label: "On this node", Hint: "you confirm it before it starts", Recommended: true}
 	if look.Attended && neverManaged(ctx, look, ports) {

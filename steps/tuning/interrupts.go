@@ -121,7 +121,7 @@ func findIrqbalance(view *step.View) irqbalance {
 	return b
 }
 
-// planIrqbalance has it leave the rails alone, and go on balancing everything else.
+// planIrqbalance stops irqbalance from moving the RDMA adapters' interrupts. It goes on balancing all others.
 func planIrqbalance(s *hw.Survey) []step.Action {
 	b := findIrqbalance(s.View)
 	if !b.runs {

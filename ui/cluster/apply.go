@@ -116,7 +116,7 @@ func (r *rollout) prepare(ctx context.Context) error {
 	return r.askPassword(ctx)
 }
 
-// giveAddresses leaves a node that is down the address that it was once given.
+// giveAddresses assigns each node its fabric address. An unreachable node keeps its earlier one.
 func (r *rollout) giveAddresses() error {
 	memory, err := Recall(r.Machine)
 	if err != nil {

@@ -37,7 +37,7 @@ func (r *rollout) rebootInBatches(ctx context.Context, nodes []string, work requ
 	return nil
 }
 
-// reboot knows a node that is back by its new boot ID, under which its own answers must then go.
+// reboot restarts a batch of nodes, and waits until each answers with a new boot ID.
 func (r *rollout) reboot(ctx context.Context, batch []string, work request) error {
 	_, err := r.call(ctx, call{request: request{Task: taskReboot}, nodes: batch, as: asRoot, doing: "Rebooting " + fold(batch),
 		limit: time.Minute})

@@ -70,20 +70,23 @@ const (
 var healthy = map[string]string{
 	ibstat("Active", "LinkUp", "200"): `ConnectX-6|"rate_gbps":200|20.39.1002`,
 	devinfo("4096"):                   `"rate_gbps":200|192.0.2.1|RoCE`,
-	"Infiniband device 'mlx5_0' port 1 status:\n\tstate:\t\t 4: ACTIVE\n\tphys state:\t 5: LinkUp\n\trate:\t\t 100 Gb/sec (4X EDR)\n": `"rate_gbps":100|"transport":""`,
-	"link rxe0/1 state ACTIVE physical_state LINK_UP netdev enp7s0 \n":                                                                `enp7s0|RoCE`,
-	"mlx5_0   port  1  ==>  ib7  (Up)  # rail 1\n":                                                                                    `ib7|ACTIVE`,
-	"mlx5_0 port 1 ==> ib0 (Down)\n":                                                                                                  `ib0|"state":""`,
-	"0000:03:00.0 mlx5_0 (MT4119 - X) CX556A - ConnectX-5 (QSFP28) fw 16.29.1016 port 1 (ACTIVE) ==> ens1 (Up)\n":                     `16.29.1016|"Sources":["ibdev2netdev"]`,
-	gids + addressed + "n_gids_found=2\n":                                                                                             `"index":5|eth1`,
-	"==> /sys/class/infiniband/mlx5_0/ports/1/rate <==\n100 Gb/sec (4X EDR)\n":                                                        `mlx5_0`,
-	"/sys/devices/pci0000:00/0000:00:02.0/infiniband/mlx5_0/ports/1/state:4: ACTIVE\n":                                                `ACTIVE`,
-	card + "\tKernel driver in use: mlx5_core\n\tKernel modules: mlx5_core\n":                                                         `mlx5_ib`,
-	"CONFIG_SUNRPC_XPRT_RDMA=m\n# CONFIG_INFINIBAND_QIB is not set\n":                                                                 `"symbol":"SUNRPC_XPRT_RDMA"`,
-	"mlx5_core 0000:03:00.0: firmware version: 14.32.1010\n":                                                                          `kernel's log`,
-	"mlx5_core 0002:01:00.0: Detected insufficient power on the PCIe slot (27W).\n":                                                   `kernel's log`,
-	ncclInfo + "NET/IB : Using [0]mlx5_0:1/IB [RO]; OOB eth0:192.0.2.1<0>\n":                                                          `NCCL`,
-	"WARNING: There was an error initializing an OpenFabrics device.\n":                                                               `harmless`,
+	"Infiniband device 'mlx5_0' port 1 status:\n\tstate:\t\t 4: ACTIVE\n\tphys state:\t 5: LinkUp\n\trate:\t\t 100 Gb/sec (4X EDR)\n":  `"rate_gbps":100|"transport":""`,
+	"link rxe0/1 state ACTIVE physical_state LINK_UP netdev enp7s0 \n":                                                                 `enp7s0|RoCE`,
+	"mlx5_0   port  1  ==>  ib7  (Up)  # rail 1\n":                                                                                     `ib7|ACTIVE`,
+	"mlx5_0 port 1 ==> ib0 (Down)\n":                                                                                                   `ib0|"state":""`,
+	"0000:03:00.0 mlx5_0 (MT4119 - X) CX556A - ConnectX-5 (QSFP28) fw 16.29.1016 port 1 (ACTIVE) ==> ens1 (Up)\n":                      `16.29.1016|"Sources":["ibdev2netdev"]`,
+	gids + addressed + "n_gids_found=2\n":                                                                                              `"index":5|eth1`,
+	"==> /sys/class/infiniband/mlx5_0/ports/1/rate <==\n100 Gb/sec (4X EDR)\n":                                                         `mlx5_0`,
+	"/sys/devices/pci0000:00/0000:00:02.0/infiniband/mlx5_0/ports/1/state:4: ACTIVE\n":                                                 `ACTIVE`,
+	card + "\tKernel driver in use: mlx5_core\n\tKernel modules: mlx5_core\n":                                                          `mlx5_ib`,
+	"CONFIG_SUNRPC_XPRT_RDMA=m\n# CONFIG_INFINIBAND_QIB is not set\n":                                                                  `"symbol":"SUNRPC_XPRT_RDMA"`,
+	"mlx5_core 0000:03:00.0: firmware version: 14.32.1010\n":                                                                           `kernel's log`,
+	"mlx5_core 0002:01:00.0: Detected insufficient power on the PCIe slot (27W).\n":                                                    `kernel's log`,
+	ncclInfo + "NET/IB : Using [0]mlx5_0:1/IB [RO]; OOB eth0:192.0.2.1<0>\n":                                                           `NCCL`,
+	"WARNING: There was an error initializing an OpenFabrics device.\n":                                                                `harmless`,
+	card + "\t\tUESta:\tDLP- SDES- TLP- FCP- CmpltTO- CmpltAbrt- UnxCmplt- RxOF-\n\t\tAERCap:\tFirst Error Pointer: 04, ECRCGenCap+\n": `"NotUnderstood":null`,
+	ncclInfo + "NET/Plugin : dlerror=libnccl-net.so: cannot open shared object file\n" + ncclInfo + "Using network IB\n":               `"NotUnderstood":null`,
+	devinfo("4096") + "\tcore clock not supported\n":                                                                                   `"NotUnderstood":null`,
 	table: `"gbps":96.5`,
 	"results: {\nMsgSize: 1048576,\nn_iterations: 10,\nBW_average: 13.33,\nMsgRate: 0.001589,\n}\n":                            `"gbps":13.33`,
 	`{"results": {"BW_average": 100, "MsgRate": 0.0016, "MsgSize": 65536}, "test_info": {"test": "RDMA_Read_BW_Test"}}` + "\n": `"gbps":0.838|ib_read_bw`,
@@ -92,9 +95,11 @@ var healthy = map[string]string{
 
 // faulty pastes, and the codes of all that must fail or warn.
 var faulty = map[string]string{
-	ibstat("Initializing", "LinkUp", "200"): "subnet.no-manager",
-	ibstat("Down", "Polling", "10"):         "network.no-link",
-	ibstat("Active", "LinkUp", "10"):        "network.rate-low",
+	strings.TrimSpace(card) + " [15b3:101b] (rev ff)\n":                "hw.fell-off-bus",
+	ncclInfo + "Channel 00/0 : 1[0] -> 0[0] [send] via NET/Socket/0\n": "jobs.fell-back",
+	ibstat("Initializing", "LinkUp", "200"):                            "subnet.no-manager",
+	ibstat("Down", "Polling", "10"):                                    "network.no-link",
+	ibstat("Active", "LinkUp", "10"):                                   "network.rate-low",
 	"link ibp3s0/1 subnet_prefix fe80:0000:0000:0000 lid 65535 sm_lid 0 lmc 0 state INIT physical_state LINK_UP\n": "subnet.no-manager",
 	devinfo("1024") + devinfo("4096"):                                                                        "network.mtu-mismatch",
 	gids + "n_gids_found=1\nmlx5_0 port 1 ==> eth1 (Up)\n":                                                   "network.no-address",
@@ -238,4 +243,11 @@ func FuzzRead(f *testing.F) {
 			t.Errorf("%+v, %v", reading, unprintable)
 		}
 	})
+}
+
+func TestACrashBesideAHealthyPortIsNotPassedOver(t *testing.T) {
+	const crash = "BUG: kernel NULL pointer dereference, address: 0000000000000008"
+	if reading := read(t, ibstat("Active", "LinkUp", "200")+crash+"\n"); !slices.Equal(reading.NotUnderstood, []string{crash}) {
+		t.Errorf("%+v", reading)
+	}
 }

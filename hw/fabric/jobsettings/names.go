@@ -145,6 +145,8 @@ func (j judge) complaints(sel selection) (all []string) {
 			all = append(all, entry+" is down")
 		case isInterface:
 			all = append(all, entry+" is a network interface, not an RDMA device")
+		case strings.Contains(entry, "#"):
+			all = append(all, "the comment counts as part of the name")
 		case strings.ContainsAny(entry, `"' `):
 			all = append(all, "the quotation mark or space in "+strconv.Quote(entry)+" counts as part of the name")
 		default:

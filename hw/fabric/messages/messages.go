@@ -65,7 +65,7 @@ func Find(lines []string) []Found {
 func Read(lines []string) (found []Found, unknown []string) {
 	s := search{whole: strings.Join(lines, "\n"), holds: map[string]bool{}, seen: map[sighting]bool{}, counts: map[*Message]int{}}
 	for _, line := range unwrap(lines) {
-		lower := strings.ToLower(line)
+		lower := strings.ToLower(line.text)
 		s.found = slices.DeleteFunc(s.found, func(f Found) bool {
 			cleared := containsAny(lower, f.Message.ClearedBy) && strings.Contains(lower, strings.ToLower(f.Subject))
 			if cleared {
@@ -73,8 +73,14 @@ func Read(lines []string) (found []Found, unknown []string) {
 			}
 			return cleared
 		})
-		if !s.read(line, lower) && looksLikeError(lower) {
-			unknown = append(unknown, strings.Join(strings.Fields(line), " "))
+		if s.read(line.text, lower) {
+			continue
+		}
+		// Each part is judged by itself, since lines that only look wrapped may have been joined.
+		for _, part := range line.parts {
+			if looksLikeError(strings.ToLower(part)) {
+				unknown = append(unknown, strings.Join(strings.Fields(part), " "))
+			}
 		}
 	}
 	for i, f := range s.found {
@@ -91,11 +97,12 @@ func Read(lines []string) (found []Found, unknown []string) {
 
 var (
 	errorSigns = []string{"fatal", "error", "fail", "cannot", "n't", "not ", "unable", "denied", "no such", "refused", "timed out",
-		"segmentation", "panic", "invalid", " warn "}
+		"segmentation", "panic", "invalid", " warn ", "bug:", "oops", "call trace"}
 	errorWords = lazy.Regexp(`\b(fatal|error|failed|failure|cannot|can't|couldn't|could not|unable to|denied|no such|not found|` +
-		`not permitted|not supported|refused|timed out|segmentation fault|panic|invalid|(nccl|ucx) +warn)([^\w+-]|$)`)
-	// lspci and ibv_devinfo have such words in the names of capabilities.
-	harmlessWords = lazy.Regexp(`error reporting|<access denied>|invalid (widths|speed|mtu|value)|^#|^\s*(lnk|dev)(cap|ctl|sta)`)
+		`not permitted|not supported|refused|timed out|segmentation fault|panic|invalid|(nccl|ucx) +warn|bug:|oops|call trace)([^\w+-]|$)`)
+	// A healthy machine says these: in the names of capabilities and tables, of optional plugins, and of any vendor's module.
+	harmlessWords = lazy.Regexp(`error reporting|<access denied>|invalid (widths|speed|mtu|value)|^#|^\s*(lnk|dev)(cap|ctl|sta)|` +
+		`first error pointer|core clock not supported|error record serialization|nccl info \w+/plugin|module verification failed`)
 )
 
 func looksLikeError(lower string) bool {

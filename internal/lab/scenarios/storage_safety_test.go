@@ -94,7 +94,7 @@ func TestStorageGuardsItsDisks(t *testing.T) {
 	server.sh(undoLast + "; " + undoLast)
 
 	t.Log("a disk whose LVM the server has activated is reported, and not served again")
-	server.sh(aptInstall + "lvm2; modprobe scsi_debug dev_size_mb=32; udevadm settle")
+	server.sh(aptInstall + "lvm2; modprobe dm_mod; modprobe scsi_debug dev_size_mb=32; udevadm settle")
 	server.sh(storageWith(`storage.serve = ["nvme:/dev/sda node2"]`))
 	server.sh("vgcreate -f theirs /dev/sda; lvcreate -y -L 8M theirs")
 	server.wantFaults("", "storage.disk-used-twice")

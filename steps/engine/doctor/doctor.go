@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 
 	"rdma-setup/hw"
 	"rdma-setup/internal/check"
@@ -40,7 +41,23 @@ func Diagnose(ctx context.Context, steps *catalog.Catalog, survey, peer *hw.Surv
 	if !survey.Whole() {
 		result.NotExamined("all that this partial copy leaves out")
 	}
+	result.NotExamined(unreadPorts(survey)...)
 	return result
+}
+
+// unreadPorts names the ports whose state could not be read, and the devices that show no port.
+func unreadPorts(survey *hw.Survey) (unread []string) {
+	for _, device := range survey.Devices {
+		if len(device.Ports) == 0 {
+			unread = append(unread, "the ports of "+device.Name)
+		}
+		for _, port := range device.Ports {
+			if !port.WasRead() {
+				unread = append(unread, "the state of "+port.String())
+			}
+		}
+	}
+	return unread
 }
 
 // checksFor gives each step the same survey, with a view that runs only that step's queries.
@@ -74,6 +91,11 @@ func noticingGaps(c check.Check, view *host.View) check.Check {
 func CheckExaminable(survey *hw.Survey, result check.Result) error {
 	if !survey.Whole() && len(survey.Adapters)+len(survey.Devices)+len(result.Findings) == 0 {
 		return errors.New("it holds nothing to go by: no os-release, no adapter and no RDMA device")
+	}
+	showsPort := func(device hw.Device) bool { return slices.ContainsFunc(device.Ports, hw.Port.WasRead) }
+	hasFault := slices.ContainsFunc(result.Findings, func(f check.Finding) bool { return f.Severity == check.Fail })
+	if len(survey.Devices) > 0 && !slices.ContainsFunc(survey.Devices, showsPort) && !hasFault {
+		return errors.New("it has RDMA devices, but the state of no port can be read")
 	}
 	return nil
 }

@@ -31,7 +31,8 @@ func kindOf(release string) string {
 // FindPin returns nil unless the distribution has a kernel on the machine that is newer than the chosen one.
 func FindPin(view *host.View) *Pin {
 	loader := FindBootLoader(view)
-	theirs := slices.DeleteFunc(InstalledReleases(view), func(release string) bool { return isOwnBuild(release) || loader.entry(release) == nil })
+	isNoChoice := func(release string) bool { return isOwnBuild(release) || loader.entry(release) == nil }
+	theirs := slices.DeleteFunc(InstalledReleases(view), isNoChoice)
 	if !loader.Instructable() || len(theirs) == 0 || loader.defaultName(view) == "" {
 		return nil
 	}

@@ -102,7 +102,8 @@ var (
 		`not permitted|not supported|refused|timed out|segmentation fault|panic|invalid|(nccl|ucx) +warn|bug:|oops|call trace)([^\w+-]|$)`)
 	// A healthy machine says these: in the names of capabilities and tables, of optional plugins, and of any vendor's module.
 	harmlessWords = lazy.Regexp(`error reporting|<access denied>|invalid (widths|speed|mtu|value)|^#|^\s*(lnk|dev)(cap|ctl|sta)|` +
-		`first error pointer|core clock not supported|error record serialization|nccl info \w+/plugin|module verification failed`)
+		`first error pointer|(core clock|obff|emergencypowerreduction|timeout:) not supported|error record serialization|` +
+		`nccl info \w+/plugin|module verification failed`)
 )
 
 func looksLikeError(lower string) bool {

@@ -42,7 +42,7 @@ LAB = PATH="$(CURDIR)/bin:$$PATH" go test -tags lab -count=1 -timeout 360m -v ./
 KERNEL_TOOLS = bc bison cpio debhelper dpkg-dev flex gcc kmod libc6-dev libdw-dev libelf-dev libssl-dev linux-headers-amd64 linux-source-6.1 rsync xz-utils zstd
 SOURCE_TOOLS = autoconf automake bison cmake cpio dpkg-dev flex gcc libc6-dev libibumad-dev libibverbs-dev libnl-3-dev libnl-route-3-dev \
 	libpci-dev librdmacm-dev libtool libudev-dev pkg-config rpm
-MANAGERS = createrepo-c dnf libarchive-tools makepkg pacman-package-manager rpm zstd zypper
+MANAGERS = createrepo-c dnf gnupg libarchive-tools makepkg pacman-package-manager rpm zstd zypper
 SIMULATOR = ibsim-utils infiniband-diags opensm
 CLUSTER = clustershell openssh-server
 ANSIBLE = ansible-core ansible-lint

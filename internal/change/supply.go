@@ -105,6 +105,8 @@ func (s Supply) Ensure(ctx context.Context, view *host.View, names []string) ([]
 	if unchecked := manager.Unchecked(ctx, view, slices.Concat(transaction.Added, transaction.Upgraded)); len(unchecked) > 0 {
 		install.Risks = append(install.Risks, Risk{RiskUnsignedPackages, "No signature that this machine trusts vouches for " +
 			text.Few(unchecked) + " in " + s.Offline + ". A package's own scripts run as root, so use only a folder whose origin you know."})
+	} else {
+		install.Command = new(pkgmgr.InstallSigned(manager, missing))
 	}
 	switch {
 	case untested && !s.Planned:

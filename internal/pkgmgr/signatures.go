@@ -74,3 +74,23 @@ func (p pacman) Unchecked(_ context.Context, view *host.View, _ []string) (unsig
 
 // Unchecked names none: Portage checks every source archive against its own tree.
 func (emerge) Unchecked(context.Context, *host.View, []string) []string { return nil }
+
+// signedRepositories describes the offline folder to zypper a second time, as one whose packages must be signed.
+const signedRepositories = OfflineDir + "/signed"
+
+// InstallSigned is Install for packages that Unchecked has passed. An offline folder's index may lead to other files
+// than were looked at, so dnf and zypper are told to check what they really install. The others always do.
+func InstallSigned(manager Manager, names []string) host.Command {
+	command := manager.Install(names)
+	switch m := manager.(type) {
+	case dnf:
+		if m.repositories != "" {
+			command.Args = slices.Insert(command.Args, 1, "--setopt=rdma-setup-*.gpgcheck=1")
+		}
+	case zypper:
+		if i := slices.Index(command.Args, "--reposd-dir"); i >= 0 {
+			command.Args[i+1] = signedRepositories
+		}
+	}
+	return command
+}

@@ -35,7 +35,8 @@ func (z zypper) Settings() map[string]string {
 	if z.repositories == "" {
 		return nil
 	}
-	return map[string]string{OfflineDir + "/offline.repo": z.repositories}
+	return map[string]string{OfflineDir + "/offline.repo": z.repositories,
+		signedRepositories + "/offline.repo": strings.ReplaceAll(z.repositories, "\ngpgcheck=0", "\nrepo_gpgcheck=0\npkg_gpgcheck=1")}
 }
 
 // args puts the options that choose the repositories where zypper wants them: before its command.

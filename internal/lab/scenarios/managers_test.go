@@ -106,6 +106,49 @@ func TestRealPackageManagers(t *testing.T) {
 	}
 }
 
+// signPackages makes two folders of signed RPMs. In "forged", the index leads to unsigned files of other names.
+const signPackages = `cd "$1"; export GNUPGHOME=$1/keys; mkdir -m 700 keys forged; trap 'gpgconf --kill gpg-agent' EXIT
+gpg -q --batch --passphrase '' --quick-generate-key test@example.org rsa2048 sign; gpg --armor --export >key.asc
+for file in rpms/noarch/*.rpm; do cp $file forged/other-${file##*/}; done; createrepo_c --quiet forged
+cp -r rpms/noarch signed; rpmsign --define '_gpg_name test@example.org' --define '__gpg /usr/bin/gpg' --addsign signed/*.rpm
+cp signed/*.rpm forged; createrepo_c --quiet signed`
+
+func TestRealPackageManagersCheckSignatures(t *testing.T) {
+	packages := t.TempDir()
+	shell(t, makePackages, packages)
+	shell(t, signPackages, packages)
+	for _, id := range []string{"fedora", "sles"} {
+		for _, folder := range []string{"signed", "forged"} {
+			t.Run(id+" "+folder, func(t *testing.T) {
+				root := t.TempDir()
+				shell(t, `mkdir -p $1/etc $1$2; cp -r $2/. $1$2; echo ID=$3 >$1/etc/os-release
+					rpm --root $1 -i $2/rpms/noarch/base-*.rpm; rpm --root $1 --import $2/key.asc`, root, packages, id)
+				machine := host.Compose(root, scratchRoot(root))
+				executor, err := change.Open(machine)
+				if err != nil {
+					t.Fatal(err)
+				}
+				defer executor.Close()
+				log := func(update change.Update) { _, _ = fmt.Fprintln(t.Output(), update.Line) }
+				supply := change.Supply{Offline: packages + "/" + folder}
+				actions, err := supply.Ensure(t.Context(), machine.View, []string{"tool"})
+				if err != nil || executor.Apply(t.Context(), actions[:len(actions)-1], log) != nil {
+					t.Fatal("the folder cannot be read: ", err)
+				}
+				supply.Refresh = executor.Refresh
+				actions, err = supply.Ensure(t.Context(), machine.View, []string{"tool"})
+				if err != nil || actions[0].Carries(change.RiskUnsignedPackages) {
+					t.Fatal(actions, err)
+				}
+				err = executor.Apply(t.Context(), actions, log)
+				if isInstalled := machine.Exists("/usr/share/tool"); isInstalled != (folder == "signed") || isInstalled != (err == nil) {
+					t.Errorf("installed: %v, %v", isInstalled, err)
+				}
+			})
+		}
+	}
+}
+
 func installAndUndo(t *testing.T, machine *host.Machine, supply change.Supply) error {
 	ctx, log := t.Context(), func(update change.Update) { _, _ = fmt.Fprintln(t.Output(), update.Line) }
 	executor, err := change.Open(machine)

@@ -12,10 +12,11 @@ build:
 test:
 	go test ./...
 
+# The example is a module of its own, in which our gocritic rules cannot be loaded.
 lint:
 	go vet -tags lab ./...
 	$(GOLANGCI_LINT) run
-	cd docs/own-step && go vet . && $(GOLANGCI_LINT) run
+	cd docs/own-step && go vet . && $(GOLANGCI_LINT) run --disable gocritic
 
 docs:
 	go run ./ui/packaging docs docs

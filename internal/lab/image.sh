@@ -18,7 +18,7 @@ trap 'exit 130' INT TERM HUP
 # depmod reads every module, and takes most of a minute over them under emulation.
 unused_modules=$(for dir in sound net/wireless net/mac80211 net/bluetooth fs/xfs fs/ocfs2 fs/btrfs fs/smb drivers/gpu drivers/media \
 	drivers/net/wireless drivers/usb drivers/net/usb drivers/iio drivers/hid drivers/hwmon drivers/staging drivers/platform \
-	drivers/input drivers/comedi drivers/mtd drivers/video drivers/ata drivers/md; do
+	drivers/input drivers/comedi drivers/mtd drivers/video drivers/ata; do
 	echo "path-exclude=*/modules/*/kernel/$dir/*"
 done)
 

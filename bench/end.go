@@ -60,6 +60,8 @@ type End struct {
 	cores     string       // to run on; empty for any
 	farCores  bool         // it may run only on cores that are far from the adapter
 
+	// cabled is the network to which set-up has followed its cable, if it has. It holds also while the port is down.
+	cabled       netip.Prefix
 	role         hw.Role
 	order        int  // among the node's ports of that role
 	preferred    bool // it has the best of its port's addresses and GIDs
@@ -156,6 +158,9 @@ func newEnd(node Node, survey *hw.Survey, port hw.Port) End {
 	}
 	if link, ok := survey.LinkOf(port); ok {
 		end.link, end.network = link.Holder().Name, link.Holder().Address()
+		if given, ok := survey.Cabled[end.link]; ok {
+			end.cabled = cmp.Or(end.network, given).Masked()
+		}
 		end.ethernetGbps, end.bondMembers = survey.Gbps(port), survey.BondedInHardware(link)
 	}
 	end.cores, end.farCores = nearCores(node.View, device)

@@ -62,6 +62,9 @@ func FindRails(client, server Node) (Pairing, error) {
 	pairing.routeHandshakes()
 	usable := pairing.Usable()
 	switch {
+	case len(pairing.Rails) == 0 && areApart(near[0], far[0]):
+		return pairing, fault(CodeApart, server.Name, client.Name+" and "+server.Name+" share no network.",
+			"Without a switch, a node reaches only those that it has a cable to.", "Measure against one of its neighbours.")
 	case len(pairing.Rails) == 0:
 		return pairing, cmp.Or(firstFault(near), firstFault(far), fault("bench.no-common-transport", server.Name,
 			fmt.Sprintf("%s speaks %s, and %s speaks %s.", client.Name, near[0].transport, server.Name, far[0].transport),
@@ -151,9 +154,15 @@ func unpaired(ends []End, taken map[string]bool) (names []string) {
 	return names
 }
 
+// CodeApart is the finding that two nodes have no cable or switch between them.
+const CodeApart = "bench.no-shared-network"
+
+// areApart reports whether two ends are known not to reach each other, as in a ring.
+func areApart(a, b End) bool { return a.cabled.IsValid() && b.cabled.IsValid() && a.cabled != b.cabled }
+
 // affinity scores two ends by how likely they are to reach each other. Each sign outweighs all that follow it.
 func affinity(a, b End, onlyOne, bySlot bool) (score int) {
-	if a.transport != b.transport {
+	if a.transport != b.transport || !onlyOne && areApart(a, b) {
 		return 0
 	}
 	sameNetwork := a.network.Contains(b.network.Addr())

@@ -60,19 +60,19 @@ func EthernetInterfaces(view *host.View) []Ethernet {
 	return found
 }
 
-// ConnectableAddress is an IPv4 address of this machine that leads to an active RDMA port, if possible one of the fabric.
-// There may be none.
-func (s *Survey) ConnectableAddress() netip.Addr {
-	for _, port := range slices.Concat(s.Rails(), s.Ports()) {
+// ConnectableAddresses has an IPv4 address of each active rail that has one.
+func (s *Survey) ConnectableAddresses() (found []netip.Addr) {
+	addresses := s.Addresses()
+	for _, port := range s.Rails() {
 		link, _ := s.LinkOf(port)
-		for _, address := range s.Addresses() {
+		i := slices.IndexFunc(addresses, func(address host.Address) bool {
 			ip := address.Prefix.Addr()
-			onPort := slices.ContainsFunc(port.GIDs, func(gid GID) bool { return gid.Address == ip }) ||
-				!link.IsRoCE() && link.Carries(address.Interface)
-			if port.Active() && ip.Is4() && onPort {
-				return ip
-			}
+			isGID := slices.ContainsFunc(port.GIDs, func(gid GID) bool { return gid.Address == ip })
+			return ip.Is4() && (isGID || !link.IsRoCE() && link.Carries(address.Interface))
+		})
+		if i >= 0 && port.Active() {
+			found = append(found, addresses[i].Prefix.Addr())
 		}
 	}
-	return netip.Addr{}
+	return slices.Compact(found)
 }

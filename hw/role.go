@@ -91,6 +91,9 @@ func (s *Survey) Correct(name string, role Role) bool {
 	return len(ports) > 0
 }
 
+// IsCorrected reports whether the admin has given a port its role.
+func (s *Survey) IsCorrected(port Port) bool { return s.corrected(port.Name()).Role != "" }
+
 // RecallRails names the sockets that were the fabric at the last set-up. They still are when they are down or slow.
 func (s *Survey) RecallRails(sockets []string) { s.roles.recalled, s.roles.placed = sockets, nil }
 
@@ -177,9 +180,9 @@ func byCard(a, b Device) int {
 		}
 		return len(d.Ports)
 	}
-	return cmp.Or(cmp.Compare(a.PCIAddress, b.PCIAddress), numbersInOrder(a.Parent, b.Parent), cmp.Compare(planes(a), planes(b)),
-		numbersInOrder(a.Name, b.Name))
+	return cmp.Or(cmp.Compare(a.PCIAddress, b.PCIAddress), NumbersInOrder(a.Parent, b.Parent), cmp.Compare(planes(a), planes(b)),
+		NumbersInOrder(a.Name, b.Name))
 }
 
-// numbersInOrder puts mlx5_2 before mlx5_10.
-func numbersInOrder(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) }
+// NumbersInOrder puts mlx5_2 before mlx5_10.
+func NumbersInOrder(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) }

@@ -2,6 +2,7 @@ package hw
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -22,6 +23,9 @@ type Survey struct {
 	WantedSoftware *Family
 	// Expected are the drivers that an image is made for, whose adapters are not here.
 	Expected []*Family
+	// Cabled holds the interfaces whose cables set-up has followed, each with the address that it was given, if any.
+	// Such a rail reaches the nodes in its own network, and no others.
+	Cabled map[string]netip.Prefix
 
 	// A card can have hundreds of virtual functions, so nothing searches these lists.
 	deviceAt    map[string]Device  // by PCI address

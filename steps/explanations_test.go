@@ -12,7 +12,7 @@ import (
 var neverAsked = strings.Fields(`
 	kernel.drivers kernel.modules kernel.image
 	userspace.offline userspace.built userspace.debug
-	network.expect network.unset subnet.ports
+	network.expect network.unset network.links network.neighbours network.look_from subnet.ports
 	lossless.priority lossless.dscp
 	storage.serve storage.attach storage.clients storage.srp_clients storage.interface storage.server
 	jobs.nodes jobs.launcher jobs.prove

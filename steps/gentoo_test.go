@@ -138,7 +138,7 @@ func TestAGentooBladeIsWalkedThroughEveryStep(t *testing.T) {
 	m := gentooBlade(t)
 	etc := m.Files("/etc")
 	front := &steptest.User{Replies: map[string]any{"Do you accept": step.Yes, "Which tools": "verbs-tools perftest ibacm"}}
-	outcome := steptest.WalkOn(t, m, walk.Options{Attended: true, Front: front})
+	outcome := steptest.WalkOn(t, m, walk.Options{Attended: true, Thorough: true, Front: front})
 	must := expect.In(t, fmt.Sprintf("%v\n%s", outcome.Failure, strings.Join(m.Ran, "\n")))
 	must.NoError(outcome.Failure)
 	expect.Equal(must, len(outcome.Rows), 2)

@@ -61,10 +61,10 @@ func TestAnAcceptedRiskIsNeverSaved(t *testing.T) {
 
 func TestAStoppedRunResumesWithItsAnswers(t *testing.T) {
 	m := steptest.SampleNode(t)
-	steptest.WalkOn(t, m, walk.Options{Attended: true,
+	steptest.WalkOn(t, m, walk.Options{Attended: true, Thorough: true,
 		Front: &steptest.User{Replies: map[string]any{"any of these": "nvme", "Which tools": step.ErrQuit}}})
 	second := &steptest.User{Replies: map[string]any{"What is this cluster for": ""}}
-	steptest.WalkOn(t, m, walk.Options{Attended: true, Front: second})
+	steptest.WalkOn(t, m, walk.Options{Attended: true, Thorough: true, Front: second})
 	must := expect.In(t, fmt.Sprintf("%v", second.Seen))
 	must.Hold(second.Saw("The last run stopped"))
 	must.NotHold(second.Saw("any of these"))

@@ -33,6 +33,11 @@ func (t theme) page(screen step.Screen, width, chartHeight int) []string {
 	if len(screen.Charts) > 0 && chartHeight > 0 {
 		blocks = append(blocks, t.charts(screen.Charts, width, chartHeight))
 	}
+	if screen.Kind == step.Review && t.inFull {
+		blocks = append(blocks, t.changes(screen.Changes, width))
+	} else if screen.Kind == step.Review {
+		blocks = append(blocks, t.outline(screen.Changes, width))
+	}
 	blocks = append(blocks, t.facts(screen.Facts, width))
 	var notes []string
 	for _, note := range screen.Notes {
@@ -43,9 +48,6 @@ func (t theme) page(screen step.Screen, width, chartHeight int) []string {
 		}
 	}
 	blocks = append(blocks, notes, t.commands(screen.Commands, width))
-	if screen.Kind == step.Review {
-		blocks = append(blocks, t.changes(screen.Changes, width))
-	}
 	return stack(blocks...)
 }
 

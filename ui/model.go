@@ -47,6 +47,7 @@ type (
 		program *host.Interactive
 		ended   chan<- error
 	}
+	passMsg    step.Screen
 	refreshMsg step.Screen
 	tickMsg    time.Time
 )
@@ -58,6 +59,7 @@ const (
 	noSheet sheet = iota
 	explanationSheet
 	previewSheet
+	foundSheet
 )
 
 // model is the wizard's state machine. It does no I/O: the walk runs beside it, and sends it screens.
@@ -72,6 +74,7 @@ type model struct {
 	sheet   sheet
 	page    viewport.Model // scrolls what does not fit
 	ticking bool
+	found   found
 }
 
 func newModel(t theme, interrupt func()) *model {
@@ -91,6 +94,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case askMsg:
 		m.screen, m.control, m.replies = msg.screen, controlFor(msg.screen), msg.replies
 		m.open(noSheet)
+	case passMsg:
+		m.found.add(step.Screen(msg))
 	case refreshMsg:
 		if rows, ok := m.control.(*liveTable); ok {
 			m.screen = step.Screen(msg)
@@ -190,6 +195,8 @@ func (m *model) press(pressed tea.KeyMsg) {
 		m.open(explanationSheet)
 	case pressed.String() == "p" && m.hasPreview():
 		m.open(previewSheet)
+	case pressed.String() == "f" && len(m.found.screens) > 0:
+		m.open(foundSheet)
 	case pressed.Type == tea.KeyEsc && m.screen.CanGoBack:
 		m.answer(reply{err: step.ErrBack})
 	case pressed.String() == "q" && m.replies != nil:
@@ -199,12 +206,12 @@ func (m *model) press(pressed tea.KeyMsg) {
 	}
 }
 
-func (m *model) hasPreview() bool { return len(m.screen.Changes) > 0 && m.screen.Kind != step.Review }
+func (m *model) hasPreview() bool { return len(m.screen.Changes) > 0 }
 
 func (m *model) answer(r reply) {
 	if m.replies != nil {
 		m.replies <- r
-		m.replies = nil
+		m.replies, m.found.fresh = nil, 0
 	}
 }
 

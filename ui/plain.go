@@ -26,7 +26,9 @@ const refreshAnswer = "."
 
 // Plain is a front that asks line by line, for screen readers, serial consoles and logs.
 func Plain(in io.Reader, out io.Writer) step.Front {
-	return &plain{newPrinter(out), bufio.NewScanner(oneByte{in})}
+	p := &plain{newPrinter(out), bufio.NewScanner(oneByte{in})}
+	p.theme.inFull = false
+	return p
 }
 
 type plain struct {
@@ -59,6 +61,9 @@ func (p *plain) Ask(ctx context.Context, screen step.Screen) ([]string, error) {
 			return nil, step.ErrBack
 		case line == "?":
 			p.explain(screen)
+			continue
+		case line == "p" && hasDetails(screen):
+			p.lines(append(p.theme.changes(screen.Changes, p.width), "")...)
 			continue
 		case line == refreshAnswer && screen.Refresh != nil:
 			return p.Ask(ctx, screen.Refresh())
@@ -113,6 +118,10 @@ func (p *plain) explain(screen step.Screen) {
 	p.lines(append(stack(wrap(screen.Explain, p.width), details), "")...)
 }
 
+func hasDetails(screen step.Screen) bool {
+	return screen.Kind == step.Review && len(screen.Changes) > 0
+}
+
 func onlyContinues(screen step.Screen) bool {
 	return screen.Kind == step.Review && len(screen.Question.Options) == 1
 }
@@ -121,6 +130,9 @@ func prompt(screen step.Screen) string {
 	keys := "? explain, q quit"
 	if screen.CanGoBack {
 		keys = "? explain, b back, q quit"
+	}
+	if hasDetails(screen) {
+		keys = "p details, " + keys
 	}
 	if onlyContinues(screen) {
 		return fmt.Sprintf("Press Enter (%s) [%s]: ", keys, screen.Question.Options[0].Label)

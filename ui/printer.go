@@ -28,6 +28,7 @@ type printer struct {
 
 func newPrinter(out io.Writer) *printer {
 	p := &printer{out: out, theme: newTheme(out, Unicode()), width: 79}
+	p.theme.inFull = true
 	if file, ok := out.(*os.File); ok {
 		if columns, _, err := term.GetSize(int(file.Fd())); err == nil && columns > 20 {
 			p.width = min(columns-1, widestText)

@@ -41,6 +41,28 @@ func (r review) hints() []key.Binding {
 	return []key.Binding{hintChoose, hintSideways}
 }
 
+// outline lists changes in plain lines, with what the admin must not miss. Their files and commands are one key away.
+func (t theme) outline(previews []change.Preview, width int) (lines []string) {
+	indent := strings.Repeat(" ", len(fmt.Sprint(len(previews), ". ")))
+	for i, preview := range previews {
+		lines = append(lines, hang(pad(fmt.Sprint(i+1, "."), len(indent)), preview.Summary, width, t.renderer.NewStyle())...)
+		lines = append(lines, t.warnings(indent, preview, width)...)
+	}
+	return lines
+}
+
+func (t theme) warnings(indent string, preview change.Preview, width int) (lines []string) {
+	prefix, plain := indent+t.symbol(step.Caution)+" ", t.renderer.NewStyle()
+	if preview.Lasting != "" {
+		lines = hang(prefix, preview.Lasting, width, plain)
+	}
+	for _, risk := range preview.Risks {
+		lines = append(lines, hang(prefix, "Risk "+risk.Name+": "+risk.Warning, width, plain)...)
+	}
+	return lines
+}
+
+// changes shows each change in full.
 func (t theme) changes(previews []change.Preview, width int) []string {
 	indent := strings.Repeat(" ", len(fmt.Sprint(len(previews), ". ")))
 	plain := t.renderer.NewStyle()
@@ -54,10 +76,7 @@ func (t theme) changes(previews []change.Preview, width int) []string {
 		for _, detail := range preview.Details {
 			block = append(block, hang(indent, detail, width, t.faint)...)
 		}
-		for _, risk := range preview.Risks {
-			block = append(block, hang(indent+t.symbol(step.Caution)+" ", "Risk "+risk.Name+": "+risk.Warning, width, plain)...)
-		}
-		lines = stack(lines, block)
+		lines = stack(lines, append(block, t.warnings(indent, preview, width)...))
 	}
 	return lines
 }

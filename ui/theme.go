@@ -13,7 +13,9 @@ import (
 
 // theme is how things look on one terminal.
 type theme struct {
-	unicode                                   bool
+	unicode bool
+	// inFull spells a review out, for a reader who has no key to press.
+	inFull                                    bool
 	renderer                                  *lipgloss.Renderer
 	strong, faint, accent, good, bad, caution lipgloss.Style
 }

@@ -25,6 +25,10 @@ func (m *model) View() string {
 	header := m.theme.header(m.screen.Frame, width)
 	room := max(m.height-len(header)-3, 1)
 	body := m.body(width, room)
+	if _, busy := m.control.(*work); m.sheet == noSheet && !busy {
+		latest := m.found.latest(m.theme, width, room-len(body)-1)
+		body = slices.Concat(body, make([]string, max(room-len(body)-len(latest), 0)), latest)
+	}
 	body = append(body, make([]string, max(room-len(body), 0))...)[:room]
 	lines := slices.Concat(header, []string{""}, body, []string{"", m.theme.footer(m.hints(), width)})
 	for i, line := range lines {
@@ -40,6 +44,8 @@ func (m *model) body(width, room int) []string {
 		return m.theme.window(&m.page, stack(m.theme.commands(m.screen.Repeat, width), wrap(m.screen.Explain, width)), width, room, "↑↓")
 	case previewSheet:
 		return m.theme.window(&m.page, m.theme.changes(m.screen.Changes, width), width, room, "↑↓")
+	case foundSheet:
+		return m.theme.window(&m.page, m.found.all(m.theme, width), width, room, "↑↓")
 	case noSheet:
 	}
 	page := m.theme.page(m.screen, width, 0)
@@ -92,8 +98,13 @@ func (m *model) hints() []key.Binding {
 	case m.screen.Kind == step.Text || !m.hasPreview():
 	case m.screen.Last:
 		hints = append(hints, hint("p", "what changed"))
+	case m.screen.Kind == step.Review:
+		hints = append(hints, hint("p", "details"))
 	default:
 		hints = append(hints, hintPreview)
+	}
+	if _, busy := m.control.(*work); len(m.found.screens) > 0 && !busy && m.screen.Kind != step.Text && m.screen.Kind != step.LiveTable {
+		hints = append(hints, hint("f", "found"))
 	}
 	if _, busy := m.control.(*work); m.screen.CanGoBack && !busy {
 		hints = append(hints, hintBack)

@@ -53,6 +53,10 @@ func newWizard(in io.Reader, out io.Writer, interrupt func()) *wizard {
 }
 
 func (w *wizard) Ask(ctx context.Context, screen step.Screen) ([]string, error) {
+	if screen.Passing {
+		w.program.Send(passMsg(screen))
+		return nil, nil
+	}
 	w.closing = nil
 	if screen.Last || screen.Mark == step.Bad && screen.Kind != step.Dashboard {
 		w.closing = &screen

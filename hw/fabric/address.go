@@ -99,7 +99,7 @@ func (n Neighbourhood) Suggest(layout Layout, rails int) string {
 		last = min(max(n.own.As4()[3], 1), 254)
 	}
 	if layout == Shared {
-		size -= railBits(rails)
+		size -= RailBits(rails)
 	}
 	n.rails = nil // a suggestion shares no network
 	for third := byte(100); third > 0; third++ {

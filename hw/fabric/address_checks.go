@@ -42,7 +42,8 @@ func shareNetwork(a, b hw.Link) bool {
 }
 
 // AddressChecks look at the IP side of RDMA. With a peer, which may be nil, they also compare the two ends.
-func AddressChecks(s, peer *hw.Survey) []check.Check {
+// The rails are followed to that peer, or else to their neighbours.
+func AddressChecks(s, peer *hw.Survey, neighbours []Neighbour) []check.Check {
 	return []check.Check{{
 		Code: "network.no-address", Severity: check.Fail, Step: "network", Hides: []string{"network.peer-mismatch"},
 		Why: "RoCE and iWARP find the other end by its IP address.",
@@ -56,7 +57,7 @@ func AddressChecks(s, peer *hw.Survey) []check.Check {
 			}
 		},
 	}, {
-		Code: "network.peer-mismatch", Severity: check.Fail, Hides: []string{"network.mtu-mismatch"},
+		Code: "network.peer-mismatch", Severity: check.Fail, Hides: []string{"network.mtu-mismatch", CodeUnreachable},
 		Why: "Both ends need an active port of the same kind: InfiniBand, RoCE or iWARP.",
 		Look: func(_ context.Context, found *check.Collector) {
 			if peer != nil && s.FabricWorks() &&
@@ -77,9 +78,13 @@ func AddressChecks(s, peer *hw.Survey) []check.Check {
 		},
 	}, {
 		Code: "network.mtu-mismatch", Severity: check.Fail, Step: "network",
-		Why:  "Small messages pass and large ones vanish, so a connection starts and then hangs.",
-		Look: func(ctx context.Context, found *check.Collector) { compareMTU(ctx, found, s, peer) },
-	}, {
+		Why: "Small messages pass and large ones vanish, so a connection starts and then hangs.",
+		Look: func(ctx context.Context, found *check.Collector) {
+			if differs := compareMTU(found, s, peer); !differs {
+				findLargePacketsLost(found, reach(ctx, s, peer, neighbours))
+			}
+		},
+	}, reachCheck(s, peer, neighbours), {
 		Code: "network.firewall", Severity: check.Fail, Step: "network",
 		Why: "Soft-RoCE travels as UDP to port 4791, and perftest starts with a TCP connection to port 18515.",
 		Look: func(ctx context.Context, found *check.Collector) {

@@ -20,8 +20,8 @@ const (
 	Shared Layout = "shared"
 )
 
-// railBits is how many bits of an address it takes to number the rails.
-func railBits(rails int) int { return bits.Len(uint(max(rails-1, 0))) }
+// RailBits is how many bits of an address it takes to number the rails.
+func RailBits(rails int) int { return bits.Len(uint(max(rails-1, 0))) }
 
 // Spread gives the addresses of so many rails, starting with the first one's.
 func (l Layout) Spread(first netip.Prefix, rails int) ([]netip.Prefix, error) {
@@ -30,11 +30,11 @@ func (l Layout) Spread(first netip.Prefix, rails int) ([]netip.Prefix, error) {
 	}
 	partBits := first.Bits()
 	if l == Shared {
-		partBits += railBits(rails)
+		partBits += RailBits(rails)
 		start := netip.PrefixFrom(first.Masked().Addr(), partBits)
 		if !start.IsValid() || !start.Contains(first.Addr()) {
 			return nil, fmt.Errorf("%s leaves no room for %d rails in one network: the address must be in the first 1/%d of it; "+
-				"use a lower address or a larger network", first, rails, 1<<railBits(rails))
+				"use a lower address or a larger network", first, rails, 1<<RailBits(rails))
 		}
 	}
 	var addresses []netip.Prefix

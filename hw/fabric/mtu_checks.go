@@ -1,7 +1,6 @@
 package fabric
 
 import (
-	"context"
 	"slices"
 	"strconv"
 
@@ -26,11 +25,12 @@ func counterpart(s *hw.Survey, link hw.Link, peer *hw.Survey) (hw.Link, bool) {
 	return hw.Link{}, false
 }
 
-func compareMTU(ctx context.Context, found *check.Collector, s, peer *hw.Survey) {
+// compareMTU reports whether the peer has another MTU, which explains any large packet that is lost.
+func compareMTU(found *check.Collector, s, peer *hw.Survey) (differs bool) {
 	links := slices.DeleteFunc(linksInUse(s), func(l hw.Link) bool { return l.Holder().MTU == 0 || len(l.Networks) == 0 })
 	for _, link := range links {
 		if far, ok := counterpart(s, link, peer); ok {
-			compareWithPeer(ctx, found, s, link, peer, far)
+			differs = compareWithPeer(found, s, link, peer, far) || differs
 		} else if usual, ok := usualSibling(s, link, links); ok {
 			own, theirs := link.Holder(), usual.Holder()
 			sign := found.Add(own.Name, "Give them the same, for example: ip link set dev "+own.Name+" mtu "+strconv.Itoa(theirs.MTU),
@@ -38,6 +38,7 @@ func compareMTU(ctx context.Context, found *check.Collector, s, peer *hw.Survey)
 			sign.Suggest(map[string]string{"network.mtu": strconv.Itoa(theirs.MTU)})
 		}
 	}
+	return differs
 }
 
 // usualSibling finds a link whose MTU this one should have too. Siblings share a network, or are like rails.
@@ -60,10 +61,10 @@ func usualSibling(s *hw.Survey, link hw.Link, links []hw.Link) (hw.Link, bool) {
 	return usual, usual.Holder().MTU != link.Holder().MTU
 }
 
-func compareWithPeer(ctx context.Context, found *check.Collector, s *hw.Survey, link hw.Link, peer *hw.Survey, far hw.Link) {
-	const headers = 28 // IP and ICMP
+func compareWithPeer(found *check.Collector, s *hw.Survey, link hw.Link, peer *hw.Survey, far hw.Link) (differs bool) {
 	own, theirs := link.Holder(), far.Holder()
-	if theirs.MTU > 0 && theirs.MTU != own.MTU {
+	differs = theirs.MTU > 0 && theirs.MTU != own.MTU
+	if differs {
 		sign := found.Add(own.Name, "Give both the same, for example: ip link set dev "+own.Name+" mtu "+strconv.Itoa(theirs.MTU),
 			"%s has an MTU of %d, and %s on %s has %d.", own.Name, own.MTU, theirs.Name, peer.Hostname(), theirs.MTU).
 			When(link.Port.InfiniBand, check.Warn)
@@ -73,15 +74,6 @@ func compareWithPeer(ctx context.Context, found *check.Collector, s *hw.Survey, 
 			answers["network.interface"] = own.Name
 		}
 		sign.Suggest(answers)
-		return
 	}
-	passes := func(size int) bool {
-		_, err := s.Query(ctx, "ping", "-c", "2", "-w", "3", "-M", "do", "-s", strconv.Itoa(size-headers),
-			"-I", own.Address().Addr().String(), theirs.Address().Addr().String())
-		return err == nil
-	}
-	if own.Address().IsValid() && theirs.Address().IsValid() && passes(100) && !passes(own.MTU) {
-		found.Add(own.Name, "Raise the MTU on the switches between them, or lower it on both nodes.",
-			"Packets of %d bytes do not reach %s, though small ones do.", own.MTU, peer.Hostname())
-	}
+	return differs
 }

@@ -94,7 +94,7 @@ func netplan(_ context.Context, view *host.View, s Settings) (owned, error) {
 		Settings
 		Section string
 	}{s, netplanSection(s.Link)})
-	write := change.EnsureFile(view, keepSummary+"netplan", netplanFile(s.Link.Name), content)
+	write := change.EnsureFile(view, s.keepSummary("netplan"), netplanFile(s.Link.Name), content)
 	for i := range write {
 		write[i].Mode = 0o600 // netplan warns of any other
 	}

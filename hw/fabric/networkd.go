@@ -63,7 +63,7 @@ func networkd(_ context.Context, view *host.View, s Settings) (owned, error) {
 	if err != nil {
 		return owned{}, err
 	}
-	write := change.EnsureFile(view, keepSummary+"systemd-networkd", file, string(start)+ownPart+assets.Render("link.network", s))
+	write := change.EnsureFile(view, s.keepSummary("systemd-networkd"), file, string(start)+ownPart+assets.Render("link.network", s))
 	reload := change.Run("Have systemd-networkd read its files", "networkctl", "reload")
 	return owned{slices.Concat(s.planModeRule(view), write, s.now(view), s.routeAgain(write)), &reload}, nil
 }

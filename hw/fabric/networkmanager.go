@@ -87,11 +87,11 @@ func networkManager(ctx context.Context, view *host.View, s Settings) (owned, er
 		modify = append(modify, "ipv4.method", "auto")
 	}
 	modify = slices.Concat(modify, s.nmRouting("+"), s.nmLink())
-	action := change.Run(keepSummary+"NetworkManager", create...).AndThen(modify...).UndoneBy(undo)
+	action := change.Run(s.keepSummary("NetworkManager"), create...).AndThen(modify...).UndoneBy(undo)
 	if absent == nil {
 		// The entry that made the profile deletes it. Until then, the interface can at least be put back.
 		back := append([]string{"nmcli", "connection", "modify", profile, kind + ".mtu", strconv.Itoa(s.Link.MTU)}, s.nmRouting("-")...)
-		action = change.Run(keepSummary+"NetworkManager", modify...).
+		action = change.Run(s.keepSummary("NetworkManager"), modify...).
 			UndoneBy(change.Run("Put back the settings of "+profile, back...).AndThen("nmcli", "connection", "up", profile))
 	}
 	return owned{actions: []change.Action{action.AndThen("nmcli", "connection", "up", profile)}}, nil
@@ -128,7 +128,7 @@ func changeProfileInUse(ctx context.Context, view *host.View, s Settings, uuid, 
 	}
 	modify := []string{"nmcli", "connection", "modify", uuid}
 	forth := slices.Concat(modify, ip, s.nmLink())
-	summary, back := keepSummary+"NetworkManager", "Put back the profile of "+name
+	summary, back := s.keepSummary("NetworkManager"), "Put back the profile of "+name
 	save := change.Run(summary, forth...).UndoneBy(change.Run(back, slices.Concat(modify, ipBack, linkBack)...))
 	// NetworkManager writes the whole file anew, so only a copy brings back the admin's own.
 	if strings.HasPrefix(file, "/etc/") {

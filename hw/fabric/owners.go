@@ -51,7 +51,9 @@ func ownerOf(ctx context.Context, view *host.View, link hw.Interface) owner {
 	return found("nobody", nobody)
 }
 
-const keepSummary = "Keep the settings after a reboot, through "
+func (s Settings) keepSummary(service string) string {
+	return "Keep the settings of " + s.Link.Name + " after a reboot, through " + service
+}
 
 func nobody(_ context.Context, view *host.View, s Settings) (owned, error) {
 	actions := append(s.now(view), s.routeNow()...)
@@ -73,7 +75,7 @@ func ifupdown(_ context.Context, view *host.View, s Settings) (owned, error) {
 	if current := view.Text(main); !strings.Contains(current, "interfaces.d") {
 		actions = change.EnsureFile(view, "Have ifupdown read its folder too", main, current+"\nsource /etc/network/interfaces.d/*\n")
 	}
-	write := change.EnsureFile(view, keepSummary+"ifupdown", ifupdownFile(s.Link.Name), assets.Render("interfaces", s))
+	write := change.EnsureFile(view, s.keepSummary("ifupdown"), ifupdownFile(s.Link.Name), assets.Render("interfaces", s))
 	return owned{actions: slices.Concat(actions, write, s.now(view), s.routeNow())}, nil
 }
 
@@ -100,7 +102,7 @@ func wicked(_ context.Context, view *host.View, s Settings) (owned, error) {
 	} else if !view.Exists(file) {
 		pairs = append(pairs, [2]string{"BOOTPROTO", "static"})
 	}
-	actions, err := change.SetVariables(view, keepSummary+"wicked", file, pairs...)
+	actions, err := change.SetVariables(view, s.keepSummary("wicked"), file, pairs...)
 	if err != nil {
 		return owned{}, err
 	}
@@ -130,7 +132,7 @@ func netifrc(_ context.Context, view *host.View, s Settings) (owned, error) {
 		pairs = append(pairs, [2]string{"routes_" + suffix, fmt.Sprintf("%s src %s table %d", from.Masked(), from.Addr(), s.Table)},
 			[2]string{"rules_" + suffix, fmt.Sprintf("from %s table %d priority %[2]d", from.Addr(), s.Table)})
 	}
-	actions, err := change.SetVariables(view, keepSummary+"netifrc", "/etc/conf.d/net", pairs...)
+	actions, err := change.SetVariables(view, s.keepSummary("netifrc"), "/etc/conf.d/net", pairs...)
 	if err != nil {
 		return owned{}, err
 	}

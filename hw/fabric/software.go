@@ -27,7 +27,8 @@ func CheckInterfaceName(name string) error {
 }
 
 // PlanSoftwareDevice plans the wanted software RDMA device on an Ethernet interface, now and after every reboot.
-func PlanSoftwareDevice(s *hw.Survey, link string) ([]change.Action, error) {
+// It leaves the first free names to so many other devices, which the same plan makes before it.
+func PlanSoftwareDevice(s *hw.Survey, link string, before int) ([]change.Action, error) {
 	if err := CheckInterfaceName(link); err != nil {
 		return nil, err
 	}
@@ -37,7 +38,7 @@ func PlanSoftwareDevice(s *hw.Survey, link string) ([]change.Action, error) {
 		return nil, fmt.Errorf("%s already carries %s, a device of another kind; choose another interface, or remove that first", link,
 			devices[i].Name)
 	}
-	name, exists := deviceName(devices, family, link)
+	name, exists := deviceName(devices, family, link, before)
 	service := "rdma-setup-" + family.Name + "-" + link
 	fields := map[string]string{"Name": name, "Type": family.Name, "Interface": link}
 	var actions []change.Action
@@ -80,15 +81,19 @@ func PlanSoftwareDevice(s *hw.Survey, link string) ([]change.Action, error) {
 	return actions, nil
 }
 
-// deviceName finds the device on an interface, or else the first free name for one.
-func deviceName(devices []hw.Device, family *hw.Family, link string) (name string, exists bool) {
+// deviceName finds the device on an interface, or else a free name for one.
+func deviceName(devices []hw.Device, family *hw.Family, link string, before int) (name string, exists bool) {
 	if i := slices.IndexFunc(devices, func(d hw.Device) bool { return d.Parent == link }); i >= 0 {
 		return devices[i].Name, true
 	}
 	for n := 0; ; n++ {
 		name = fmt.Sprintf("%s%d", family.Name, n)
-		if !slices.ContainsFunc(devices, func(d hw.Device) bool { return d.Name == name }) {
+		switch {
+		case slices.ContainsFunc(devices, func(d hw.Device) bool { return d.Name == name }):
+		case before == 0:
 			return name, false
+		default:
+			before--
 		}
 	}
 }

@@ -114,6 +114,13 @@ func (a Action) AndThen(args ...string) Action {
 	return a
 }
 
+// Same reports whether two actions do the same, with the same lasting effects.
+func (a Action) Same(other Action) bool {
+	sameArgs := func(one, two host.Command) bool { return slices.Equal(one.Args, two.Args) }
+	return a.Summary == other.Summary && a.Path == other.Path && a.Content == other.Content && a.Irreversible == other.Irreversible &&
+		slices.EqualFunc(a.Commands(), other.Commands(), sameArgs)
+}
+
 // Carries reports whether the action has the named risk.
 func (a Action) Carries(risk string) bool {
 	return slices.ContainsFunc(a.Risks, func(r Risk) bool { return r.Name == risk })
@@ -134,7 +141,9 @@ type Preview struct {
 	Commands      []host.Command
 	Diff          string
 	Details       []string
-	Risks         []Risk
+	// Lasting says what undo cannot take back.
+	Lasting string
+	Risks   []Risk
 }
 
 // Previews shows what each action would do to the machine as it is now.
@@ -144,11 +153,8 @@ func Previews(ctx context.Context, view *host.View, actions []Action) []Preview 
 	for i, action := range actions {
 		action.restoredBefore = restoredBefore
 		previews[i] = Preview{Summary: action.Summary, SharedSummary: action.SharedSummary, Details: slices.Clone(action.Details),
-			Risks: action.Risks}
+			Risks: action.Risks, Lasting: action.Irreversible}
 		handlerOf(action).preview(ctx, view, action, &previews[i])
-		if action.Irreversible != "" {
-			previews[i].Details = append(previews[i].Details, action.Irreversible)
-		}
 	}
 	return previews
 }

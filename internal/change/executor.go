@@ -43,8 +43,14 @@ type Executor struct {
 	log     io.WriteCloser
 }
 
+// NewRun makes the ID of a run that starts now.
+func NewRun() string { return time.Now().Format(RunFormat) }
+
 // Open takes the machine's lock and reads its journal.
-func Open(machine *host.Machine) (*Executor, error) {
+func Open(machine *host.Machine) (*Executor, error) { return OpenRun(machine, NewRun()) }
+
+// OpenRun is Open for a run that has its ID already, because it spans several nodes or several walks.
+func OpenRun(machine *host.Machine, run string) (*Executor, error) {
 	if err := cmp.Or(machine.CheckTrusted(StateDir), machine.CheckTrusted(LockPath), machine.CheckTrusted(LogDir)); err != nil {
 		return nil, err
 	}
@@ -52,7 +58,6 @@ func Open(machine *host.Machine) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	run := time.Now().Format(RunFormat)
 	e := &Executor{LogPath: logOf(run), machine: machine, run: run, lock: lock}
 	if e.journal, err = loadJournal(machine.View); err != nil {
 		return nil, errors.Join(err, lock.Close())

@@ -65,7 +65,8 @@ func (j *job) command(ctx context.Context, command host.Command, progress func(s
 	err := j.machine.Run(ctx, command, func(line string) {
 		done := 0.0
 		if progress != nil {
-			done = progress(line)
+			// A package manager has scripts and triggers to run after the last line that counts.
+			done = 0.9 * progress(line)
 		}
 		j.tell(done, line)
 	})

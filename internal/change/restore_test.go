@@ -61,7 +61,7 @@ func TestAFileThatTwoRunsWroteIsNotCalledEdited(t *testing.T) {
 	mustApply(t, m, write("/etc/file", "two"))
 	executor, _ := Open(m.Machine)
 	defer executor.Close()
-	actions, _ := executor.UndoPlan(t.Context())
+	actions, _ := executor.UndoPlan(t.Context(), Selection{})
 	if previews := Previews(t.Context(), m.View, actions); previews[1].Summary != "Delete /etc/file" {
 		t.Errorf("%+v", previews)
 	}

@@ -12,10 +12,23 @@ import (
 // ErrKernelInUse means that undo has reached the kernel that is running, which is never removed.
 var ErrKernelInUse = errors.New("the kernel that is to be removed is the one that is running")
 
+// Selection picks some of the changes that are in place. Its zero value is all of them.
+type Selection struct {
+	// Runs are the IDs of the only runs to pick from.
+	Runs []string
+	// Keep names the steps whose changes stay.
+	Keep []string
+}
+
+func (s Selection) of(j *journal) []*entry {
+	return slices.DeleteFunc(j.inPlace(), func(record *entry) bool {
+		return len(s.Runs) > 0 && !slices.Contains(s.Runs, record.Run) || slices.Contains(s.Keep, record.Action.Step)
+	})
+}
+
 // UndoOptions says what Undo takes back.
 type UndoOptions struct {
-	// Run is the ID of one run, or "" for every run.
-	Run string
+	Selection
 	// GiveUp drops a change whose inverse fails from the list of things to undo, in place of trying it again later.
 	GiveUp bool
 	// StopAt names the steps that build on all the others. While one of their changes is stuck, undo goes no further.
@@ -45,11 +58,9 @@ func (r UndoResult) Err() error {
 	return errors.Join(all...)
 }
 
-// UndoPlan lists what undoing some runs would do, or all if none is named, and says what it cannot take back.
-func (e *Executor) UndoPlan(ctx context.Context, runs ...string) (actions []Action, irreversible []string) {
-	entries := slices.DeleteFunc(e.journal.inPlace(), func(record *entry) bool {
-		return len(runs) > 0 && !slices.Contains(runs, record.Run)
-	})
+// UndoPlan lists what undoing some changes would do, and says what it cannot take back.
+func (e *Executor) UndoPlan(ctx context.Context, selection Selection) (actions []Action, irreversible []string) {
+	entries := selection.of(e.journal)
 	for _, record := range entries {
 		for _, stored := range InStep(record.Action.Step, record.Inverse) {
 			fitted, refusal := e.fit(ctx, record, stored, entries)
@@ -70,7 +81,7 @@ func (e *Executor) UndoPlan(ctx context.Context, runs ...string) (actions []Acti
 // so the next undo tries it again. The error is for an undo that could not go on at all.
 func (e *Executor) Undo(ctx context.Context, options UndoOptions, report func(Update)) (UndoResult, error) {
 	pass := undoPass{executor: e, report: report, giveUp: options.GiveUp, stopAt: options.StopAt}
-	return pass.run(ctx, e.journal.inPlaceOf(options.Run))
+	return pass.run(ctx, options.of(e.journal))
 }
 
 // RollBack takes back what one step has done in this run. It fails if any of that is still in place.

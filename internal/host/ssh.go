@@ -54,9 +54,10 @@ func NewPeer(local Programs, name string) (*Peer, error) {
 }
 
 func (p *Peer) ssh(options []string, remote ...string) Command {
-	args := []string{"ssh", "-T", "-S", filepath.Join(p.sockets, "s"), "-o", "ControlMaster=auto", "-o", "ControlPersist=20",
-		"-o", "ConnectTimeout=15", "-o", "ServerAliveInterval=10", "-o", "ServerAliveCountMax=6"}
-	return Command{Args: slices.Concat(args, options, []string{"--", p.Name}, remote), As: p.account}
+	// A node that is busy can take long over a login, and is not dead.
+	own := []string{"-T", "-S", filepath.Join(p.sockets, "s"), "-o", "ControlMaster=auto", "-o", "ControlPersist=20",
+		"-o", "ConnectTimeout=60", "-o", "ServerAliveInterval=10", "-o", "ServerAliveCountMax=6"}
+	return Command{Args: slices.Concat(SSH(), own, options, []string{"--", p.Name}, remote), As: p.account}
 }
 
 // Login opens the connection on the terminal, where ssh can ask about a host key or for a password.

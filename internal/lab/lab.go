@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -22,11 +23,13 @@ type Lab struct {
 
 // Options says what to boot.
 type Options struct {
-	Guests   int      // one to three
-	Program  string   // a binary to install in each guest as rdma-setup
-	Rails    int      // further cables for each guest, which come up as ens7, ens8 and so on, with no address
-	Packages []string // what the guests can install, beyond the RDMA basics
-	First    *Profile // what the first guest is made of, if not of Debian 12. Only it gets the Packages
+	Guests  int    // one to three
+	Program string // a binary to install in each guest as rdma-setup
+	Rails   int    // further cables for each guest, which come up as ens7, ens8 and so on, with no address
+	// Crossed has the second guest's rails in the opposite order, and Ring gives each of three guests a cable to each of the others.
+	Crossed, Ring bool
+	Packages      []string // what the guests can install, beyond the RDMA basics
+	First         *Profile // what the first guest is made of, if not of Debian 12. Only it gets the Packages
 	// Alike makes every guest of First.
 	Alike bool
 	// Board is QEMU's arguments for the first guest's chips and buses. Its fabric is plugged into the bus that they name "fabric-bus".
@@ -113,6 +116,19 @@ func (l *Lab) boot(ctx context.Context, cache string, options Options, progress 
 		}
 		for i, guest := range l.Guests {
 			guest.cables = append(guest.cables, ends[i])
+		}
+	}
+	if options.Crossed {
+		slices.Reverse(l.Guests[1].cables[1:])
+	}
+	for i := 0; options.Ring && i < len(l.Guests); i++ {
+		ends, err := socketPair()
+		l.cable = append(l.cable, ends...)
+		if err != nil {
+			return err
+		}
+		for j, guest := range []*Guest{l.Guests[i], l.Guests[(i+1)%len(l.Guests)]} {
+			guest.cables = append(guest.cables, ends[j])
 		}
 	}
 	if l.Guests[0].profile.InfiniBand {

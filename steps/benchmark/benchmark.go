@@ -20,6 +20,7 @@ var peerKey = step.TextKey{
 	Check:      host.CheckPeerName,
 	MayBeEmpty: true,
 	PerNode:    true,
+	Routine:    true,
 	Role:       step.PeerName,
 }
 
@@ -30,6 +31,7 @@ var failures = []step.Failure{
 	{Code: "bench.server-died", Why: "perftest on the peer was killed during the test."},
 	{Code: "bench.no-such-port", Why: "A node does not have the device or port that was asked for."},
 	{Code: "bench.no-common-transport", Why: "Both ends must speak the same one of InfiniBand, RoCE and iWARP."},
+	{Code: bench.CodeApart, Why: "Without a switch, a node reaches only those that it has a cable to."},
 	{Code: "bench.no-gpu", Why: "Measuring from a GPU takes the GPU, its driver, an adapter, and a perftest that was built for it."},
 	{Code: "bench.no-loopback", Why: "This kind of device cannot connect to its own node, so it needs a peer."},
 	{Code: "bench.qperf-missing", Why: "The comparison with TCP needs qperf at both ends."},

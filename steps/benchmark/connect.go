@@ -11,18 +11,18 @@ import (
 	"rdma-setup/steps/step"
 )
 
-// connect finds the path. A peer without RDMA is set up first, if the admin wants that.
+// BarePeer wraps the reason why a peer that has not been set up cannot take part.
+type BarePeer struct{ Cause error }
+
+func (b BarePeer) Error() string { return b.Cause.Error() }
+func (b BarePeer) Unwrap() error { return b.Cause }
+
 func (s *session) connect(ctx context.Context) error {
 	err := s.findPath(ctx)
-	canSetUp := s.peer != nil && s.proof.Attended && s.proof.SetUpPeer != nil
-	if !canSetUp || !bench.Bare(err, s.there) {
-		return err
+	if s.peer != nil && bench.Bare(err, s.there) {
+		return BarePeer{err}
 	}
-	agreed, setUpErr := peers.OfferSetUp(ctx, s.proof, step.Peer{Name: s.Peer, Programs: s.peer, Answers: s.proof.Answers}, err)
-	if setUpErr != nil || !agreed {
-		return cmp.Or(setUpErr, err)
-	}
-	return s.findPath(ctx)
+	return err
 }
 
 func (s *session) findPath(ctx context.Context) (err error) {

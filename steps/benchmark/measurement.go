@@ -80,9 +80,6 @@ type Setting struct {
 	Machine  *step.Machine
 	Front    step.Front
 	Attended bool
-	// SetUpPeer, which may be nil, sets a peer without RDMA up with Answers.
-	SetUpPeer step.PeerSetUp
-	Answers   step.Answers
 	// SurveyOf, which may be nil, reads a machine with the roles that the admin has given its ports.
 	SurveyOf func(view *step.View) *hw.Survey
 }
@@ -92,10 +89,9 @@ func Run(ctx context.Context, setting Setting, m Measurement) (Measured, error) 
 	view := host.Confine(setting.Machine.View, peers.Queries, nil)
 	frame := step.NewFrame(view)
 	proof := &step.Proof{
-		Look:      &step.Look{View: view, Answers: setting.Answers, Attended: setting.Attended, SurveyOf: setting.SurveyOf},
-		Machine:   setting.Machine,
-		Front:     setting.Front,
-		SetUpPeer: setting.SetUpPeer,
+		Look:    &step.Look{View: view, Attended: setting.Attended, SurveyOf: setting.SurveyOf},
+		Machine: setting.Machine,
+		Front:   setting.Front,
 		Screen: func(kind step.Kind, report step.Report) step.Screen {
 			screen := report.Screen(frame, kind)
 			screen.Explain, screen.Last = assets.Explanation("benchmark"), report.Summary != nil

@@ -16,6 +16,7 @@ var rolesKey = step.ListKey{
 	Name:    "hardware.roles",
 	About:   "corrections to the ports' roles, such as mlx5_2=secondary; a PCI address or an interface can stand for the device",
 	Default: "None: rdma-setup works them out",
+	Routine: true,
 	Check: func(value string) error {
 		_, _, err := parseCorrection(value)
 		return err
@@ -93,10 +94,14 @@ func describePorts(look *step.Look) step.Report {
 		Edit:  func(port, shortcut string) []string { return withCorrection(look, port, shortcut) },
 	}
 	if slices.ContainsFunc(survey.Ports(), func(port hw.Port) bool { return survey.Assignment(port).Doubtful }) {
+		doubted := rolesKey
+		doubted.Routine = false
+		question.Key = doubted
 		question.Prompt = "Are the marked roles right? This machine could be meant another way."
 	}
 	look.Ask(question)
-	if !look.Attended {
+	// A table that is not put to the admin is still worth a look.
+	if !look.Attended || question.Prompt == "" && !look.Thorough {
 		for _, row := range portTable(survey).Rows {
 			const upToLink = 4
 			report.Add(row.Mark, row.Cells[:upToLink]...)

@@ -96,7 +96,8 @@ func Step() step.Step {
 		Cluster: step.Cluster{Placement: &step.Placement{
 			Doing:  "Looking at each node's MPI",
 			Survey: func(context.Context, *hw.Survey) any { return nil },
-			Rounds: func(bool) []step.Round { return []step.Round{chooseFollowers, chooseLauncher} },
+			Rounds: func(step.Occasion) []step.Round { return []step.Round{chooseEveryNode, chooseLauncher} },
+			LogsIn: whoLogsIn,
 		}},
 	}
 }
@@ -108,10 +109,19 @@ func fit(look *step.Look) step.Fit {
 	return step.Usable
 }
 
-// chooseFollowers sets up every node but the first, which then starts one job on them all.
-func chooseFollowers(nodes []step.NodeReport, _ step.Answers) (map[string]step.Answers, error) {
+// whoLogsIn is the user of the test job, unless Slurm starts it.
+func whoLogsIn(view *step.View, answers step.Answers) string {
+	look := &step.Look{View: view, Answers: answers}
+	if launcherOf(look) == srun {
+		return ""
+	}
+	return jobUser(look)
+}
+
+// chooseEveryNode sets all nodes up side by side. The first then starts one job on them all.
+func chooseEveryNode(nodes []step.NodeReport, _ step.Answers) (map[string]step.Answers, error) {
 	chosen := map[string]step.Answers{}
-	for _, report := range nodes[min(1, len(nodes)):] {
+	for _, report := range nodes {
 		chosen[report.Node] = step.Answers{proveKey.Name: {step.No}}
 	}
 	return chosen, nil

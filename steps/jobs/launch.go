@@ -38,10 +38,7 @@ type job struct {
 
 func newJob(ctx context.Context, proof *step.Proof) (*job, error) {
 	look := proof.Look
-	j := &job{proof: proof, mpi: mpiNamed(mpiKey.Value(look)), fabric: readFabric(look.Survey()), launcher: launcherKey.Value(look)}
-	if j.launcher == "" {
-		j.launcher = map[bool]string{true: srun, false: mpirun}[slurmRuns(look.View)]
-	}
+	j := &job{proof: proof, mpi: mpiNamed(mpiKey.Value(look)), fabric: readFabric(look.Survey()), launcher: launcherOf(look)}
 	others := nodesKey.Values(look)
 	if !look.IsAnswered(nodesKey) && look.Peer != "" {
 		others = []string{peers.Host(look.Peer)}
@@ -49,8 +46,7 @@ func newJob(ctx context.Context, proof *step.Proof) (*job, error) {
 	others = slices.DeleteFunc(slices.Clone(others), func(name string) bool { return name == look.Hostname() })
 	j.nodes = append([]string{look.Hostname()}, others...)
 	if proof.Machine.Privileged() {
-		caller := cmp.Or(host.SudoCaller(), &step.Account{})
-		j.user = cmp.Or(userKey.Value(look), caller.Name, firstUser(look.View))
+		j.user = jobUser(look)
 		if j.user == "" {
 			return nil, cannotStart.Finding("user", "This node has no ordinary user to run a job as.",
 				"Run this through sudo, or name a user in the answer "+userKey.Name+".")
@@ -60,6 +56,19 @@ func newJob(ctx context.Context, proof *step.Proof) (*job, error) {
 		j.askSlurm(ctx, len(others) == 0 && !look.IsAnswered(nodesKey))
 	}
 	return j, nil
+}
+
+func launcherOf(look *step.Look) string {
+	if slurmRuns(look.View) {
+		return cmp.Or(launcherKey.Value(look), srun)
+	}
+	return cmp.Or(launcherKey.Value(look), mpirun)
+}
+
+// jobUser is whom root runs the job as, or "".
+func jobUser(look *step.Look) string {
+	caller := cmp.Or(host.SudoCaller(), &step.Account{})
+	return cmp.Or(userKey.Value(look), caller.Name, firstUser(look.View))
 }
 
 // askSlurm finds srun's plugin, and the names by which Slurm knows the nodes. A peer may have been named by an address.

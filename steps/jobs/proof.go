@@ -10,7 +10,6 @@ import (
 	"rdma-setup/bench"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/text"
-	"rdma-setup/steps/internal/peers"
 	"rdma-setup/steps/step"
 )
 
@@ -18,7 +17,7 @@ func prove(ctx context.Context, proof *step.Proof) (result step.Result, err erro
 	if proveKey.Value(proof.Look) || !proof.IsAnswered(proveKey) {
 		return proveByJob(ctx, proof)
 	}
-	result.Summarise(step.Neutral, "installed; another node starts the test job")
+	result.Summarise(step.Neutral, "installed; the first node starts the test job")
 	return result, nil
 }
 
@@ -34,11 +33,6 @@ func proveByJob(ctx context.Context, proof *step.Proof) (result step.Result, err
 	}
 	proof.ShowWork("Starting a program on each node with "+j.launcher, -1)
 	ready, err := j.checkReady(ctx)
-	if _, bare := errors.AsType[bareError](err); bare && len(j.nodes) == 2 && proof.Attended && proof.SetUpPeer != nil {
-		if err = j.setUpPeer(ctx, err); err == nil {
-			ready, err = j.checkReady(ctx)
-		}
-	}
 	if err != nil {
 		return result, cmp.Or(ctx.Err(), err)
 	}
@@ -106,23 +100,4 @@ func (j *job) whyFellBack(ctx context.Context, nodes []string, ready readiness) 
 	}
 	return j.explain(ctx, fellBack.Finding(j.mpi.Name, observed+" I cannot tell why.",
 		"Run \"rdma-setup doctor\" there, and the job with UCX_LOG_LEVEL=info and FI_LOG_LEVEL=warn."), ready)
-}
-
-// setUpPeer offers to run this step on the other node. It returns the reason again if the admin declines.
-func (j *job) setUpPeer(ctx context.Context, reason error) error {
-	name := j.nodes[1]
-	if peers.Host(j.proof.Peer) == name {
-		name = j.proof.Peer
-	}
-	peer, err := host.NewPeer(j.proof.Machine, name)
-	if err != nil {
-		return err
-	}
-	defer peer.Close()
-	answers := step.Answers{mpiKey.Name: {j.mpi.Name}, proveKey.Name: {step.No}}
-	agreed, err := peers.OfferSetUp(ctx, j.proof, step.Peer{Name: name, Programs: peer, Step: "jobs", Own: answers}, reason)
-	if err == nil && !agreed {
-		return reason
-	}
-	return err
 }

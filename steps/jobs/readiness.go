@@ -11,7 +11,6 @@ import (
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/lazy"
 	"rdma-setup/internal/text"
-	"rdma-setup/steps/step"
 )
 
 // probeScript runs in place of each rank, and so sees what a rank would. It needs no MPI, which may be what is broken.
@@ -52,11 +51,6 @@ func (j *job) probe(ctx context.Context, options ...string) (r readiness, err er
 	return r, nil
 }
 
-// bareError is the finding that a node has not had this step.
-type bareError struct{ *step.Finding }
-
-func (e bareError) Unwrap() error { return e.Finding }
-
 var (
 	sshRefused = lazy.Regexp(`(?m)^.*(Permission denied \(|Host key verification failed|` +
 		`Could not resolve hostname|connect to host \S+ port).*`)
@@ -83,8 +77,8 @@ func (j *job) whyNotStarted(output string, err error) error {
 }
 
 func (j *job) notSetUp(nodes string) error {
-	return bareError{cannotStart.Finding(nodes, j.mpi.Title+" is not set up on "+nodes+".",
-		"Run \"rdma-setup --only jobs\" there, or set all nodes up at once with \"rdma-setup cluster apply\".")}
+	return cannotStart.Finding(nodes, j.mpi.Title+" is not set up on "+nodes+".",
+		"Run \"rdma-setup\", name all the nodes, and tick Jobs at the end.")
 }
 
 // checkReady finds what would stop a job, or send it over TCP, before one is run.

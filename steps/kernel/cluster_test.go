@@ -42,7 +42,7 @@ func TestALentModuleIsUsedOnlyIfItFitsAndIsNotRemembered(t *testing.T) {
 		m.On("depmod", func([]string) (string, error) {
 			return "", m.WriteFile(steptest.ModulesDep, []byte(m.Text(steptest.ModulesDep)+"\nupdates/siw.ko:"), 0o644)
 		})
-		setup.Remote, setup.Answers["kernel.modules"] = true, []string{"/var/tmp/lent/12345678-siw.ko"}
+		setup.Led, setup.Answers["kernel.modules"] = true, []string{"/var/tmp/lent/12345678-siw.ko"}
 		outcome := steptest.WalkOn(t, m, setup)
 		if outcome.Failure != nil || steptest.Ran(m, "dkms") == fits || strings.Contains(m.Text(state.Path)+m.Text(answers.SavedPath), "lent") {
 			t.Errorf("%s: %v, %v", builtFor, outcome.Failure, m.Ran)

@@ -44,7 +44,9 @@ func chooseFeatures(look *step.Look, running *kernel.Kernel) (all []kernel.Featu
 	for _, feature := range offered {
 		options = append(options, featureOption(running, feature, buildsKernel))
 	}
-	names := look.Tick(featuresKey, "Do you want any of these as well? Most people can just press Enter.", options)
+	key := featuresKey
+	key.Routine = !buildsKernel // what a new kernel lacks takes another build
+	names := look.Tick(key, "Do you want any of these as well? Most people can just press Enter.", options)
 	chosen := slices.DeleteFunc(offered, func(f kernel.Feature) bool { return !slices.Contains(names, f.Name) })
 	return append(all, chosen...), len(all)
 }

@@ -17,6 +17,7 @@ var (
 		About:   "kernel features beyond what RDMA itself needs",
 		Default: "mad and ipoib on InfiniBand, and a Mellanox card's Ethernet",
 		Allowed: optionalFeatureNames(),
+		Routine: true,
 	}
 	driversKey = step.ListKey{
 		Name:    "kernel.drivers",

@@ -19,8 +19,8 @@ func addAddresses(ctx context.Context, look *step.Look, targets []target, all []
 		}
 		return refuseOwnAddress(look)
 	}
-	if len(targets) == 0 {
-		return nil
+	if len(targets) == 0 || len(foundLinks(look)) > 0 {
+		return addFoundAddresses(ctx, look, targets, all)
 	}
 	first := firstToAddress(look, targets)
 	layout := askLayout(look, targets[first:])

@@ -28,7 +28,7 @@ func planERDMAPorts(ctx context.Context, look *step.Look, p step.Plan) (_ step.P
 		if len(p.Actions) > 0 || !isERDMA(survey, link.Device) || survey.Role(link.Port) == hw.Management {
 			continue
 		}
-		if err = planSettings(ctx, look, []target{{link, link.Holder()}}, &p); err != nil {
+		if err = planSettings(ctx, look, []target{{link: link, holder: link.Holder()}}, &p); err != nil {
 			return p, err
 		}
 		if !link.Port.Active() {

@@ -16,12 +16,14 @@ var (
 		Check:      fabric.CheckInterfaceName,
 		MayBeEmpty: true,
 		PerNode:    true,
+		Role:       step.NodeInterface,
 	}
 	railsKey = step.TextKey{
 		Name:    "network.rails",
 		About:   "how the address is spread over the rails: a network for each, one for all, or only the first rail",
-		Default: "first; the wizard recommends separate",
+		Default: "first; the wizard gives each network that it finds a range",
 		Allowed: []string{string(fabric.Separate), string(fabric.Shared), string(fabric.FirstOnly)},
+		Role:    step.RailLayout,
 	}
 	expectKey = step.TextKey{
 		Name:       "network.expect",
@@ -46,11 +48,35 @@ var (
 		PerNode:    true,
 		Role:       step.NodeAddress,
 	}
+	linksKey = step.ListKey{
+		Name:    "network.links",
+		About:   "the rails, each INTERFACE=ADDRESS, or INTERFACE to keep its address; network.address and network.interface outrank it",
+		Default: "What a cluster run finds by the cables",
+		Check:   parses(fabric.ParseLink),
+		PerNode: true,
+		Role:    step.FoundLinks,
+	}
+	neighboursKey = step.ListKey{
+		Name:    "network.neighbours",
+		About:   "whom doctor expects each rail to reach, each \"INTERFACE NODE ADDRESS\"",
+		Default: "What a cluster run finds by the cables",
+		Check:   parses(fabric.ParseNeighbour),
+		PerNode: true,
+		Role:    step.FoundNeighbours,
+	}
+	lookFromKey = step.ListKey{
+		Name:    "network.look_from",
+		About:   "the interfaces to switch on, so that their cables can be found",
+		Check:   fabric.CheckInterfaceName,
+		PerNode: true,
+		Role:    step.PortsToLookFrom,
+	}
 	mtuKey = step.NumberKey{
 		Name:       "network.mtu",
 		About:      "the largest packet of the interface, or of every rail, from 576 to 65520, or to 4092 in datagram mode; empty to keep it",
 		Default:    "Unchanged; 65520 in connected mode",
 		Check:      parses(fabric.ParseMTU),
+		Routine:    true,
 		MayBeEmpty: true,
 	}
 	ipoibModeKey = step.TextKey{
@@ -58,6 +84,7 @@ var (
 		About:   "the mode of IP over InfiniBand",
 		Default: "datagram, with a new address",
 		Allowed: []string{fabric.DatagramMode, fabric.ConnectedMode},
+		Routine: true,
 	}
 	unsetKey = step.ListKey{
 		Name:    jobsettings.UnsetAnswer,

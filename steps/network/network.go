@@ -40,7 +40,8 @@ func Step() step.Step {
 		Purpose:     "bring the ports up, with their addresses",
 		Explanation: assets.Explanation("network"),
 		Needs:       []string{"kernel", "userspace"},
-		Keys:        []step.Key{interfaceKey, portModeKey, addressKey, railsKey, mtuKey, ipoibModeKey, firewallKey, expectKey, unsetKey},
+		Keys: []step.Key{interfaceKey, portModeKey, addressKey, railsKey, linksKey, neighboursKey, lookFromKey, mtuKey, ipoibModeKey,
+			firewallKey, expectKey, unsetKey},
 		Risks: []step.Risk{fabric.ChangeNetwork, fabric.ChangeFirmware,
 			{Name: fabric.RiskRenameDevices, Warning: "Devices that are in use would get the names that udev gives them at every boot."}},
 		Queries: append(slices.Concat(fabric.FirewallQueries(), fabric.SettingsQueries()),
@@ -48,7 +49,6 @@ func Step() step.Step {
 			step.NewQuery(quick, "dcb", "pfc", "show"),
 			step.NewQuery(quick, "eadm", "ver"),
 			step.NewQuery(quick, "ip", "route", "get"),
-			step.NewQuery(quick, "ping", "-c"),
 			step.NewQuery(slow, "ibv_devinfo"),
 			step.NewQuery(time.Minute, "mstconfig", "query"),
 		),
@@ -56,7 +56,10 @@ func Step() step.Step {
 		Checks:   checks,
 		Plan:     plan,
 		Prove:    prove,
-		Amend:    recallRails,
+		Amend: func(survey *hw.Survey, look *step.Look) {
+			recallRails(survey, look)
+			recallCables(survey, look)
+		},
 		Remember: remember,
 	}
 }
@@ -67,8 +70,8 @@ func checks(exam *step.Exam) []step.Check {
 		return mtu
 	}
 	return slices.Concat(fabric.PortChecks(exam.Survey), fabric.RailChecks(exam.Survey, yardsticks(exam)),
-		fabric.AddressChecks(exam.Survey, exam.Peer), fabric.IPoIBChecks(exam.Survey, wantedMTU), fabric.LayoutChecks(exam.Survey),
-		jobsettings.Checks(exam.Survey), []step.Check{driftCheck(exam)})
+		fabric.AddressChecks(exam.Survey, exam.Peer, neighbours(exam.Answers)), fabric.IPoIBChecks(exam.Survey, wantedMTU),
+		fabric.LayoutChecks(exam.Survey), jobsettings.Checks(exam.Survey), []step.Check{driftCheck(exam)})
 }
 
 // remember takes note of a fabric that works. A repair, or a run of other steps, must not make a lost rail the new normal.
@@ -85,6 +88,9 @@ func remember(look *step.Look, ending step.Ending) error {
 }
 
 func plan(ctx context.Context, look *step.Look) (step.Plan, error) {
+	if look.IsAnswered(lookFromKey) {
+		return planLooking(ctx, look)
+	}
 	p, err := planPorts(ctx, look)
 	if err == nil && p.Reboot == "" {
 		err = addRename(look, &p)
@@ -113,6 +119,8 @@ func addRename(look *step.Look, p *step.Plan) error {
 func planPorts(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	survey := look.Survey()
 	switch {
+	case len(foundLinks(look)) > 0 && (survey.WantedSoftware != nil || len(survey.Devices) > 0):
+		return planLinks(ctx, look)
 	case survey.WantedSoftware != nil:
 		return planSoftwareDevice(ctx, look)
 	case len(survey.Devices) > 0 && (!fabricLacksDevice(survey) || interfaceKey.Value(look) != ""):

@@ -18,6 +18,9 @@ import (
 
 func prove(ctx context.Context, proof *step.Proof) (result step.Result, err error) {
 	survey := proof.Survey()
+	if proof.IsAnswered(lookFromKey) {
+		return result, nil
+	}
 	if len(survey.Ports()) == 0 {
 		return result, errors.New("the software device did not appear; \"journalctl -u 'rdma-setup-*'\" may say why")
 	}
@@ -96,18 +99,24 @@ func proveRouting(ctx context.Context, proof *step.Proof, report *step.Report) e
 	return nil
 }
 
-// tryConnection starts rping beside the other proofs, once a port has an address.
+// tryConnection runs rping on each rail that has an address, beside the other proofs.
 // A failure is only a caution: some cards cannot reach themselves.
 func tryConnection(ctx context.Context, proof *step.Proof) (outcome func() []step.Fact, giveUp func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var pinging sync.WaitGroup
 	var report step.Report
-	if address := proof.Survey().ConnectableAddress(); address.IsValid() && proof.HasProgram("rping") {
+	if addresses := proof.Survey().ConnectableAddresses(); len(addresses) > 0 && proof.HasProgram("rping") {
 		pinging.Go(func() {
-			if err := userspace.Ping(ctx, proof.Machine, address); err != nil {
-				report.Add(step.Caution, "rping", "does not connect to "+address.String()+": "+err.Error())
-			} else {
-				report.Add(step.Good, "rping", "connects to "+address.String())
+			var connected []string
+			for _, address := range addresses {
+				if err := userspace.Ping(ctx, proof.Machine, address); err != nil {
+					report.Add(step.Caution, "rping", "does not connect to "+address.String()+": "+err.Error())
+				} else {
+					connected = append(connected, address.String())
+				}
+			}
+			if len(connected) > 0 {
+				report.Add(step.Good, "rping", "connects to "+text.Few(connected))
 			}
 		})
 	}

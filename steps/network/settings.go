@@ -15,12 +15,7 @@ import (
 )
 
 // planSettings asks for addresses where the targets have none, and adds to the plan whatever the answers want changed.
-func planSettings(ctx context.Context, look *step.Look, targets []target, p *step.Plan) (err error) {
-	// Ethernet is switched on first. An idle IPoIB interface is normal, and is switched on only to get an address.
-	ethernet := slices.DeleteFunc(slices.Clone(targets), func(t target) bool { return t.link.Port.InfiniBand })
-	if p.Actions, err = switchOn(ethernet); err != nil || len(p.Actions) > 0 {
-		return err
-	}
+func planSettings(ctx context.Context, look *step.Look, targets []target, p *step.Plan) error {
 	all := make([]fabric.Settings, len(targets))
 	for i, t := range targets {
 		all[i].Link = t.holder
@@ -36,18 +31,21 @@ func planSettings(ctx context.Context, look *step.Look, targets []target, p *ste
 	var wanted []target
 	var settings []fabric.Settings
 	for i, t := range targets {
-		if t.holder.Up || all[i].Address.IsValid() {
+		// An idle IPoIB interface is normal, and is switched on only to get an address.
+		if t.holder.Up || all[i].Address.IsValid() || !t.link.Port.InfiniBand {
 			wanted, settings = append(wanted, t), append(settings, all[i])
 		}
 	}
-	if p.Actions, err = switchOn(wanted); err != nil {
+	// Switching on ends a batch: the interface's owner may then address it, and only then can the network be asked about an address.
+	switching, err := switchOn(wanted)
+	if err != nil {
 		return err
 	}
 	changes, err := fabric.PlanSettings(ctx, look.Survey(), settings)
 	if err != nil {
 		return err
 	}
-	p.Actions = append(p.Actions, changes...)
+	p.Actions = slices.Concat(p.Actions, switching, changes)
 	if len(p.Actions) == 0 {
 		p.Actions = planFirewall(ctx, look)
 		return nil
@@ -157,6 +155,12 @@ func addRouting(ctx context.Context, look *step.Look, all []fabric.Settings) {
 			everyRail = append(everyRail, fabric.Settings{Link: link.Holder()})
 		} else {
 			everyRail = append(everyRail, all[i])
+		}
+	}
+	// A software device that is still to be made will be a rail too.
+	for _, s := range all {
+		if len(look.Survey().PortsNamed(s.Link.Name)) == 0 {
+			everyRail = append(everyRail, s)
 		}
 	}
 	for i, s := range all {

@@ -22,26 +22,39 @@ func planSoftwareDevice(ctx context.Context, look *step.Look) (p step.Plan, err 
 	if len(names) > 1 {
 		p.Lead, p.Facts = "These software devices are the node's rails.", portFacts(survey)
 	}
-	for _, name := range names {
-		actions, err := fabric.PlanSoftwareDevice(survey, underVLAN(survey, name))
-		if err != nil {
-			return p, err
-		}
-		p.Actions = append(p.Actions, actions...)
-	}
-	// What an interface needs is known once its device is there.
-	if len(p.Actions) > 0 {
-		step.ReplanAfter(p.Actions)
-		return p, nil
-	}
-	var targets []target
-	for _, name := range names {
-		if found, err := namedTarget(survey, name); err == nil {
-			targets = append(targets, found)
-		}
+	targets, err := planTargets(look, names, &p)
+	if err != nil {
+		return p, err
 	}
 	err = planSettings(ctx, look, targets, &p)
 	return p, err
+}
+
+// planTargets finds the ports on some interfaces. Without an adapter it plans software devices, which their settings need not wait for.
+func planTargets(look *step.Look, names []string, p *step.Plan) (targets []target, err error) {
+	survey, toMake := look.Survey(), 0
+	for _, name := range names {
+		found, notFound := namedTarget(survey, name)
+		switch {
+		case survey.WantedSoftware == nil && notFound != nil:
+			return nil, notFound
+		case survey.WantedSoftware == nil:
+			targets = append(targets, found)
+			continue
+		case !look.Exists("/sys/class/net/" + name):
+			return nil, fmt.Errorf("the answers name %s, and this machine has no such interface", name)
+		}
+		device, err := fabric.PlanSoftwareDevice(survey, underVLAN(survey, name), toMake)
+		if err != nil {
+			return nil, err
+		}
+		if holder := survey.Interface(name); notFound != nil {
+			found = target{link: hw.Link{Name: name, Up: holder.Up, MTU: holder.MTU}, holder: holder}
+			toMake++
+		}
+		targets, p.Actions = append(targets, found), append(p.Actions, device...)
+	}
+	return targets, nil
 }
 
 // softwareInterfaces lists the interfaces to set up: the rails where there are several already, or else one that is chosen.
@@ -83,7 +96,7 @@ func chooseEthernet(look *step.Look) (string, error) {
 	best := max(slices.IndexFunc(links, inUse), 0)
 	var options []step.Option
 	for i, link := range links {
-		options = append(options, step.Option{Value: link.Name, Label: link.Name, Hint: ethernetHint(link), Recommended: i == best})
+		options = append(options, step.Option{Value: link.Name, Label: link.Name, Hint: ethernetHint(survey, link), Recommended: i == best})
 	}
 	if given := interfaceKey.Value(look); underVLAN(survey, given) != given {
 		options = append(options, step.Option{Value: given, Label: given, Hint: "a VLAN on " + underVLAN(survey, given)})
@@ -103,8 +116,10 @@ func checkEthernet(look *step.Look, name string) error {
 	return nil
 }
 
-func ethernetHint(link hw.Ethernet) string {
+func ethernetHint(survey *hw.Survey, link hw.Ethernet) string {
 	switch {
+	case !survey.Interface(link.Name).Up:
+		return "switched off, so its cable is unknown"
 	case !link.Up:
 		return "no link"
 	case !link.Network.IsValid():

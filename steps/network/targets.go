@@ -2,6 +2,7 @@ package network
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"rdma-setup/hw"
@@ -13,12 +14,14 @@ import (
 type target struct {
 	link   hw.Link
 	holder hw.Interface
+	// address is the one that follows from its cable, if any does.
+	address netip.Prefix
 }
 
 func railTargets(survey *hw.Survey) []target {
 	var targets []target
 	for _, link := range survey.RailLinks() {
-		targets = append(targets, target{link, link.Holder()})
+		targets = append(targets, target{link: link, holder: link.Holder()})
 	}
 	return targets
 }
@@ -28,14 +31,14 @@ func namedTarget(survey *hw.Survey, name string) (target, error) {
 	for _, link := range slices.Concat(survey.RailLinks(), survey.Links) {
 		switch {
 		case link.Name == name:
-			return target{link, link.Holder()}, nil
+			return target{link: link, holder: link.Holder()}, nil
 		case link.Carries(name):
-			return target{link, link.HolderNamed(name)}, nil
+			return target{link: link, holder: link.HolderNamed(name)}, nil
 		case slices.Contains(link.Stack()[0].Below, name):
-			return target{link, link.Holder()}, nil
+			return target{link: link, holder: link.Holder()}, nil
 		}
 	}
-	return target{}, fmt.Errorf("%s names %s, which is not the interface of an RDMA port here", interfaceKey.Name, name)
+	return target{}, fmt.Errorf("the answers name %s, which is not the interface of an RDMA port here", name)
 }
 
 // onlyInterface is the one interface to set up, or "" for all rails.

@@ -29,6 +29,9 @@ type (
 	Programs = host.Programs
 	// Address is an IP address on a network interface.
 	Address = host.Address
+	// Ping is an echo request, and Wire an interface that sends bare Ethernet frames.
+	Ping = host.Ping
+	Wire = host.Wire
 	// Mount is a mounted file system, or a line of fstab.
 	Mount = host.Mount
 	// Route is one row of the routing table.

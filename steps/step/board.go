@@ -19,7 +19,7 @@ type BoardRow struct {
 	// Note ends the row.
 	Note string
 	// Detail gives the page behind the row. It does no I/O.
-	Detail func() Screen
+	Detail func() Screen `json:"-"`
 }
 
 // Branch is a line of a Tree screen, with the lines under it.

@@ -26,14 +26,25 @@ type Placement struct {
 	// names none, or one for the second time. Without it, every node may sweep.
 	Sweeper func(nodes []NodeReport) string
 	// Rounds run on the leader, each after a new survey, so that some nodes can wait for others, as clients do for their server.
-	// With "cluster apply --standby", a step that manages something adds a round for that.
-	Rounds func(standby bool) []Round
+	Rounds func(occasion Occasion) []Round
+	// LogsIn names the user who must get from the first node to the others by ssh before the last round, given that node's answers.
+	// The wizard offers to see to that. It may be nil, or return "".
+	LogsIn func(view *View, answers Answers) string
 	// Manages means that the chosen nodes run the fabric for all. They are remembered, and a repair chooses them afresh.
 	// Otherwise a repair gives no answers, and each node uses its own.
 	Manages bool
 }
 
-// Round returns the nodes that it chooses, each with its own answers. It sees all the answers that the leader was given.
+// Occasion is the kind of run that nodes are chosen for.
+type Occasion struct {
+	// Standby has a step that manages something add a round for a second manager.
+	Standby bool
+	// Wizard means that the chosen nodes can ask their questions. The first node is then the one that the admin sits at.
+	Wizard bool
+}
+
+// Round returns the nodes that it chooses, each with its own answers, which it is not asked about.
+// It sees the answers that the leader was given, and in the wizard those that the first node has given since.
 type Round func(nodes []NodeReport, given Answers) (map[string]Answers, error)
 
 // NodeReport is what a placement's Survey returned on one node.

@@ -46,11 +46,17 @@ type KeyInfo struct {
 	PerNode bool
 	// AskInRepair has a repair ask the key's question if it has no answer yet. Others take the recommended choice.
 	AskInRepair bool
+	// Routine means that the recommended answer suits nearly everybody. The wizard then asks only on request,
+	// from the step's review, or when the step is named with --only.
+	Routine bool
 	// Role tells the engine that the key has a meaning beyond its step.
 	Role Role
 
 	valueType ValueType
 }
+
+// IsScratch reports whether the key holds an answer only during a run, so that the manual leaves it out.
+func (k KeyInfo) IsScratch() bool { return k.Role == Scratch || k.Role == PortsToLookFrom }
 
 // ValueType is the type of a key's value.
 type ValueType int
@@ -73,8 +79,17 @@ const (
 	PackageFolder
 	// BuiltFiles names files that a cluster run copies to the other nodes.
 	BuiltFiles
-	// NodeAddress takes the address that "cluster apply --addresses" gives each node.
+	// NodeAddress and NodeInterface take a node's one address and interface, where there are no cables to go by.
 	NodeAddress
+	NodeInterface
+	// RailLayout says how the addresses are spread over the rails.
+	RailLayout
+	// PortsToLookFrom takes the interfaces that must be switched on before a cluster's cables can be found. Its step then does no more.
+	PortsToLookFrom
+	// FoundLinks takes a node's rails with their addresses, as they follow from the cables.
+	FoundLinks
+	// FoundNeighbours takes the other nodes' addresses that each rail should reach.
+	FoundNeighbours
 	// PeerName takes the node that "doctor --peer" compared with.
 	PeerName
 	// ExpectedRails takes the value of "doctor --expect".

@@ -26,6 +26,8 @@ type Look struct {
 
 	// Attended means that somebody answers the questions.
 	Attended bool
+	// Thorough means that they are put the routine ones too.
+	Thorough bool
 	// Repairing means that the run redoes only what a change of kernel has broken.
 	Repairing bool
 	// Sample means that the machine is the tour's made-up one.

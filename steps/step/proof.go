@@ -23,27 +23,8 @@ type Proof struct {
 	Screen func(kind Kind, report Report) Screen
 	// Cancel stops the proof, for a screen to offer.
 	Cancel func()
-	// SetUpPeer is nil where no other node can be set up from here.
-	SetUpPeer PeerSetUp
 	// Baseline is what the step measured before it changed anything in this run, or nil.
 	Baseline []bench.Row
-}
-
-// PeerSetUp sets another node up with this node's answers, after showing its changes. It reports whether the admin agreed.
-type PeerSetUp func(ctx context.Context, peer Peer) (agreed bool, err error)
-
-// Peer is another node that is to be set up.
-type Peer struct {
-	Name     string
-	Programs Programs
-	Answers  Answers
-	// Step is the one optional step to run there. Without it, the peer gets what a measurement needs.
-	Step string
-	// Own holds answers that are meant for that node itself. Of the others, those for one node only are dropped.
-	Own Answers
-	// Front and Frame say where to show the work.
-	Front Front
-	Frame Frame
 }
 
 // Result is what a proof has shown. One with no lead leaves the plan's report standing.

@@ -62,7 +62,12 @@ type Screen struct {
 	Tree     []Branch
 	// Refresh returns a LiveTable or Dashboard screen as it is now.
 	// A full-screen front calls it once a second, outside its event loop.
-	Refresh func() Screen
+	Refresh func() Screen `json:"-"`
+
+	// Passing means that Findings need no attention. A full screen goes on at once, and keeps them one key away.
+	Passing bool
+	// ProvesConnection means that any answer in time shows that a change has not cut the admin off.
+	ProvesConnection bool
 
 	CanGoBack bool
 	Last      bool // leaving this screen ends the program
@@ -115,8 +120,9 @@ type Question struct {
 	Options []Option
 	// Default is what Enter alone answers, and what an unattended run takes.
 	Default []string
+	PerNode bool               // no other node may be given the same answer
 	Secret  bool               // a Text answer is not shown as it is typed
-	Check   func(string) error // vets a Text answer; it does no I/O
+	Check   func(string) error `json:"-"` // vets a Text answer; it does no I/O
 }
 
 // Offer makes a question whose first option is the default.
@@ -161,7 +167,7 @@ type Work struct {
 	Doing  string
 	Done   float64 // from 0 to 1; negative when there is no way to know
 	Line   string  // to add to the log
-	Cancel func()  // nil when only quitting stops it
+	Cancel func()  `json:"-"` // nil when only quitting stops it
 	// Routine work is not worth a line in a log: the screen that follows says what came of it.
 	Routine bool
 }

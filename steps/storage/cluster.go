@@ -16,13 +16,47 @@ import (
 var placement = &step.Placement{
 	Doing:  "Looking at each node's storage",
 	Survey: surveyNode,
-	Rounds: func(bool) []step.Round { return []step.Round{chooseServer, chooseClients} },
+	Rounds: func(occasion step.Occasion) []step.Round {
+		if occasion.Wizard {
+			return []step.Round{chooseFirstNode, offerToClients}
+		}
+		return []step.Round{chooseServer, chooseClients}
+	},
+}
+
+// chooseFirstNode has the admin say what the node that they sit at is to serve.
+func chooseFirstNode(nodes []step.NodeReport, _ step.Answers) (map[string]step.Answers, error) {
+	return map[string]step.Answers{nodes[0].Node: {}}, nil
+}
+
+// offerToClients asks the other nodes nothing: their review is the offer. What they have attached before stays on their lists.
+func offerToClients(nodes []step.NodeReport, given step.Answers) (map[string]step.Answers, error) {
+	given = maps.Clone(given)
+	delete(given, serverKey.Name)
+	chosen, err := chooseClients(nodes, given)
+	surveys, _ := readSurveys(nodes) // chooseClients has reported that
+	for node, own := range chosen {
+		if node == nodes[0].Node || own[attachKey.Name] == nil {
+			delete(chosen, node)
+			continue
+		}
+		attach := surveys[node].Attached
+		for _, offer := range parseAll(own[attachKey.Name], parseRemote) {
+			if !slices.ContainsFunc(parseAll(attach, parseRemote), func(other remote) bool { return other.name() == offer.name() }) {
+				attach = append(attach, offer.String())
+			}
+		}
+		own[attachKey.Name], own[taskKey.Name] = attach, []string{taskNone}
+	}
+	return chosen, err
 }
 
 // nodeSurvey is what a node tells the leader.
 type nodeSurvey struct {
 	// Address is its own on the fabric, or "".
 	Address string
+	// Attached holds the answers by which it attaches storage now.
+	Attached []string
 	// Offers holds how to attach each of its shares, by that share's answer.
 	Offers map[string]string
 	// Admits holds the initiators that each of its shares admits.
@@ -38,6 +72,9 @@ func surveyNode(_ context.Context, survey *hw.Survey) any {
 	}
 	if own, err := servingEndpoints(survey, ""); err == nil {
 		node.Address = own[0].address.String()
+	}
+	for _, r := range ownRemotes(survey.View) {
+		node.Attached = append(node.Attached, r.String())
 	}
 	for _, s := range ownShares(survey.View) {
 		node.Offers[s.String()] = remoteFor(survey.View, s).String()

@@ -242,7 +242,7 @@ func TestInAClusterOneNodeServesAndTheRestAttach(t *testing.T) {
 	}
 	given := step.Answers{"storage.serve": {"srp:/srv/d", "nfs:/srv/f"}, "storage.server": {"b"}, "storage.attach": {"nfs://10.0.0.2/srv/f /mnt"}}
 	var got []string
-	for _, round := range storage.Step().Cluster.Placement.Rounds(false) {
+	for _, round := range storage.Step().Cluster.Placement.Rounds(step.Occasion{}) {
 		chosen, err := round(nodes, given)
 		got = append(got, fmt.Sprint(chosen, err))
 	}
@@ -261,7 +261,7 @@ func TestInAClusterADiskAdmitsTheOtherNodesByName(t *testing.T) {
 		{Node: "b", JSON: json.RawMessage(`{"Initiators": {"nvme": "nqn.2020-01.b"}}`)},
 		{Node: "c", JSON: json.RawMessage(`{"Initiators": {"nvme": "nqn.2020-01.c"}}`)},
 	}
-	rounds := storage.Step().Cluster.Placement.Rounds(false)
+	rounds := storage.Step().Cluster.Placement.Rounds(step.Occasion{})
 	for entry, want := range map[string]string{"nvme:/srv/d": "nqn.2020-01.b nqn.2020-01.c", "nvme:/srv/d b": "nqn.2020-01.b"} {
 		chosen, err := rounds[0](nodes, step.Answers{"storage.serve": {entry}})
 		if got := step.First(chosen["a"]["storage.serve"]); err != nil || got != "nvme:/srv/d "+want {

@@ -112,11 +112,38 @@ func groupBySubnet(nodes []step.NodeReport) ([][]member, error) {
 }
 
 // rounds puts the standbys second, since they must find the master at work.
-func rounds(standby bool) []step.Round {
-	if standby {
+func rounds(occasion step.Occasion) []step.Round {
+	switch {
+	case occasion.Wizard:
+		return []step.Round{proposeMasters, chooseEveryNode}
+	case occasion.Standby:
 		return []step.Round{chooseMasters, chooseStandbys}
 	}
 	return []step.Round{chooseMasters}
+}
+
+// proposeMasters leaves it to the admin whether the manager runs on those nodes, or on a switch.
+func proposeMasters(nodes []step.NodeReport, given step.Answers) (map[string]step.Answers, error) {
+	chosen, err := chooseMasters(nodes, given)
+	for _, own := range chosen {
+		delete(own, managerKey.Name)
+	}
+	return chosen, err
+}
+
+// chooseEveryNode has each node see that a manager answers, and start none.
+func chooseEveryNode(nodes []step.NodeReport, _ step.Answers) (map[string]step.Answers, error) {
+	members, err := readMembers(nodes)
+	chosen := map[string]step.Answers{}
+	for _, report := range nodes {
+		chosen[report.Node] = step.Answers{}
+	}
+	for _, m := range members {
+		if !m.runsManager {
+			chosen[m.node][managerKey.Name] = []string{managerElsewhere}
+		}
+	}
+	return chosen, err
 }
 
 // chooseMasters gives one master to each subnet that is known to have none, and none to any other.

@@ -42,7 +42,9 @@ func offerStandby(ctx context.Context, look *step.Look, found managers) ([]step.
 	if yes.Detail != "" {
 		yes.Hint = "it may take over at once"
 	}
-	answer := look.Choose(managerKey, "Should this node stand by, to take over if it fails?",
+	key := managerKey
+	key.Routine = true
+	answer := look.Choose(key, "Should this node stand by, to take over if it fails?",
 		step.Option{Value: managerElsewhere, Label: "No", Hint: "one or two standbys are enough for a cluster", Recommended: true}, yes)
 	if answer != managerStandby {
 		return nil, nil

@@ -19,6 +19,7 @@ var (
 		About:   "tools to install beside the RDMA stack",
 		Default: "The recommended ones",
 		Allowed: toolNames(),
+		Routine: true,
 	}
 	offlineKey = step.TextKey{
 		Name:       "userspace.offline",

@@ -16,7 +16,6 @@ import (
 	"rdma-setup/internal/check"
 	"rdma-setup/internal/host"
 	"rdma-setup/steps/benchmark"
-	"rdma-setup/steps/engine/state"
 	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 	"rdma-setup/ui"
@@ -132,9 +131,7 @@ func (a *app) bench(ctx context.Context, m benchmark.Measurement) (err error) {
 	var measured benchmark.Measured
 	attended := a.canAsk() && !a.json
 	measure := func(ctx context.Context, front step.Front) (err error) {
-		setting := benchmark.Setting{Machine: host.Local(), Front: front, Attended: attended, SetUpPeer: a.setUpPeer}
-		remembered, _ := state.Load(setting.Machine.View) // without it, a peer gets the recommended answers
-		setting.Answers = remembered.Answers
+		setting := benchmark.Setting{Machine: host.Local(), Front: front, Attended: attended}
 		setting.SurveyOf = func(view *host.View) *hw.Survey { return walk.Survey(a.steps, view) }
 		measured, err = benchmark.Run(ctx, setting, m)
 		return err
@@ -145,6 +142,9 @@ func (a *app) bench(ctx context.Context, m benchmark.Measurement) (err error) {
 		err = a.attend(ctx, "", measure)
 		if errors.Is(err, ui.ErrNoInput) && len(measured.Rows) > 0 {
 			err = nil
+		}
+		if _, bare := errors.AsType[benchmark.BarePeer](err); bare {
+			return a.offerSetUp(ctx, m.Peer, err)
 		}
 	case m.Typed:
 		return usagef("--no-ssh waits for somebody to start the server, so it needs a terminal or --plain, and cannot go with --json")

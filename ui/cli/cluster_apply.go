@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rdma-setup/assets"
 	"rdma-setup/hw/fabric"
 	"rdma-setup/internal/host"
 	"rdma-setup/steps/engine/answers"
@@ -99,7 +98,14 @@ func (a *app) rollOut(ctx context.Context, flags rolloutFlags) error {
 		return usagef("no cluster has been set up from here, so begin with \"rdma-setup cluster apply\"")
 	}
 	if flags.nodes == "" && len(memory.Nodes) == 0 && a.canAsk() && !a.json && !flags.yes {
-		if flags.nodes, err = a.askNodes(ctx); flags.nodes == "" {
+		err := a.attend(ctx, "--nodes", func(ctx context.Context, front step.Front) error {
+			nodes, err := askNodes(ctx, front, a.localView(), nil)
+			flags.nodes = strings.Join(nodes, ",")
+			return err
+		})
+		if errors.Is(err, step.ErrQuit) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 	}
@@ -130,28 +136,7 @@ func (a *app) rollOut(ctx context.Context, flags rolloutFlags) error {
 	if err != nil {
 		return err
 	}
-	return a.reportRollout(fleet, applied, matrix, fields{"pairs": matrix, "blamed": matrix.Blames(fleet.Cables)})
-}
-
-// askNodes returns "" if the admin quits.
-func (a *app) askNodes(ctx context.Context) (set string, err error) {
-	screen := step.Screen{Frame: step.NewFrame(a.localView()), Kind: step.Text, Explain: assets.Explanation("cluster"),
-		Lead: "Name the nodes as ssh takes them, such as node[01-08] or alpha,beta. Put this one first, so that it is measured too."}
-	screen.Question = step.Question{Prompt: "Nodes:", Check: func(set string) error {
-		if strings.TrimSpace(set) == "" {
-			return errors.New("name at least one node")
-		}
-		return nil
-	}}
-	err = a.attend(ctx, "--nodes", func(ctx context.Context, front step.Front) error {
-		answer, err := front.Ask(ctx, screen)
-		set = strings.TrimSpace(step.First(answer))
-		return err
-	})
-	if errors.Is(err, step.ErrQuit) {
-		err = nil
-	}
-	return set, err
+	return a.reportRollout(fleet, applied, matrix, pairFields(fleet, matrix))
 }
 
 func (a *app) reportRollout(fleet *cluster.Fleet, applied cluster.Applied, matrix cluster.Matrix, result fields) error {
@@ -168,6 +153,10 @@ func (a *app) reportRollout(fleet *cluster.Fleet, applied cluster.Applied, matri
 	result["plans"], result["changed"] = list(applied.Plans), changed
 	result["reboot_needed"], result["failed"] = list(applied.Reboot), fleet.Troubles()
 	return cmp.Or(printJSON(a.stdout, result), status)
+}
+
+func pairFields(fleet *cluster.Fleet, matrix cluster.Matrix) fields {
+	return fields{"pairs": matrix, "blamed": matrix.Blames(fleet.Cables), "apart": list(fleet.Apart), "failed": fleet.Troubles()}
 }
 
 func fleetStatus(fleet *cluster.Fleet, matrix cluster.Matrix) error {

@@ -93,7 +93,7 @@ func (a *app) clusterBench(ctx context.Context, flags fleetFlags, options cluste
 		status = exitWith(exitFailed)
 	}
 	if a.json {
-		return cmp.Or(printJSON(a.stdout, fields{"pairs": matrix, "blamed": matrix.Blames(fleet.Cables), "failed": fleet.Troubles()}), status)
+		return cmp.Or(printJSON(a.stdout, pairFields(fleet, matrix)), status)
 	}
 	return status
 }

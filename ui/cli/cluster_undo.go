@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -13,8 +12,11 @@ import (
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/text"
+	"rdma-setup/steps/engine/access"
 	"rdma-setup/steps/engine/catalog"
+	"rdma-setup/steps/engine/undo"
 	"rdma-setup/steps/step"
+	"rdma-setup/ui"
 	"rdma-setup/ui/cluster"
 )
 
@@ -63,43 +65,76 @@ func (a *app) clusterUndo(ctx context.Context, flags rolloutFlags) error {
 	return a.reportRollout(fleet, applied, nil, fields{})
 }
 
-// peersOf finds the runs on other nodes that belong to those of this node's runs that have been undone. All are newest first.
-func peersOf(peers []cluster.PeerRun, before, after []change.PastRun) map[string][]string {
-	runs := map[string][]string{}
+// peersOf finds the runs on other nodes that belong to one of this node's runs, which are newest first, or for "" to any.
+func peersOf(peers []cluster.PeerRun, runs []change.PastRun, run string) map[string][]string {
+	found := map[string][]string{}
 	for _, peer := range peers {
-		i := slices.IndexFunc(before, func(run change.PastRun) bool { return !run.Time.After(peer.Time) })
-		stands := i >= 0 && slices.ContainsFunc(after, func(run change.PastRun) bool { return run.ID == before[i].ID })
-		if !stands && (i >= 0 || len(after) == 0) {
-			runs[peer.Node] = append(runs[peer.Node], peer.Run)
+		// An earlier release gave the peer's run an ID of its own, so it goes by the time.
+		i := slices.IndexFunc(runs, func(own change.PastRun) bool { return !own.Time.After(peer.Time) })
+		if run == "" || i >= 0 && runs[i].ID == run {
+			found[peer.Node] = append(found[peer.Node], peer.Run)
 		}
 	}
-	return runs
+	return found
 }
 
-// restorePeers offers to take back what this node's wizard has done on others.
-func (a *app) restorePeers(ctx context.Context, runs map[string][]string, attended bool) (err error) {
-	for _, name := range slices.Sorted(maps.Keys(runs)) {
-		fleet := &cluster.Fleet{Steps: a.steps, Machine: host.Local(), Attended: attended}
-		if isTerminal(a.stdin) && (!attended || a.lineByLine()) {
-			fleet.Password = a.readPassword
-		}
-		err = errors.Join(err, a.withFront(ctx, attended, "--yes", func(ctx context.Context, front step.Front) error {
-			fleet.Front = front
-			_, summary, err := fleet.UndoPeer(ctx, name, runs[name])
-			summary.Last = true
-			if err == nil {
-				_, err = front.Ask(ctx, summary)
-			}
-			if errors.Is(err, step.ErrQuit) {
-				err = nil
-			}
-			return cmp.Or(err, fleetStatus(fleet, nil))
-		}))
+// restorePeers offers to take back what this node's wizard has done on others, and returns the screen that says how that went.
+func (a *app) restorePeers(ctx context.Context, front step.Front, runs map[string][]string, attended bool) (step.Screen, error) {
+	fleet := a.newFleet(slices.Sorted(maps.Keys(runs)), attended)
+	defer fleet.Close()
+	fleet.Front = front
+	_, summary, err := fleet.Undo(ctx, cluster.Rollout{}, runs)
+	return summary, cmp.Or(err, fleetStatus(fleet, nil))
+}
+
+// peersFirst has an undo begin with the other nodes, which may be this one's clients. Without somebody to ask, it only names them.
+// The way in to them stays for as long as one of them has something to take back.
+func (a *app) peersFirst(options undo.Options, notes *[]string) func(context.Context, string, []change.PastRun) ([]string, error) {
+	outstanding := func() []cluster.PeerRun {
+		memory, _ := cluster.Recall(options.Machine) // a damaged one must not stand in the way of this node's own undo
+		return memory.Peers
 	}
-	return err
+	return func(ctx context.Context, run string, runs []change.PastRun) (keep []string, err error) {
+		if peers := peersOf(outstanding(), runs, run); len(peers) > 0 && options.Attended {
+			summary, _ := a.restorePeers(ctx, options.Front, peers, true) // the screen says what went wrong, and the note what is left
+			if _, err := options.Front.Ask(ctx, summary); err != nil {
+				return nil, err
+			}
+		}
+		if peers := peersOf(outstanding(), runs, run); len(peers) > 0 {
+			*notes = append(*notes, "The wizard also set up "+text.Few(slices.Sorted(maps.Keys(peers)))+
+				". To take that back too, run: rdma-setup undo --peers")
+		}
+		if len(outstanding()) > 0 {
+			keep = []string{access.Step}
+		}
+		return keep, nil
+	}
 }
 
-func peerNote(runs map[string][]string) string {
-	return "The wizard also set up " + text.List(slices.Sorted(maps.Keys(runs)), "and") +
-		". To take that back too, run: rdma-setup undo --peers"
+func (a *app) undoOnlyPeers(ctx context.Context, flags undoFlags) error {
+	machine := host.Local()
+	memory, err := cluster.Recall(machine)
+	switch {
+	case err != nil:
+		return err
+	case a.json || flags.run != "":
+		return usagef("--peers takes neither --json nor --run")
+	case len(memory.Peers) == 0:
+		ui.Print(a.stdout, step.Screen{Lead: "No other node is on record as set up by the wizard here."})
+		return nil
+	}
+	return a.withFront(ctx, !flags.yes, "--yes", func(ctx context.Context, front step.Front) error {
+		summary, err := a.restorePeers(ctx, front, peersOf(memory.Peers, nil, ""), !flags.yes)
+		summary.Last = true
+		if _, askErr := front.Ask(ctx, summary); askErr != nil || err != nil {
+			return err
+		}
+		// An earlier undo has left the way in for this.
+		memory, _ = cluster.Recall(machine)
+		if runs, _ := undo.Runs(machine); len(memory.Peers) == 0 && len(runs) > 0 && undo.OnlyHave(runs, access.Step) {
+			_, err = undo.Run(ctx, undo.Options{Steps: a.steps, Machine: machine, Front: front, Attended: !flags.yes, Run: "all"})
+		}
+		return err
+	})
 }

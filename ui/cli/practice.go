@@ -16,10 +16,8 @@ import (
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/lab"
 	"rdma-setup/steps/benchmark"
-	"rdma-setup/steps/engine/answers"
 	"rdma-setup/steps/step"
 	"rdma-setup/ui"
-	"rdma-setup/ui/cluster"
 )
 
 const practiceAnswersPath = "/root/answers.toml"
@@ -28,12 +26,12 @@ const practiceAnswersPath = "/root/answers.toml"
 type practiceKind struct {
 	over    string // what the data moves over
 	profile *lab.Profile
-	// first and second are the answers of each machine. The second is set up for the admin.
-	first, second string
+	// rails is how many cables there are beside the one that carries ssh.
+	rails int
+	// answers and flags are what an unattended run needs, on machines that nothing else is cabled to.
+	answers, flags string
 	// workloads means that the wizard can go on to Storage and Jobs.
 	workloads bool
-	// accept lists the risks that an unattended run takes, on machines that nothing else is cabled to.
-	accept string
 	// guide tells the admin what to expect of the wizard.
 	guide []string
 }
@@ -41,18 +39,17 @@ type practiceKind struct {
 var (
 	softRoCEPractice = practiceKind{
 		over:      "Soft-RoCE",
-		first:     "hardware.software = \"rxe\"\n",
-		second:    "hardware.software = \"rxe\"\n",
+		rails:     1,
+		answers:   "hardware.software = \"rxe\"\n",
 		workloads: true,
-		guide: []string{"Choose Soft-RoCE when it finds no adapter, and node2 as the peer; both are filled in for you.",
-			"At the end you can tick Storage, to attach the folder that node2 shares, and Jobs, to run MPI on both."},
+		guide: []string{"The other node, node2, is filled in for you, and Enter alone takes you to a measurement. " +
+			"The two have no adapter, and a spare cable between them that the wizard will find.",
+			"At the end you can tick Storage, to share a folder, and Jobs, to run MPI on both."},
 	}
 	infiniBandPractice = practiceKind{
 		over:    "a simulated InfiniBand card",
 		profile: &lab.InfiniBand,
-		first:   "network.address = \"192.168.100.1/24\"\n",
-		second:  "network.address = \"192.168.100.2/24\"\nsubnet.manager = \"elsewhere\"\n",
-		accept:  fabric.RiskStartManager,
+		flags:   " --accept " + fabric.RiskStartManager,
 		guide: []string{"Each machine has a simulated InfiniBand card. It calls itself a QLogic adapter, but it is software, " +
 			"and its speed says nothing of a real one. The kernel, the subnet manager and the tools are real.",
 			"Both ports wait in INIT until you start a manager. Enter alone takes you all the way."},
@@ -98,8 +95,8 @@ func (a *app) practice(ctx context.Context, kind practiceKind) (err error) {
 		if machines, err = a.startPractice(ctx, front, kind, true); err != nil {
 			return err
 		}
-		_, err = front.Ask(ctx, step.Screen{Frame: practiceFrame, Mark: step.Good, Lead: "Both machines are running, and node2 has been set up.",
-			Notes: append([]string{"Next comes the wizard on node1, which is bare. Nothing that you do there can touch this computer."},
+		_, err = front.Ask(ctx, step.Screen{Frame: practiceFrame, Mark: step.Good, Lead: "Both machines are running, and both are bare.",
+			Notes: append([]string{"Next comes the wizard on node1. Nothing that you do there can touch this computer."},
 				kind.guide...)})
 		return err
 	})
@@ -140,11 +137,9 @@ func (a *app) practiceUnattended(ctx context.Context, kind practiceKind) (err er
 	}
 	node1 := machines.Guests[0]
 	relay := func(line string) { _, _ = fmt.Fprintln(a.stderr, line) }
-	apply := "rdma-setup apply --yes --json --answers " + practiceAnswersPath
-	if kind.accept != "" {
-		apply += " --accept " + kind.accept
-	}
-	if _, err := node1.Stream(ctx, nil, relay, "sh", "-c", apply+" >result.json"); err != nil {
+	script := "rdma-setup cluster apply --yes --nodes node1,node2 --addresses 192.168.100.1/24 --skip benchmark --answers " +
+		practiceAnswersPath + kind.flags + "; rdma-setup bench node2 --json >result.json"
+	if _, err := node1.Stream(ctx, nil, relay, "sh", "-ec", script); err != nil {
 		return err
 	}
 	output, err := node1.Run(ctx, "cat", "result.json")
@@ -163,7 +158,7 @@ func (a *app) practiceUnattended(ctx context.Context, kind practiceKind) (err er
 	return nil
 }
 
-// startPractice boots both machines and sets up the second. It returns a lab to close even with an error.
+// startPractice boots both machines. It returns a lab to close even with an error.
 func (a *app) startPractice(ctx context.Context, front step.Front, kind practiceKind, attended bool) (*lab.Lab, error) {
 	var showing sync.Mutex // both guests report while they boot
 	progress := func(doing string, done float64, line string) {
@@ -178,33 +173,15 @@ func (a *app) startPractice(ctx context.Context, front step.Front, kind practice
 	if err != nil {
 		return nil, err
 	}
-	options, peerAnswers := lab.Options{Guests: 2, Program: self, First: kind.profile, Alike: true}, kind.second
+	options := lab.Options{Guests: 2, Rails: kind.rails, Program: self, First: kind.profile, Alike: true}
 	if attended && kind.workloads {
 		options.Packages = lab.WorkloadPackages
-		peerAnswers += "storage.serve = [\"nfs:/srv/practice\"]\n"
 	}
 	machines, err := lab.Start(ctx, options, progress)
 	if err != nil {
 		return nil, err
 	}
-	node1, node2 := machines.Guests[0], machines.Guests[1]
-	withPeer := kind.first + "benchmark.peer = \"" + node2.Name + "\"\n"
-	if _, err := node1.Stream(ctx, strings.NewReader(withPeer), nil, "tee", practiceAnswersPath); err != nil {
-		return machines, err
-	}
-	parsed, err := answers.Parse(a.steps, []byte(peerAnswers))
-	if err != nil {
-		return machines, err
-	}
-	return machines, cluster.SetUpInstalled(ctx, guestPrograms{node2}, a.steps, parsed, func(done float64, doing string) {
-		progress("Setting up node2, to be your peer", done, doing)
-	})
-}
-
-// guestPrograms runs commands on a practice machine.
-type guestPrograms struct{ guest *lab.Guest }
-
-func (g guestPrograms) Run(ctx context.Context, command host.Command, onLine func(string)) error {
-	_, err := g.guest.Stream(ctx, command.Input, onLine, command.Args...)
-	return err
+	answers := kind.answers + "benchmark.peer = \"" + machines.Guests[1].Name + "\"\n"
+	_, err = machines.Guests[0].Stream(ctx, strings.NewReader(answers), nil, "tee", practiceAnswersPath)
+	return machines, err
 }

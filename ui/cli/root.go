@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -43,6 +44,9 @@ func (a *app) next() *app { return &app{invocation: a.invocation} }
 
 // Run runs the program with the given steps, and returns its exit status.
 func Run(steps []step.Step, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	if host.IsAskpass() {
+		return (&app{invocation: &invocation{stderr: stderr, started: true}}).exitStatus(host.AnswerAskpass(strings.Join(args, " "), stdout))
+	}
 	declared, err := catalog.New(steps...)
 	if err != nil {
 		_, _ = fmt.Fprintln(stderr, "rdma-setup: "+err.Error())

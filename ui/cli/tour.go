@@ -51,15 +51,14 @@ func (a *app) runTour(ctx context.Context, given tourOptions) error {
 func (a *app) tour(ctx context.Context, listing string) error {
 	show := func(ctx context.Context, front step.Front) (err error) {
 		if listing == "" && a.canAsk() {
-			if listing, err = tour.Choose(ctx, front); errors.Is(err, step.ErrQuit) {
-				return nil
-			} else if err != nil {
-				return err
-			}
+			listing, err = tour.Choose(ctx, front)
 		}
-		machine := tour.Simulate(cmp.Or(listing, tour.Node()))
-		_, err = walk.Run(ctx, walk.Options{Steps: a.steps, View: machine.View(), Sample: true, Pretend: machine.Pretend, Front: front,
-			Attended: a.canAsk()})
+		if err == nil {
+			err = tour.Walk(ctx, walk.Options{Steps: a.steps, Front: front, Attended: a.canAsk()}, cmp.Or(listing, tour.Node()))
+		}
+		if errors.Is(err, step.ErrQuit) {
+			return nil
+		}
 		return err
 	}
 	if !a.canAsk() {

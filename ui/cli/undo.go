@@ -16,7 +16,6 @@ import (
 	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 	"rdma-setup/ui"
-	"rdma-setup/ui/cluster"
 )
 
 type undoFlags struct {
@@ -86,9 +85,8 @@ func (a *app) undo(ctx context.Context, flags undoFlags) error {
 		return err
 	}
 	machine := host.Local()
-	memory, _ := cluster.Recall(machine) // a damaged one must not stand in the way of this node's own undo
 	if flags.peers {
-		return a.undoOnlyPeers(ctx, memory, flags)
+		return a.undoOnlyPeers(ctx, flags)
 	}
 	hasWork := change.HasJournal(machine.View)
 	switch {
@@ -105,39 +103,21 @@ func (a *app) undo(ctx context.Context, flags undoFlags) error {
 		Accepted: flags.accept, Run: flags.run, GiveUp: flags.giveUp,
 	}
 	var outcome undo.Outcome
-	before, _ := undo.Runs(machine) // if the journal cannot be read, the undo itself says so
+	var notes []string
 	err := a.withFront(ctx, options.Attended, "--yes", func(ctx context.Context, front step.Front) (err error) {
 		options.Front = front
+		options.First = a.peersFirst(options, &notes)
 		outcome, err = undo.Run(ctx, options)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	after, _ := undo.Runs(machine)
-	peers := peersOf(memory.Peers, before, after)
-	switch {
-	case len(peers) == 0 || len(outcome.Ran) == 0:
-	case options.Attended:
-		return errors.Join(a.reportUndo(outcome), a.restorePeers(ctx, peers, true))
-	default:
-		outcome.Notes = append(outcome.Notes, peerNote(peers))
-		if !a.json {
-			ui.Print(a.stdout, step.Screen{Mark: step.Caution, Lead: peerNote(peers)})
-		}
+	outcome.Notes = append(outcome.Notes, notes...)
+	if len(notes) > 0 && !a.json {
+		ui.Print(a.stdout, step.Screen{Mark: step.Caution, Lead: notes[0]})
 	}
 	return a.reportUndo(outcome)
-}
-
-func (a *app) undoOnlyPeers(ctx context.Context, memory cluster.Memory, flags undoFlags) error {
-	switch {
-	case a.json || flags.run != "":
-		return usagef("--peers takes neither --json nor --run")
-	case len(memory.Peers) == 0:
-		ui.Print(a.stdout, step.Screen{Lead: "No other node is on record as set up from here. If that was done with sudo, use sudo now too."})
-		return nil
-	}
-	return a.restorePeers(ctx, peersOf(memory.Peers, nil, nil), !flags.yes)
 }
 
 func (a *app) reportUndo(outcome undo.Outcome) error {

@@ -23,6 +23,7 @@ type handover struct {
 	Step                 string
 	Only, Skip, Accepted []string
 	Repair, FallBack     bool
+	Nodes                []string
 }
 
 type wizardOptions struct {
@@ -34,8 +35,8 @@ func (a *app) wizardCommand() *cobra.Command {
 	var options wizardOptions
 	command := &cobra.Command{
 		Use:   "rdma-setup",
-		Short: "Take a bare Linux node to working, measured RDMA",
-		Long: "Take a bare Linux node to working, measured RDMA.\n\n" +
+		Short: "Take bare Linux nodes to working, measured RDMA",
+		Long: "Take bare Linux nodes to working, measured RDMA.\n\n" +
 			"With no command, a wizard explains each step, shows every change before making it,\n" +
 			"and ends by measuring real traffic. New to RDMA? Start with \"rdma-setup tour\".\n\n" + a.stepsHelp(),
 		RunE: func(command *cobra.Command, _ []string) error { return a.runWizard(command.Context(), options) },
@@ -62,6 +63,7 @@ func (a *app) runWizard(ctx context.Context, given wizardOptions) error {
 			Answers: h.Answers, ResumeAt: h.Step, Only: h.Only, Skip: h.Skip, Accepted: h.Accepted,
 			Repair: h.Repair, FallBack: h.FallBack,
 		}
+		return a.wizardOn(ctx, options, h.Nodes)
 	}
 	return a.wizard(ctx, options)
 }
@@ -79,19 +81,32 @@ func (a *app) stepsHelp() string {
 	return help.String()
 }
 
-func (a *app) wizard(ctx context.Context, options walk.Options) (err error) {
+func (a *app) wizard(ctx context.Context, options walk.Options) error {
+	return a.wizardOn(ctx, options, nil)
+}
+
+// wizardOn sets up the given nodes, of which this one is the first. With none, it asks.
+func (a *app) wizardOn(ctx context.Context, options walk.Options, nodes []string) (err error) {
 	if options.View, err = a.view(); err != nil {
 		return err
 	}
 	options.Steps, options.Attended = a.steps, true
 	if a.root == "" {
-		options.Machine, options.SetUpPeer, options.Guard = host.Local(), a.setUpPeer, true
+		options.Machine, options.Guard = host.Local(), true
 	}
 	var outcome walk.Outcome
 	const instead = `"rdma-setup plan" to preview, "rdma-setup apply --yes" to set up`
 	err = a.attend(ctx, instead, func(ctx context.Context, front step.Front) (err error) {
 		options.Front = front
-		outcome, err = walk.Run(ctx, options)
+		if nodes == nil {
+			nodes, err = chooseNodes(ctx, &options)
+		}
+		if err == nil {
+			outcome, err = a.walkNodes(ctx, options, nodes)
+		}
+		if errors.Is(err, step.ErrQuit) {
+			return nil
+		}
 		return err
 	})
 	if err != nil {
@@ -107,7 +122,7 @@ func (a *app) wizard(ctx context.Context, options walk.Options) (err error) {
 	case walk.NextSudo:
 		state, err := json.Marshal(handover{
 			Answers: outcome.Answers, Step: outcome.Step, Repair: outcome.Repair, FallBack: outcome.FallBack,
-			Only: options.Only, Skip: options.Skip, Accepted: options.Accepted,
+			Only: options.Only, Skip: options.Skip, Accepted: options.Accepted, Nodes: nodes,
 		})
 		if err != nil {
 			return err

@@ -1,21 +1,18 @@
 package cluster
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
+	"maps"
 	"slices"
-	"strings"
 	"testing"
+	"time"
 
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/expect"
-	"rdma-setup/internal/host"
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/steps"
 	"rdma-setup/steps/engine/catalog"
-	"rdma-setup/steps/engine/state"
 	"rdma-setup/steps/step"
 	"rdma-setup/steps/steptest"
 )
@@ -28,48 +25,27 @@ func catalogWith(t testing.TB, more ...step.Step) *catalog.Catalog {
 	return declared
 }
 
-// agentNode runs the real agent on a constructed machine, in place of the script that would start it.
-type agentNode struct {
-	*hosttest.Machine
-	steps *catalog.Catalog
-}
+type agentNodes map[string]*hosttest.Machine
 
-func (n agentNode) Run(ctx context.Context, command host.Command, onLine func(string)) error {
-	return Serve(ctx, n.steps, n.Machine.Machine, command.Input, lineWriter(onLine))
-}
-
-// lineWriter takes the agent's messages, each of which is written whole.
-type lineWriter func(string)
-
-func (w lineWriter) Write(data []byte) (int, error) {
-	for line := range strings.Lines(string(data)) {
-		w(strings.TrimSuffix(line, "\n"))
+// fleetOf runs the real agent on constructed machines.
+func fleetOf(t testing.TB, declared *catalog.Catalog, nodes agentNodes) *Fleet {
+	fleet := &Fleet{Steps: declared, Nodes: sorted(slices.Collect(maps.Keys(nodes))), Machine: hosttest.New(t, "").Machine,
+		Front: &steptest.User{}, Agents: map[string]*Agent{}}
+	for name, node := range nodes {
+		node.Add("/proc/sys/kernel/random/boot_id: " + name + "\n/proc/sys/kernel/hostname: " + name)
+		fleet.Agents[name] = &Agent{Steps: declared, Machine: node.Machine}
 	}
-	return len(data), nil
+	t.Cleanup(fleet.Close)
+	return fleet
 }
 
-// agentNodes is a transport that visits its nodes in turn.
-type agentNodes map[string]agentNode
-
-func (a agentNodes) run(ctx context.Context, job remoteJob, onLine func(string)) error {
-	input, err := io.ReadAll(job.input)
-	for _, name := range job.nodes {
-		job.input = bytes.NewReader(input)
-		err = errors.Join(err, oneNode{name, a[name]}.run(ctx, job, onLine))
-	}
-	return err
-}
-
-func (agentNodes) copy(context.Context, []string, string, []host.Parcel, func(string)) error {
-	return errors.New("nothing is missing")
-}
+func init() { linkWait, spanningTreeWait, frameWait, rebootPoll = 0, 0, 20*time.Millisecond, 0 }
 
 // unmanagedFabric has nodes on one InfiniBand subnet. Their ports become active when any of them starts opensm.
 func unmanagedFabric(t *testing.T, declared *catalog.Catalog, names ...string) (*Fleet, agentNodes) {
 	nodes := agentNodes{}
 	for _, name := range names {
 		m := steptest.SampleNode(t)
-		m.Add("/proc/sys/kernel/random/boot_id: " + name)
 		m.On("systemctl restart opensm.service", func([]string) (string, error) {
 			for _, node := range nodes {
 				node.On("sminfo", hosttest.Prints(steptest.MasterAnswers))
@@ -77,11 +53,9 @@ func unmanagedFabric(t *testing.T, declared *catalog.Catalog, names ...string) (
 			}
 			return "", nil
 		})
-		nodes[name] = agentNode{m, declared}
+		nodes[name] = m
 	}
-	leader := hosttest.New(t, "").Machine
-	return &Fleet{Steps: declared, Nodes: names, Machine: leader, Front: &steptest.User{}, transport: nodes,
-		files: []host.Parcel{{Sum: "0123456789"}}}, nodes
+	return fleetOf(t, declared, nodes), nodes
 }
 
 var shareKey = step.TextKey{Name: "share.folder"}
@@ -106,7 +80,7 @@ func TestManagersArePlacedBeforeTheStepsThatNeedAnActivePort(t *testing.T) {
 		t.Fatal(err, fleet.Troubles())
 	}
 	for name, node := range nodes {
-		if node.Text("/etc/share") != "/data" || steptest.Ran(node.Machine, "restart opensm") != (name == "n1") {
+		if node.Text("/etc/share") != "/data" || steptest.Ran(node, "restart opensm") != (name == "n1") {
 			t.Errorf("%s: %v", name, node.Ran)
 		}
 	}
@@ -115,7 +89,7 @@ func TestManagersArePlacedBeforeTheStepsThatNeedAnActivePort(t *testing.T) {
 func TestAClusterRunTakesNoOptionalStepAndNoRiskUnasked(t *testing.T) {
 	fleet, nodes := unmanagedFabric(t, catalogWith(t, share()), "n1", "n2")
 	_, _, err := fleet.Apply(t.Context(), Rollout{})
-	if err == nil || steptest.Ran(nodes["n1"].Machine, "restart opensm") {
+	if err == nil || steptest.Ran(nodes["n1"], "restart opensm") {
 		t.Fatal(err)
 	}
 	_, _, err = fleet.Apply(t.Context(), Rollout{Accept: []string{"start-subnet-manager"}})
@@ -147,26 +121,12 @@ func risky() step.Step {
 	}
 }
 
-func TestAPeerIsShownInFullAndItsRisksAreAsked(t *testing.T) {
-	for answer, agrees := range map[string]bool{step.No: false, step.Yes: true} {
-		fleet, nodes := unmanagedFabric(t, catalogWith(t, risky(), share()), "admin@peer")
-		node, front := nodes["admin@peer"], &steptest.User{Replies: map[string]any{"Do you accept": answer}}
-		node.On("burn", hosttest.Prints(""))
-		node.On("reset", hosttest.Prints(""))
-		fleet.Attended = true
-		peer := step.Peer{Name: "admin@peer", Programs: node, Front: front, Answers: step.Answers{"share.folder": {"/data"}}}
-		agreed, err := fleet.SetUpPeer(t.Context(), peer)
-		if err != nil || agreed != agrees || steptest.Ran(node.Machine, "apt-get install") != agrees {
-			t.Fatal(agreed, err, node.Ran)
-		}
-		shown := front.Seen[0].Changes
-		flash := shown[slices.IndexFunc(shown, func(p change.Preview) bool { return len(p.Risks) > 0 })]
-		if len(flash.Commands) != 2 || len(flash.Risks) != 1 || !slices.Contains(flash.Details, "The old firmware is gone.") {
-			t.Errorf("%+v", flash)
-		}
-		if steptest.Ran(node.Machine, "opensm.service") || strings.Contains(node.Text(state.Path), "share") {
-			t.Error(node.Ran, node.Text(state.Path))
-		}
+func TestAChangeWithARiskIsTriedOnOneNodeFirst(t *testing.T) {
+	fleet, nodes := unmanagedFabric(t, catalogWith(t, risky()), "n1", "n2")
+	nodes["n1"].On("burn", hosttest.Fails("no such card"))
+	applied, _, err := fleet.Apply(t.Context(), Rollout{Accept: []string{"flash"}})
+	if err != nil || !applied.Stopped || steptest.Ran(nodes["n2"], "modprobe") {
+		t.Error(err, applied, nodes["n2"].Ran)
 	}
 }
 
@@ -190,7 +150,7 @@ func TestOneNodeOfEachSubnetSweepsIt(t *testing.T) {
 		t.Errorf("%+v, %v", findings, err)
 	}
 	for name, node := range nodes {
-		if steptest.Ran(node.Machine, "ibnetdiscover") != (name != "n2") {
+		if steptest.Ran(node, "ibnetdiscover") != (name != "n2") {
 			t.Errorf("%s: %v", name, node.Ran)
 		}
 	}

@@ -4,19 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
-	"strings"
-	"time"
 
+	"rdma-setup/hw/fabric/cabling"
+	"rdma-setup/internal/change"
 	"rdma-setup/internal/host"
 	"rdma-setup/steps/engine/answers"
 	"rdma-setup/steps/step"
 )
-
-const planLimit = 10 * time.Minute
 
 // Rollout says what to do on the nodes.
 type Rollout struct {
@@ -49,40 +45,52 @@ type rollout struct {
 	*Fleet
 	Rollout
 	Applied
-	work      request
-	surveys   map[string]reply
-	waiting   map[string]string   // what a node that has finished still waits for
-	runs      map[string][]string // the IDs under which each node has journalled its changes
-	addresses map[string]netip.Prefix
-	managers  []string
+	// shared holds the answers that go to the other nodes.
+	shared step.Answers
+	// carry takes some nodes through some work: after one preview, or in the wizard screen by screen.
+	carry func(ctx context.Context, nodes []string, w work) error
+	// guide is the wizard that this is part of, or nil.
+	guide *guide
+	// waiting says what a node that has finished still waits for.
+	waiting  map[string]string
+	cables   *cabling.Plan
+	managers []string
+}
+
+// work is some steps, with the answers that were worked out for each node.
+type work struct {
+	steps  []string
+	own    map[string]step.Answers
+	repair bool
 }
 
 var errStopped = errors.New("stopped")
 
-// Apply previews the nodes' changes and makes them: on one node first, and then on the others.
+// Apply previews the nodes' changes, and makes them.
 func (f *Fleet) Apply(ctx context.Context, options Rollout) (Applied, step.Screen, error) {
 	r := f.newRollout(options)
-	err := r.run(ctx)
+	err := r.runStages(ctx)
 	r.Stopped = errors.Is(err, errStopped) || errors.Is(err, step.ErrQuit)
 	if r.Stopped {
 		err = nil
 	}
-	return r.Applied, r.summary(), errors.Join(err, r.remember())
+	return r.Applied, r.summary(), errors.Join(err, r.remember(ctx))
 }
 
 func (f *Fleet) newRollout(options Rollout) *rollout {
-	return &rollout{Fleet: f, Rollout: options, Applied: Applied{Changed: map[string]int{}}, waiting: map[string]string{},
-		runs: map[string][]string{}}
+	r := &rollout{Fleet: f, Rollout: options, Applied: Applied{Changed: map[string]int{}}, waiting: map[string]string{}}
+	r.carry = r.previewAndApply
+	return r
 }
 
-func (r *rollout) run(ctx context.Context) error {
+func (r *rollout) runStages(ctx context.Context) error {
 	if err := r.prepare(ctx); err != nil {
 		return err
 	}
-	stages := stagesOf(r.Steps)
+	stages := stagesOf(r.Steps, r.FirstAddress.IsValid())
 	if r.PlanOnly {
 		// A preview changes nothing, so it has no stage to wait for. A step that must wait shows as pending.
-		stages = []stage{{steps: r.Steps.NamesWhere(runsOnEveryNode)}}
+		stages = []stage{{steps: r.Steps.NamesWhere(runsOnEveryNode), cables: r.FirstAddress.IsValid()}}
 	}
 	for _, s := range stages {
 		if err := r.runStage(ctx, s); err != nil {
@@ -92,11 +100,11 @@ func (r *rollout) run(ctx context.Context) error {
 	return nil
 }
 
-// prepare packs the files, finds out who the nodes are, and gives each its own answers.
+// prepare packs what was built here, and connects to the nodes.
 func (r *rollout) prepare(ctx context.Context) error {
-	r.work = request{Answers: answers.ForOtherNodes(r.Steps, r.Machine.View, r.Answers), Repair: r.Repair, Own: map[string]step.Answers{}}
+	r.shared = answers.ForOtherNodes(r.Steps, r.Machine.View, r.Answers)
 	err := r.packSelf()
-	answers.Relocate(r.Steps, r.work.Answers, func(file string) string {
+	answers.Relocate(r.Steps, r.shared, func(file string) string {
 		parcel, readErr := host.Pack(file)
 		r.files = append(r.files, parcel)
 		err = errors.Join(err, readErr)
@@ -105,36 +113,27 @@ func (r *rollout) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.surveys, err = r.survey(ctx, r.Nodes); err != nil {
-		return err
-	}
-	if r.FirstAddress.IsValid() {
-		if err := r.giveAddresses(); err != nil {
-			return err
-		}
-	}
-	return r.askPassword(ctx)
+	return r.connectAsRoot(ctx)
 }
 
-// giveAddresses assigns each node its fabric address. An unreachable node keeps its earlier one.
-func (r *rollout) giveAddresses() error {
-	memory, err := Recall(r.Machine)
-	if err != nil {
-		return err
+// answersFor gives this node its built files where they are, since nothing is copied to it.
+func (r *rollout) answersFor(node string) step.Answers {
+	switch {
+	case r.guide != nil:
+		return r.guide.answersFor(node)
+	case r.isHere(node):
+		return answers.ForOtherNodes(r.Steps, r.Machine.View, r.Answers)
 	}
-	surveys := maps.Clone(r.surveys)
-	for node, address := range memory.Addresses {
-		if _, answered := surveys[node]; !answered && memory.FirstAddress == r.FirstAddress {
-			surveys[node] = reply{Addresses: []netip.Prefix{address}}
-		}
+	return r.shared
+}
+
+// callFor is the call that has some nodes plan or do some work.
+func (r *rollout) callFor(t task, nodes []string, w work, doing string) call {
+	return call{
+		request: request{Task: t, Only: w.steps, Repair: w.repair, Accept: r.Accept, Run: r.run()},
+		nodes:   nodes, as: asRoot, doing: doing, unlimited: t == taskApply,
+		each: func(node string, request *request) { request.Answers, request.Own = r.answersFor(node), w.own[node] },
 	}
-	r.addresses, err = assignAddresses(r.Nodes, surveys, r.FirstAddress)
-	for node, survey := range r.surveys {
-		if address, has := r.addresses[node]; has {
-			r.work.Own[survey.ID] = r.Steps.AnswerFor(step.NodeAddress, address.String())
-		}
-	}
-	return err
 }
 
 // toChange lists those of the nodes that this rollout may change.
@@ -142,56 +141,13 @@ func (r *rollout) toChange(nodes []string) []string {
 	return slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return r.Newcomers != nil && !slices.Contains(r.Newcomers, node) })
 }
 
-// survey connects to the nodes, and asks each who it is. A second name for the same node is dropped, or two runs would meet there.
-func (f *Fleet) survey(ctx context.Context, nodes []string) (map[string]reply, error) {
-	surveys, err := f.call(ctx, call{request: request{Task: taskSurvey}, nodes: nodes, doing: "Connecting to the nodes", limit: time.Minute})
-	names := map[string]string{}
-	for _, node := range f.reachable(nodes) {
-		if other := names[surveys[node].ID]; other != "" {
-			f.fail(node, "It is the same machine as "+other+".")
-			delete(surveys, node)
-		} else {
-			names[surveys[node].ID] = node
-		}
-	}
-	return surveys, err
-}
-
-// askPassword tries the password on one node, so that a slip does not lock the account on all of them.
-func (r *rollout) askPassword(ctx context.Context) (err error) {
-	wanting := slices.DeleteFunc(r.reachable(r.Nodes), func(node string) bool { return !r.surveys[node].NeedsPassword })
-	switch {
-	case len(wanting) == 0:
-		return nil
-	case r.Password != nil:
-		r.password, err = r.Password()
-	case r.Attended:
-		var answer []string
-		answer, err = r.Front.Ask(ctx, r.screen(step.Text, step.Screen{Lead: "sudo wants your password on " + fold(wanting) + ".",
-			Notes:    []string{"It travels inside ssh, straight to sudo, and is kept nowhere."},
-			Question: step.Question{Prompt: "Password:", Secret: true, Check: func(string) error { return nil }}}))
-		r.password = strings.Join(answer, "")
-	default:
-		err = errors.New("sudo wants a password on " + fold(wanting) + "; run this on a terminal, or give --password-stdin")
-	}
-	if err == nil {
-		_, err = r.call(ctx, call{request: request{Task: taskSurvey}, nodes: wanting[:1], as: asRoot,
-			doing: "Trying sudo on " + wanting[0], limit: time.Minute})
-	}
-	if why := r.troubles[wanting[0]]; err == nil && why != "" {
-		return fmt.Errorf("%s: %s", wanting[0], why)
-	}
-	return err
-}
-
-// carryThrough previews some work, and does it on one node and then on the rest.
-func (r *rollout) carryThrough(ctx context.Context, nodes []string, work request) error {
+// previewAndApply shows some work and does it, on all nodes side by side. Work with a named risk is tried on one node first.
+func (r *rollout) previewAndApply(ctx context.Context, nodes []string, w work) error {
 	nodes = r.toChange(nodes)
 	if len(nodes) == 0 {
 		return nil
 	}
-	work.Task = taskPlan
-	previews, err := r.call(ctx, call{request: work, nodes: nodes, as: asRoot, doing: "Looking at what each node needs", limit: planLimit})
+	previews, err := r.call(ctx, r.callFor(taskPlan, nodes, w, "Looking at what each node needs"))
 	if err != nil {
 		return err
 	}
@@ -201,46 +157,46 @@ func (r *rollout) carryThrough(ctx context.Context, nodes []string, work request
 			return err
 		}
 	}
-	if err := r.review(ctx, work, nodes, previews); err != nil {
+	if err := r.review(ctx, w, nodes, previews); err != nil {
 		return err
 	}
-	work.Task, work.Accept = taskApply, r.Accept
-	i := slices.IndexFunc(nodes, func(node string) bool { return len(previews[node].Previews) > 0 })
+	i := slices.IndexFunc(nodes, func(node string) bool { return previews[node].isRisky() })
 	if i >= 0 && len(nodes) > 1 {
 		first := nodes[i]
-		if err := r.applyOn(ctx, []string{first}, work, "Setting up "+first+" first, to see that it works"); err != nil {
+		if err := r.applyOn(ctx, []string{first}, w, "Setting up "+first+" first, to see that it works"); err != nil {
 			return err
 		}
-		if r.troubles[first] != "" {
+		if r.trouble(first) != "" {
 			return errStopped
 		}
 		nodes = slices.Delete(nodes, i, i+1)
 	}
-	return r.applyOn(ctx, nodes, work, "Setting up "+fold(nodes))
+	return r.applyOn(ctx, nodes, w, "Setting up "+fold(nodes))
 }
 
-func (r *rollout) applyOn(ctx context.Context, nodes []string, work request, doing string) error {
-	restart, err := r.applyOnce(ctx, nodes, work, doing)
+func (r reply) isRisky() bool {
+	return slices.ContainsFunc(r.Previews, func(preview change.Preview) bool { return len(preview.Risks) > 0 })
+}
+
+func (r *rollout) applyOn(ctx context.Context, nodes []string, w work, doing string) error {
+	restart, err := r.applyOnce(ctx, nodes, w, doing)
 	if err != nil || r.RebootBatch == 0 {
 		r.Reboot = append(r.Reboot, restart...)
 		return err
 	}
-	return r.rebootInBatches(ctx, restart, work)
+	return r.rebootInBatches(ctx, restart, w)
 }
 
 // applyOnce returns the nodes that need a reboot.
-func (r *rollout) applyOnce(ctx context.Context, nodes []string, work request, doing string) (restart []string, err error) {
-	replies, err := r.call(ctx, call{request: work, nodes: nodes, as: asRoot, doing: doing})
+func (r *rollout) applyOnce(ctx context.Context, nodes []string, w work, doing string) (restart []string, err error) {
+	replies, err := r.call(ctx, r.callFor(taskApply, nodes, w, doing))
 	for _, node := range nodes {
-		answer := replies[node]
-		r.Changed[node] += answer.Changed
-		if answer.Run != "" {
-			r.runs[node] = append(r.runs[node], answer.Run)
-		}
-		if answer.Reboot {
+		result := replies[node]
+		r.Changed[node] += result.Changed
+		if result.Reboot {
 			restart = append(restart, node)
-		} else if len(answer.Pending) > 0 {
-			r.waiting[node] = cmp.Or(r.waiting[node], answer.Pending[0].Reason)
+		} else if len(result.Pending) > 0 {
+			r.waiting[node] = cmp.Or(r.waiting[node], result.Pending[0].Reason)
 		}
 	}
 	return restart, err

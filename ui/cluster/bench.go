@@ -3,14 +3,11 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
 
 	"rdma-setup/bench"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/lazy"
 	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
@@ -20,10 +17,9 @@ const manyNodes = 32
 
 type measuring struct {
 	*Fleet
-	hub     *hub
-	surveys map[string]reply
-	active  []string
-	matrix  Matrix
+	gpus   map[string]reply
+	active []string
+	matrix Matrix
 	BenchOptions
 }
 
@@ -42,18 +38,24 @@ type BenchOptions struct {
 // Bench measures the nodes in pairs, many at a time, and measures the bad ones again.
 func (f *Fleet) Bench(ctx context.Context, options BenchOptions) (Matrix, step.Screen, error) {
 	m, quick := &measuring{Fleet: f, matrix: Matrix{}, BenchOptions: options}, options.Quick
-	err := f.checkLiveInput(ctx)
-	if err == nil && !quick && f.Attended && len(f.Nodes) > manyNodes {
+	var err error
+	if !quick && f.Attended && len(f.Nodes) > manyNodes {
 		quick, err = f.askQuick(ctx)
 	}
 	if err == nil {
-		m.surveys, err = f.survey(ctx, f.Nodes)
+		err = f.connect(ctx, f.Nodes, "")
 	}
+	if err == nil && m.GPU != nil {
+		m.gpus, err = f.call(ctx, call{request: request{Task: taskGPUs}, nodes: f.Nodes})
+	}
+	if err == nil {
+		f.dropTwins()
+	}
+	f.Apart = nil
 	m.active = f.reachable(f.Nodes)
 	if err != nil || len(m.active) < 2 {
 		return m.matrix, m.summary(), err
 	}
-	m.hub = f.openRelay(ctx, m.active)
 	m.runRounds(ctx, "Measuring", RoundsWith(m.active, m.Newcomers, quick), func(result PairResult) { m.matrix = append(m.matrix, result) })
 
 	// Pairs that ran at once may have shared a link between switches, so a second look has fewer beside it.
@@ -68,10 +70,10 @@ func (f *Fleet) Bench(ctx context.Context, options BenchOptions) (Matrix, step.S
 		result.Retested = true
 		m.matrix[places[Pair{result.Client, result.Server}]] = result
 	})
-	lost := slices.DeleteFunc(slices.Clone(m.active), func(node string) bool { return !m.hub.lost(node) })
-	err = m.hub.close()
-	for _, node := range lost {
-		f.fail(node, stoppedAnswering)
+	for _, node := range m.active {
+		if m.lost(node) {
+			f.fail(node, stoppedAnswering)
+		}
 	}
 	if f.Cables == nil && slices.ContainsFunc(m.matrix, PairResult.bad) && ctx.Err() == nil {
 		f.show("Reading the cable map", -1, "")
@@ -84,17 +86,7 @@ func (f *Fleet) Bench(ctx context.Context, options BenchOptions) (Matrix, step.S
 			summary.Facts = append(summary.Facts, step.NewFact(step.Caution, "Not kept", err.Error()))
 		}
 	}
-	return m.matrix, summary, cmp.Or(ctx.Err(), err)
-}
-
-var oldClush = lazy.Regexp(`clush 1\.[0-8]\b`)
-
-func (f *Fleet) checkLiveInput(ctx context.Context) error {
-	version, err := host.Output(ctx, f.Machine, host.Command{Args: []string{"clush", "--version"}})
-	if oldClush().MatchString(version) {
-		return errors.New("measuring needs ClusterShell 1.9 or later, since older ones hold their input back")
-	}
-	return err
+	return m.matrix, summary, ctx.Err()
 }
 
 func (f *Fleet) askQuick(ctx context.Context) (bool, error) {
@@ -113,7 +105,7 @@ func (m *measuring) runRounds(ctx context.Context, doing string, rounds [][]Pair
 		results := make([]*PairResult, len(round))
 		var running sync.WaitGroup
 		for j, pair := range round {
-			if !slices.ContainsFunc(pair[:], m.hub.lost) {
+			if !slices.ContainsFunc(pair[:], m.lost) {
 				running.Go(func() { results[j] = m.measurePair(ctx, pair) })
 			}
 		}
@@ -122,13 +114,19 @@ func (m *measuring) runRounds(ctx context.Context, doing string, rounds [][]Pair
 			return
 		}
 		for _, result := range results {
-			if result != nil && !m.hub.lost(result.Client) && !m.hub.lost(result.Server) {
+			switch {
+			case result == nil || m.lost(result.Client) || m.lost(result.Server):
+			case result.apart:
+				m.Apart = append(m.Apart, Pair{result.Client, result.Server})
+			default:
 				keep(*result)
 			}
 		}
 		m.matrix.markOutliers()
 	}
 }
+
+func (m *measuring) lost(node string) bool { return m.session(node).lost() }
 
 func (m *measuring) showMap(doing string, done float64) {
 	m.Front.Show(m.screen(step.LiveChart,
@@ -164,16 +162,32 @@ func (m *measuring) summary() step.Screen {
 		note += " These devices have no pass mark."
 	}
 	screen.Notes = []string{note}
+	var apart []string
+	for _, pair := range m.Apart {
+		apart = append(apart, pair[0]+" and "+pair[1])
+	}
+	if len(apart) > 0 {
+		screen.Notes = append(screen.Notes, "These share no network, and so were not measured: "+fewPairs(apart)+".")
+	}
 	return m.screen(step.Findings, screen)
+}
+
+// bandwidths is the span of the pairs' figures.
+func (m Matrix) bandwidths() string {
+	var all []float64
+	for _, p := range m {
+		all = append(all, p.Gbps)
+	}
+	return text.Span(all, "Gb/s")
 }
 
 // figures says what the pairs measured, from the lowest figure to the highest.
 func (m Matrix) figures() string {
-	var bandwidths, latencies, together []float64
+	var latencies, together []float64
 	for _, p := range m {
-		bandwidths, latencies, together = append(bandwidths, p.Gbps), append(latencies, p.TypicalUS), append(together, p.TogetherGbps)
+		latencies, together = append(latencies, p.TypicalUS), append(together, p.TogetherGbps)
 	}
-	figures := "the bandwidth is " + text.Span(bandwidths, "Gb/s") + ", and the latency " + text.Span(latencies, "µs") + "."
+	figures := "the bandwidth is " + m.bandwidths() + ", and the latency " + text.Span(latencies, "µs") + "."
 	if slices.Contains(together, 0) {
 		return text.Capitalise(figures)
 	}

@@ -7,10 +7,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"rdma-setup/bench"
 	"rdma-setup/hw"
+	"rdma-setup/hw/fabric"
+	"rdma-setup/hw/fabric/cabling"
 	"rdma-setup/internal/check"
 	"rdma-setup/steps/step"
 )
@@ -95,7 +96,12 @@ type Examination struct {
 func (f *Fleet) Doctor(ctx context.Context, root string, stated step.Answers) (found Examination, err error) {
 	exam := call{
 		request: request{Task: taskDoctor, Root: root, Answers: stated, NoSweeps: true},
-		nodes:   f.Nodes, as: asRootIfCan, doing: "Examining the nodes", limit: 2 * time.Minute,
+		nodes:   f.Nodes, as: asRootIfCan, doing: "Examining the nodes",
+	}
+	if root == "" {
+		if exam.each, err = f.nameNeighbours(ctx); err != nil {
+			return found, err
+		}
 	}
 	replies, err := f.call(ctx, exam)
 	if err == nil {
@@ -107,6 +113,14 @@ func (f *Fleet) Doctor(ctx context.Context, root string, stated step.Answers) (f
 		findings = append(findings, Finding{*finding, trouble.Nodes})
 	}
 	examined := f.reachable(f.Nodes)
+	for _, node := range examined {
+		for i, finding := range replies[node].Findings {
+			// A node alone cannot tell a dead cable from neighbours that are switched off. We know that they are not.
+			if finding.Code == fabric.CodeUnreachable && len(examined) == len(f.Nodes) && len(examined) > 1 {
+				replies[node].Findings[i].Severity = check.Fail
+			}
+		}
+	}
 	found.Findings = slices.Concat(findings, foldFindings(examined, replies), oddOnesOut(examined, replies))
 	slices.SortStableFunc(found.Findings, func(a, b Finding) int { return a.Severity.Rank() - b.Severity.Rank() })
 	var gaps grouping[string]
@@ -119,6 +133,16 @@ func (f *Fleet) Doctor(ctx context.Context, root string, stated step.Answers) (f
 		found.Unexamined = append(found.Unexamined, "on "+fold(gap.nodes)+", "+gap.first)
 	}
 	return found, err
+}
+
+// nameNeighbours tells each node whose addresses its rails should reach, of the nodes that answer.
+func (f *Fleet) nameNeighbours(ctx context.Context) (each func(string, *request), err error) {
+	described, err := f.describePorts(ctx, call{nodes: f.Nodes, as: asRootIfCan})
+	own := map[string]step.Answers{}
+	for i, neighbours := range cabling.NeighboursByAddress(described) {
+		own[f.Nodes[i]] = f.Steps.AnswerFor(step.FoundNeighbours, spell(neighbours)...)
+	}
+	return func(node string, r *request) { r.Own = own[node] }, err
 }
 
 // sweepEachSubnet has one node of each subnet look at its links for all the others, since a sweep asks every switch.

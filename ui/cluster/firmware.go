@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"rdma-setup/hw"
 )
@@ -26,7 +25,7 @@ type Cards struct {
 // Firmware asks every node for its cards' firmware. With a root, each reads that folder in place of itself.
 func (f *Fleet) Firmware(ctx context.Context, root string) ([]Cards, error) {
 	replies, err := f.call(ctx, call{request: request{Task: taskFirmware, Root: root}, nodes: f.Nodes, as: asRootIfCan,
-		doing: "Asking the cards", limit: time.Minute})
+		doing: "Asking the cards"})
 	byNode := map[string][]hw.Firmware{}
 	for node, told := range replies {
 		byNode[node] = told.Firmware

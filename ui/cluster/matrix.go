@@ -30,6 +30,8 @@ type PairResult struct {
 	// Rails has each rail's own figures. Those above are the worst of them.
 	Rails        []bench.RailResult `json:"rails,omitempty"`
 	TogetherGbps float64            `json:"together_gbps,omitempty"`
+	// apart means that the two share no network, which is no failure.
+	apart bool
 }
 
 func (p PairResult) bad() bool { return p.Failure != "" || p.Outlier || p.Grade == bench.Slow }

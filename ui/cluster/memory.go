@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"cmp"
+	"context"
 	"net/netip"
 	"slices"
 	"time"
@@ -24,7 +26,7 @@ type Memory struct {
 	Addresses    map[string]netip.Prefix `json:"addresses,omitempty"`
 	// Managers are the nodes that were chosen to manage a subnet.
 	Managers []string `json:"managers,omitempty"`
-	// Peers are the runs that the wizard has made on another node.
+	// Peers are the runs that the wizard has made on the other nodes, which its undo takes back too.
 	Peers []PeerRun `json:"peers,omitempty"`
 }
 
@@ -35,29 +37,72 @@ type PeerRun struct {
 	Time time.Time `json:"time"`
 }
 
-// Recall reads a machine's memory, which is empty if it has led no other. A user who has none of their own is given root's.
+// Recall reads this machine's record of its cluster, which is empty if it has led no other node.
+// Only a user who cannot become root here has one of their own.
 func Recall(machine *host.Machine) (m Memory, err error) {
 	file := change.ResultDir(machine) + memoryFile
 	if !machine.Exists(file) {
 		file = change.StateDir + memoryFile
 	}
 	err = change.LoadStored(machine.View, file, memoryVersion, &m)
+	// An earlier wizard noted its peers only by their runs.
+	if len(m.Nodes) == 0 && len(m.Peers) > 0 {
+		m.Nodes = []string{machine.Hostname()}
+		for _, peer := range m.Peers {
+			m.Nodes = m.With([]string{peer.Node})
+		}
+	}
 	return m, err
 }
 
-// amend changes the memory, unless it is damaged. One that knows no node is deleted.
-func amend(machine *host.Machine, edit func(*Memory)) error {
-	m, err := Recall(machine)
-	if err != nil {
-		return err
+func (f *Fleet) recall() (Memory, error) {
+	if f.Machine == nil {
+		return Memory{}, nil
 	}
-	edit(&m)
+	return Recall(f.Machine)
+}
+
+// store deletes a record that knows no node.
+func (m Memory) store(machine *host.Machine) error {
 	name := change.ResultDir(machine) + memoryFile
 	m.Version = memoryVersion
 	if len(m.Nodes)+len(m.Peers) == 0 {
 		return machine.Remove(name)
 	}
 	return change.Store(machine, name, 0o644, m)
+}
+
+// amend changes the record, unless it is damaged. An ordinary user does that through sudo, so that there is only one.
+func (f *Fleet) amend(ctx context.Context, edit func(*Memory)) error {
+	m, err := f.recall()
+	if err != nil || f.Machine == nil {
+		return err
+	}
+	edit(&m)
+	if f.Machine.Privileged() || !f.storeAsRoot(ctx, m) {
+		return m.store(f.Machine)
+	}
+	return Memory{}.store(f.Machine)
+}
+
+func (f *Fleet) storeAsRoot(ctx context.Context, m Memory) bool {
+	here := "localhost"
+	if i := slices.IndexFunc(f.Nodes, f.isHere); i >= 0 {
+		here = f.Nodes[i]
+	}
+	s := f.session(here)
+	if s == nil {
+		var err error
+		if s, err = f.open(ctx, here, asRootIfCan, nil); err != nil {
+			return false
+		}
+		defer s.close()
+	}
+	if !s.Root {
+		return false
+	}
+	result, err := s.do(ctx, request{Task: taskRemember, Memory: &m}, nil)
+	return err == nil && result.Failure == ""
 }
 
 // With lists the remembered nodes, and after them those of the others that are new.
@@ -77,27 +122,43 @@ func (m *Memory) forget(nodes []string) {
 	}
 }
 
-// remember adds the nodes that a rollout has reached.
-func (r *rollout) remember() error {
-	reached := slices.DeleteFunc(r.reachable(r.Nodes), func(node string) bool {
-		_, has := r.Changed[node]
-		return !has
+// remember adds the nodes that a rollout has reached, with their addresses. The wizard's runs are noted for its undo.
+func (r *rollout) remember(ctx context.Context) error {
+	reached := slices.DeleteFunc(slices.Clone(r.Nodes), func(node string) bool {
+		changed, has := r.Changed[node]
+		return !has || r.trouble(node) != "" && (changed == 0 || r.guide == nil)
 	})
 	if len(reached) == 0 || r.Repair {
 		return nil
 	}
-	return amend(r.Machine, func(m *Memory) {
+	return r.amend(context.WithoutCancel(ctx), func(m *Memory) {
 		m.Nodes, m.Managers = m.With(reached), union(m.Managers, r.managers)
-		if r.FirstAddress.IsValid() && r.FirstAddress != m.FirstAddress {
-			m.FirstAddress, m.Addresses = r.FirstAddress, nil
-		}
+		r.noteAddresses(m)
 		for _, node := range reached {
-			if address, has := r.addresses[node]; has {
-				if m.Addresses == nil {
-					m.Addresses = map[string]netip.Prefix{}
-				}
-				m.Addresses[node] = address
+			isNoted := slices.ContainsFunc(m.Peers, func(peer PeerRun) bool { return peer.Node == node && peer.Run == r.run() })
+			if r.guide != nil && node != r.Nodes[0] && r.Changed[node] > 0 && !isNoted {
+				m.Peers = append(m.Peers, PeerRun{node, r.run(), time.Now()})
 			}
 		}
 	})
+}
+
+// noteAddresses keeps those of the first rail, from which a later node's follow.
+func (r *rollout) noteAddresses(m *Memory) {
+	if r.cables == nil || len(r.cables.Ranges) == 0 || r.cables.Ranges[0].Site || !r.cables.Ranges[0].Prefix.IsValid() {
+		m.FirstAddress = cmp.Or(r.FirstAddress, m.FirstAddress)
+		return
+	}
+	first := r.cables.Ranges[0]
+	if m.FirstAddress.Masked() != first.Prefix {
+		m.FirstAddress, m.Addresses = r.cables.Addresses[first.Rails[0][0]], nil
+	}
+	if r.FirstAddress.Masked() == first.Prefix {
+		m.FirstAddress = r.FirstAddress
+	}
+	for _, end := range first.Rails[0] {
+		if node := r.cables.Nodes[end.Node].Name; slices.Contains(m.Nodes, node) {
+			set(&m.Addresses, node, r.cables.Addresses[end])
+		}
+	}
 }

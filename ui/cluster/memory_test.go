@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 	"testing"
 
@@ -10,9 +9,6 @@ import (
 
 	"rdma-setup/internal/host/hosttest"
 	"rdma-setup/internal/seeded"
-	"rdma-setup/steps"
-	"rdma-setup/steps/engine/catalog"
-	"rdma-setup/steps/step"
 )
 
 func TestNewcomersAreMeasuredAgainstAllAndNoOtherPairIs(t *testing.T) {
@@ -38,18 +34,10 @@ func TestNewcomersAreMeasuredAgainstAllAndNoOtherPairIs(t *testing.T) {
 	})
 }
 
-func TestANewcomerDoesNotTakeTheAddressOfANodeThatIsDown(t *testing.T) {
-	machine := hosttest.New(t, `/var/lib/rdma-setup/cluster.json: {"version": 1, "nodes": ["a", "b"], "first_address": "10.0.0.1/24",`+
-		`"addresses": {"a": "10.0.0.1/24", "b": "10.0.0.3/24"}}`)
-	all, _ := catalog.New(steps.All()...)
-	r := (&Fleet{Steps: all, Machine: machine.Machine, Nodes: []string{"a", "b", "c"}}).newRollout(Rollout{FirstAddress: netip.MustParsePrefix("10.0.0.1/24")})
-	r.surveys, r.work.Own = map[string]reply{"c": {ID: "c"}}, map[string]step.Answers{}
-	if err := r.giveAddresses(); err != nil || fmt.Sprint(r.work.Own) != "map[c:map[network.address:[10.0.0.4/24]]]" {
-		t.Fatal(err, r.work.Own)
-	}
-	r.Changed["c"] = 1
-	err := r.remember()
-	if memory, _ := Recall(machine.Machine); err != nil || fmt.Sprint(memory.Nodes, len(memory.Addresses)) != "[a b c] 3" {
-		t.Error(err, memory)
+func TestAnEarlierWizardsPeersAreItsCluster(t *testing.T) {
+	machine := hosttest.New(t, `/proc/sys/kernel/hostname: a
+/var/lib/rdma-setup/cluster.json: {"version": 1, "nodes": null, "peers": [{"node": "b", "run": "1", "time": "2026-01-01T00:00:00Z"}]}`)
+	if memory, err := Recall(machine.Machine); err != nil || fmt.Sprint(memory.Nodes) != "[a b]" {
+		t.Error(memory, err)
 	}
 }

@@ -1,8 +1,7 @@
 // Package cluster takes many nodes through set-up, doctor and the benchmark.
 //
-// A transport does the connecting and copying: ClusterShell for many nodes, or plain ssh for one peer. On each node
-// it starts a copy of this program, the agent, which walks the same steps as on a single machine and reports back
-// in lines of JSON.
+// On each node it starts a copy of this program, the agent, over ssh. The agent walks the same steps as on a single machine,
+// and talks with the leader in lines of JSON for as long as the command lasts.
 package cluster
 
 import (
@@ -23,15 +22,17 @@ import (
 const maxNodes = 4096
 
 var (
-	nodeName   = lazy.Regexp(`^\w[\w.-]*$`)
-	setText    = lazy.Regexp(`^[\w@][\w.,:/@*?!&^\[\]-]*$`)
-	rangeText  = lazy.Regexp(`^(\d{1,9})(?:-(\d{1,9})(?:/([1-9]\d{0,8}))?)?$`)
-	setPart    = lazy.Regexp(`(?:[^,\[]|\[[^\]]*\]?)+`)
-	errTooMany = fmt.Errorf("it names more than the limit of %d nodes", maxNodes)
+	nodeName  = lazy.Regexp(`^(\w[\w.-]*@)?\w[\w.-]*$`)
+	setText   = lazy.Regexp(`^[\w@][\w.,:/@*?!&^\[\]-]*$`)
+	rangeText = lazy.Regexp(`^(\d{1,9})(?:-(\d{1,9})(?:/([1-9]\d{0,8}))?)?$`)
+	setPart   = lazy.Regexp(`(?:[^,\[]|\[[^\]]*\]?)+`)
+	// An @ within a name has a user before it.
+	groupOrOperator = lazy.Regexp(`(^|[, ])@|[*?!&^]`)
+	errTooMany      = fmt.Errorf("it names more than the limit of %d nodes", maxNodes)
 )
 
 // NeedsNodeset reports whether a set has groups or operators, which only ClusterShell can expand.
-func NeedsNodeset(set string) bool { return strings.ContainsAny(set, "@*?!&^") }
+func NeedsNodeset(set string) bool { return groupOrOperator().MatchString(set) }
 
 // Expand lists a node set's names in order, each once.
 func Expand(ctx context.Context, programs host.Programs, set string) ([]string, error) {
@@ -50,7 +51,7 @@ func Expand(ctx context.Context, programs host.Programs, set string) ([]string, 
 	default:
 		return nodes, nil
 	}
-	return nil, fmt.Errorf("--nodes: %w", err)
+	return nil, err
 }
 
 func expand(ctx context.Context, programs host.Programs, set string) (nodes []string, err error) {

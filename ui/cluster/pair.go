@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"rdma-setup/bench"
@@ -23,21 +24,27 @@ func (m *measuring) measurePair(ctx context.Context, pair Pair) *PairResult {
 	result := &PairResult{Client: pair[0], Server: pair[1]}
 	if err := m.fill(ctx, result); err != nil {
 		*result = PairResult{Client: pair[0], Server: pair[1], Rails: result.Rails, Failure: text.Safe(describe(err))}
+		finding, isFinding := errors.AsType[*check.Finding](err)
+		result.apart = isFinding && finding.Code == bench.CodeApart
 	}
 	return result
 }
 
 func (m *measuring) readNode(ctx context.Context, name string) (node bench.Node, err error) {
-	node = bench.Node{Name: name, Programs: relayedNode{m.hub, name, m.surveys[name].ID}, Device: m.Device}
+	node = bench.Node{Name: name, Programs: m.session(name), Device: m.Device}
 	if m.GPU != nil && m.Device == "" {
-		port, err := bench.NearestPort(m.surveys[name].GPUs, *m.GPU, name)
+		port, err := bench.NearestPort(m.gpus[name].GPUs, *m.GPU, name)
 		node.Device, node.Port = port.Device, port.Number
 		if err != nil {
 			return node, err
 		}
 	}
-	if node.View, node.Reached, err = host.Capture(ctx, node.Programs, append(bench.Patterns(), state.Path)); err != nil {
+	if node.View, _, err = host.Capture(ctx, node.Programs, append(bench.Patterns(), state.Path)); err != nil {
 		return node, err
+	}
+	// InfiniBand without addresses needs one for perftest's handshake.
+	if node.Reached = m.session(name).reached; m.isHere(name) {
+		node.Reached = m.ownAddress()
 	}
 	node.View = host.Allow(node.View, m.Steps.Queries()...)
 	node.Survey = walk.Survey(m.Steps, node.View)
@@ -114,4 +121,14 @@ func measureRails(ctx context.Context, rails []bench.Rail, bandwidth bench.Test)
 		}
 	}
 	return results, failure
+}
+
+// ownAddress is the one by which the other nodes see this one, if any of them was reached over ssh.
+func (m *measuring) ownAddress() netip.Addr {
+	for _, node := range m.active {
+		if address := m.session(node).leader; address.IsValid() && !m.isHere(node) {
+			return address
+		}
+	}
+	return netip.Addr{}
 }

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -106,44 +105,6 @@ func TestOneBadPathBlamesNoNode(t *testing.T) {
 	}
 }
 
-func TestAddressesAreDistinctAndStay(t *testing.T) {
-	first := netip.MustParsePrefix("192.0.2.10/24")
-	seeded.Check(t, 200, func(t *rapid.T) {
-		nodes, surveys := names(8), map[string]reply{}
-		holders := rapid.SliceOfNDistinct(rapid.IntRange(8, 20), 0, 4, rapid.ID).Draw(t, "held")
-		for i, node := range nodes[1:] {
-			surveys[node] = (reply{Cloud: i == 6})
-			if i < len(holders) {
-				surveys[node] = reply{Addresses: []netip.Prefix{netip.MustParsePrefix(fmt.Sprintf("192.0.2.%d/24", holders[i]))}}
-			}
-		}
-		assigned, err := assignAddresses(nodes, surveys, first)
-		taken := map[netip.Prefix]bool{}
-		for node, address := range assigned {
-			had := surveys[node].Addresses
-			if taken[address] || had != nil && had[0] != address || had == nil && address == first {
-				t.Fatal(assigned)
-			}
-			taken[address] = true
-		}
-		if err != nil || len(assigned) != 6 {
-			t.Fatal(assigned, err)
-		}
-	})
-	_, err := assignAddresses(names(2), map[string]reply{"node0002": {}}, netip.MustParsePrefix("192.0.2.254/24"))
-	if err == nil {
-		t.Error("the broadcast address was given out")
-	}
-}
-
-func TestANodeWhoseRailsShareTheNetworkKeepsItsFirstRailsAddress(t *testing.T) {
-	first, second := netip.MustParsePrefix("10.0.0.7/23"), netip.MustParsePrefix("10.0.1.7/23")
-	assigned, err := assignAddresses([]string{"n1"}, map[string]reply{"n1": {Addresses: []netip.Prefix{first, second}}}, first)
-	if err != nil || assigned["n1"] != first {
-		t.Error(assigned, err)
-	}
-}
-
 func BenchmarkFoldAndScheduleAThousandNodes(b *testing.B) {
 	replies := map[string]reply{}
 	for i, node := range names(1000) {
@@ -172,9 +133,9 @@ func TestFoldedChangesKeepEveryNodesOrder(t *testing.T) {
 	_, changes := foldPlans([]string{"n1", "n2"}, replies)
 	var summaries []string
 	for _, shared := range changes {
-		summaries = append(summaries, labelled(shared).Summary)
+		summaries = append(summaries, labelled(shared, 2).Summary)
 	}
-	want := []string{"n2: build", "n[1-2]: load", "n2: install", "n[1-2]: create"}
+	want := []string{"n2: build", "load", "n2: install", "create"}
 	if !slices.Equal(summaries, want) {
 		t.Error(summaries)
 	}
@@ -187,7 +148,7 @@ func TestNodesThatDifferOnlyInTheirOwnAddressShareAPlan(t *testing.T) {
 		replies[node] = reply{Previews: []change.Preview{give}}
 	}
 	plans, changes := foldPlans(names(2), replies)
-	if len(plans) != 1 || len(changes) != 1 || labelled(changes[0]).Summary != "node[0001-0002]: Give ib0 its own address" {
+	if len(plans) != 1 || len(changes) != 1 || labelled(changes[0], 3).Summary != "node[0001-0002]: Give ib0 its own address" {
 		t.Error(plans)
 	}
 }

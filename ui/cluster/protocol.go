@@ -2,12 +2,12 @@ package cluster
 
 import (
 	"encoding/json"
-	"net/netip"
 	"strings"
 	"time"
 
 	"rdma-setup/hw"
 	"rdma-setup/hw/fabric"
+	"rdma-setup/hw/fabric/cabling"
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/check"
 	"rdma-setup/steps/engine/walk"
@@ -18,100 +18,140 @@ import (
 
 // Both sides are always the same build, so these messages are no stored or promised format.
 
-// marker starts every message. It sets them apart from a login's chatter, and from a password that sudo did not need.
+// marker starts every message, and sets them apart from a login's chatter.
 const marker = "@rdma-setup "
 
 type task string
 
 const (
-	taskSurvey    task = "survey"
 	taskPlan      task = "plan"
 	taskApply     task = "apply"
 	taskPlacement task = "placement"
+	taskPorts     task = "ports"
+	taskListen    task = "listen"
+	taskCallOut   task = "call-out"
+	taskHeard     task = "heard"
+	taskSweep     task = "sweep"
 	taskReboot    task = "reboot"
 	taskDoctor    task = "doctor"
 	taskStatus    task = "status"
+	taskGPUs      task = "gpus"
 	taskFirmware  task = "firmware"
 	taskPlanUndo  task = "plan-undo"
 	taskUndo      task = "undo"
 	taskWatch     task = "watch"
 	taskReport    task = "report"
-	taskRelay     task = "relay"
+	taskRemember  task = "remember"
+	taskRun       task = "run"
 )
 
-// request goes to all nodes alike. Each finds its own part by its boot ID, since it cannot know what we call it.
+// order is one line to a node. It starts a job, answers the job's screen or, with neither, stops the job.
+type order struct {
+	Job     int
+	Request *request `json:",omitempty"`
+	Answer  *answer  `json:",omitempty"`
+}
+
+// request is what a node is to do. Each task reads only its own fields.
 type request struct {
-	Task               task
-	Answers            step.Answers            `json:",omitempty"`
-	Own                map[string]step.Answers `json:",omitempty"`
-	Only, Skip, Accept []string                `json:",omitempty"`
-	Repair             bool                    `json:",omitempty"`
-	// Runs are those to undo. With none, all are.
-	Runs     []string      `json:",omitempty"`
+	Task task
+	// Answers are for any node. Own are meant for this one, and it is not asked about them.
+	Answers, Own       step.Answers `json:",omitempty"`
+	Only, Skip, Accept []string     `json:",omitempty"`
+	Repair             bool         `json:",omitempty"`
+	// Attended has the node send its screens, and wait for their answers. Thorough is as in a walk.
+	Attended, Thorough bool `json:",omitempty"`
+	// Run is the ID under which every node journals, and Runs are those to undo. With none, all are.
+	Run  string   `json:",omitempty"`
+	Runs []string `json:",omitempty"`
+
 	Root     string        `json:",omitempty"`
 	Interval time.Duration `json:",omitempty"`
 	Once     bool          `json:",omitempty"`
 	// NoSweeps leaves the queries that load the whole fabric to another node.
 	NoSweeps bool `json:",omitempty"`
-}
 
-// message is one line from a node. An empty one only shows that the node is alive.
-type message struct {
-	// Needs is the node's processor type, when it lacks some of our files.
-	Needs, Dir string `json:",omitempty"`
-	// Doing is new work that the node has begun, and Done how far it is through its steps, from 0 to 1.
-	Doing   string        `json:",omitempty"`
-	Done    float64       `json:",omitempty"`
-	Reply   *reply        `json:",omitempty"`
-	Sample  *watch.Sample `json:",omitempty"`
-	Relayed *relayed      `json:",omitempty"`
-}
+	// Token names one search for cables, and Number is the node's place in it. GUIDs are the ports to sweep from.
+	Token  string        `json:",omitempty"`
+	Number int           `json:",omitempty"`
+	Ports  *cabling.Node `json:",omitempty"`
+	GUIDs  []uint64      `json:",omitempty"`
 
-type reply struct {
-	ID      string
-	Failure string              `json:",omitempty"`
-	Ports   []fabric.PortStatus `json:",omitempty"`
-	// WouldSweep means that the node has left a sweep out, as it was told to.
-	WouldSweep bool `json:",omitempty"`
-	// PortGUIDs are those of its InfiniBand rails, and of every port that its sweeps have seen.
-	PortGUIDs  []uint64 `json:",omitempty"`
-	Unexamined []string `json:",omitempty"`
+	Memory *Memory `json:",omitempty"`
 
-	NeedsPassword bool           `json:",omitempty"`
-	Cloud         bool           `json:",omitempty"`
-	Addresses     []netip.Prefix `json:",omitempty"`
-	GPUs          []hw.GPUPair   `json:",omitempty"`
-	Firmware      []hw.Firmware  `json:",omitempty"`
-
-	Previews []change.Preview `json:",omitempty"`
-	Pending  []walk.Pending   `json:",omitempty"`
-	Changed  int              `json:",omitempty"`
-	Run      string           `json:",omitempty"`
-	Notes    []string         `json:",omitempty"`
-	Reboot   bool             `json:",omitempty"`
-
-	// Report is what a placed step has surveyed.
-	Report json.RawMessage `json:",omitempty"`
-
-	Node     *report.Node    `json:",omitempty"`
-	Findings []check.Finding `json:",omitempty"`
-	Traits   []trait         `json:",omitempty"`
-}
-
-// order has one node of a relay start a program or, with no arguments, stop it.
-type order struct {
-	To             string
-	Job            int
 	Args           []string `json:",omitempty"`
 	EndsWithCaller bool     `json:",omitempty"`
 }
 
-// relayed is what came of an order: lines, and in the end a status.
-type relayed struct {
-	Job    int
-	Lines  []string `json:",omitempty"`
-	Ended  bool     `json:",omitempty"`
-	Status int      `json:",omitempty"`
+// answer is what the admin did on a node's screen.
+type answer struct {
+	Values     []string
+	Back, Quit bool `json:",omitempty"`
+}
+
+// message is one line from a node. An empty one only lets the node find out that its leader has gone.
+type message struct {
+	// Needs is the node's processor type, when it lacks some of our files in Dir. Sudo is sudo's prompt for a password.
+	Needs, Dir string `json:",omitempty"`
+	Sudo       bool   `json:",omitempty"`
+	// Connection is ssh's account of its two ends, which sudo would not pass on.
+	Connection string `json:",omitempty"`
+	Hello      *hello `json:",omitempty"`
+
+	Job int `json:",omitempty"`
+	// Work is how far the job is, Chart a live measurement, and Screen what it asks or has found.
+	Work          *step.Work    `json:",omitempty"`
+	Chart, Screen *step.Screen  `json:",omitempty"`
+	Sample        *watch.Sample `json:",omitempty"`
+	Lines         []string      `json:",omitempty"`
+	Reply         *reply        `json:",omitempty"`
+}
+
+// hello is the agent's first message.
+type hello struct {
+	// BootID tells two names of one machine, and a machine that has rebooted.
+	BootID string
+	Root   bool
+	// Fresh means that the node has never been set up.
+	Fresh bool
+}
+
+// reply ends a job.
+type reply struct {
+	Failure string `json:",omitempty"`
+	// Status is that of a program which was run.
+	Status int `json:",omitempty"`
+	// WouldSweep means that the node has left a sweep out, as it was told to.
+	WouldSweep bool `json:",omitempty"`
+
+	Ports    []fabric.PortStatus `json:",omitempty"`
+	GPUs     []hw.GPUPair        `json:",omitempty"`
+	Firmware []hw.Firmware       `json:",omitempty"`
+	Node     *report.Node        `json:",omitempty"`
+
+	Findings   []check.Finding `json:",omitempty"`
+	Unexamined []string        `json:",omitempty"`
+	Traits     []trait         `json:",omitempty"`
+	// PortGUIDs are those of its InfiniBand rails, and of every port that its sweeps have seen.
+	PortGUIDs []uint64 `json:",omitempty"`
+
+	Cabling cabling.Node  `json:",omitzero"`
+	Heard   cabling.Heard `json:",omitempty"`
+	Subnets [][]uint64    `json:",omitempty"`
+	// Report is what a placed step has surveyed.
+	Report json.RawMessage `json:",omitempty"`
+
+	Previews []change.Preview `json:",omitempty"`
+	Pending  []walk.Pending   `json:",omitempty"`
+	Changed  int              `json:",omitempty"`
+	Notes    []string         `json:",omitempty"`
+	Summary  []step.Fact      `json:",omitempty"`
+	Answers  step.Answers     `json:",omitempty"`
+	Next     walk.Next        `json:",omitempty"`
+	// Quit means that a walk was left before its end. Measured and OnTrial are as in its outcome.
+	Reboot, Quit, Measured, OnTrial bool `json:",omitempty"`
+	// Restored means that undo has left no change on the node.
+	Restored bool `json:",omitempty"`
 }
 
 func encode(value any) string {
@@ -122,8 +162,8 @@ func encode(value any) string {
 	return marker + string(body) + "\n"
 }
 
-// decode reports whether a line is one of our messages.
+// decode reports whether a line is one of our messages. It may follow the end of sudo's prompt.
 func decode(line string, into any) bool {
-	body, ours := strings.CutPrefix(line, marker)
+	body, ours := strings.CutPrefix(strings.TrimSpace(line), marker)
 	return ours && json.Unmarshal([]byte(body), into) == nil
 }

@@ -14,8 +14,8 @@ const rebootLimit = 20 * time.Minute
 var rebootPoll = 10 * time.Second
 
 // rebootInBatches restarts nodes and lets them go on. A batch in which any fails keeps the later ones running.
-func (r *rollout) rebootInBatches(ctx context.Context, nodes []string, work request) error {
-	i := slices.IndexFunc(nodes, func(node string) bool { return r.surveys[node].ID == bootID(r.Machine.View) })
+func (r *rollout) rebootInBatches(ctx context.Context, nodes []string, w work) error {
+	i := slices.IndexFunc(nodes, r.leadsFrom)
 	if i >= 0 {
 		r.Reboot, nodes = append(r.Reboot, nodes[i]), slices.Delete(nodes, i, i+1) // we are running on it
 	}
@@ -25,10 +25,10 @@ func (r *rollout) rebootInBatches(ctx context.Context, nodes []string, work requ
 			r.Reboot = append(r.Reboot, batch...)
 			continue
 		}
-		if err := r.reboot(ctx, batch, work); err != nil {
+		if err := r.reboot(ctx, batch); err != nil {
 			return err
 		}
-		again, err := r.applyOnce(ctx, batch, work, "Going on with "+fold(batch)+" after the reboot")
+		again, err := r.applyOnce(ctx, batch, w, "Going on with "+fold(batch)+" after the reboot")
 		if err != nil {
 			return err
 		}
@@ -37,30 +37,30 @@ func (r *rollout) rebootInBatches(ctx context.Context, nodes []string, work requ
 	return nil
 }
 
+// leadsFrom reports whether a node is the one that we run on, under whatever name.
+func (f *Fleet) leadsFrom(node string) bool {
+	return f.isHere(node) || f.session(node).BootID == bootID(f.Machine.View)
+}
+
 // reboot restarts a batch of nodes, and waits until each answers with a new boot ID.
-func (r *rollout) reboot(ctx context.Context, batch []string, work request) error {
-	_, err := r.call(ctx, call{request: request{Task: taskReboot}, nodes: batch, as: asRoot, doing: "Rebooting " + fold(batch),
-		limit: time.Minute})
-	away := r.reachable(batch)
+func (f *Fleet) reboot(ctx context.Context, batch []string) error {
+	before := map[string]string{}
+	for _, node := range batch {
+		before[node] = f.session(node).BootID
+	}
+	_, err := f.call(ctx, call{request: request{Task: taskReboot}, nodes: batch, as: asRoot, doing: "Rebooting " + fold(batch)})
+	away := f.reachable(batch)
 	for deadline := time.Now().Add(rebootLimit); err == nil && len(away) > 0 && time.Now().Before(deadline); {
+		f.forgive(away)
+		f.show("Waiting for "+fold(away)+" to come back", -1, "")
 		if !host.Pause(ctx, rebootPoll) {
 			return ctx.Err()
 		}
-		var surveys map[string]reply
-		surveys, err = r.call(ctx,
-			call{request: request{Task: taskSurvey}, nodes: away, doing: "Waiting for " + fold(away) + " to come back", limit: time.Minute})
-		away = slices.DeleteFunc(away, func(node string) bool {
-			delete(r.troubles, node)
-			now, before := surveys[node].ID, r.surveys[node].ID
-			if now == "" || now == before {
-				return false
-			}
-			r.surveys[node], work.Own[now] = surveys[node], work.Own[before]
-			return true
-		})
+		err = f.connect(ctx, away, asRoot)
+		away = slices.DeleteFunc(away, func(node string) bool { return f.trouble(node) == "" && f.session(node).BootID != before[node] })
 	}
 	for _, node := range away {
-		r.fail(node, "It did not come back from its reboot.")
+		f.fail(node, "It did not come back from its reboot.")
 	}
 	return err
 }

@@ -57,13 +57,13 @@ func AddLastMeasurement(r *report.Report, view *host.View, resultDir string) err
 // Report has every node tell of itself. With a root, each reads that folder in place of itself.
 func (f *Fleet) Report(ctx context.Context, root string) (nodes, silent []report.Node, err error) {
 	replies, err := f.call(ctx, call{request: request{Task: taskReport, Root: root, NoSweeps: true}, nodes: f.Nodes, as: asRootIfCan,
-		doing: "Examining the nodes", limit: 2 * time.Minute})
+		doing: "Examining the nodes"})
 	for _, name := range f.Nodes {
-		if told := replies[name].Node; told != nil && f.troubles[name] == "" {
+		if told := replies[name].Node; told != nil && f.trouble(name) == "" {
 			told.OwnName, told.Name = told.Name, name
 			nodes = append(nodes, *told)
 		} else {
-			silent = append(silent, report.Node{Name: name, Notes: []string{f.troubles[name]}})
+			silent = append(silent, report.Node{Name: name, Notes: []string{f.trouble(name)}})
 		}
 	}
 	return nodes, silent, err

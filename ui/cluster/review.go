@@ -10,7 +10,6 @@ import (
 
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/text"
-	"rdma-setup/steps/engine/catalog"
 	"rdma-setup/steps/engine/screens"
 	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
@@ -33,11 +32,13 @@ func foldPlans(nodes []string, replies map[string]reply) (plans []Plan, changes 
 	var shared grouping[change.Preview]
 	for _, node := range nodes {
 		summaries := []string{}
-		next := 0
+		next, times := 0, map[string]int{}
 		for _, preview := range replies[node].Previews {
 			summary := cmp.Or(preview.SharedSummary, preview.Summary)
 			summaries = append(summaries, summary)
-			same := shared.add(fmt.Sprint(summary, preview.Details, preview.Risks), node, preview)
+			key := fmt.Sprint(summary, preview.Details, preview.Lasting, preview.Risks)
+			times[key]++ // two of a node's changes may read the same
+			same := shared.add(fmt.Sprint(key, times[key]), node, preview)
 			// A change that is new goes after this node's last, so that every node's own are read in their order.
 			if !slices.Contains(changes, same) {
 				changes = slices.Insert(changes, next, same)
@@ -52,19 +53,21 @@ func foldPlans(nodes []string, replies map[string]reply) (plans []Plan, changes 
 	return plans, changes
 }
 
-// labelled is a change as it is shown among those of many nodes.
-func labelled(shared *sharedChange) change.Preview {
+// labelled is a change as it is shown among those of so many nodes. One that they all make needs no names.
+func labelled(shared *sharedChange, all int) change.Preview {
 	preview := shared.first
-	if len(shared.nodes) > 1 && preview.SharedSummary != "" {
-		preview.Summary = preview.SharedSummary
+	if len(shared.nodes) > 1 {
+		preview.Summary = cmp.Or(preview.SharedSummary, preview.Summary)
 		preview.Details = append(slices.Clip(preview.Details), "Shown as it is on "+shared.nodes[0]+".")
 	}
-	preview.Summary = fold(shared.nodes) + ": " + preview.Summary
+	if len(shared.nodes) < all {
+		preview.Summary = fold(shared.nodes) + ": " + preview.Summary
+	}
 	return preview
 }
 
 // review shows the changes and asks about their risks. It fails with errStopped if they are not to be made.
-func (r *rollout) review(ctx context.Context, work request, nodes []string, replies map[string]reply) error {
+func (r *rollout) review(ctx context.Context, w work, nodes []string, replies map[string]reply) error {
 	plans, changes := foldPlans(nodes, replies)
 	r.Plans = append(r.Plans, plans...)
 	screen := r.reviewScreen(plans, changes)
@@ -73,8 +76,8 @@ func (r *rollout) review(ctx context.Context, work request, nodes []string, repl
 		screen.Notes = []string{"What is pending can be planned only after the changes before it. " +
 			"It follows without a question, unless it has a risk."}
 	}
-	if r.FirstAddress.IsValid() && slices.ContainsFunc(r.Steps.KeysWith(step.NodeAddress), isIn(work)) {
-		screen.Facts = append(screen.Facts, r.addressFacts(nodes)...)
+	if r.cables != nil && slices.Contains(w.steps, cabledStep(r.Steps)) {
+		screen.Facts = append(screen.Facts, picture(*r.cables)...)
 	}
 	if r.PlanOnly {
 		screen.Lead, screen.Last = "This is what each node would change.", true
@@ -115,30 +118,6 @@ func (r *rollout) pendingPreviews(nodes []string, replies map[string]reply) []ch
 	return previews
 }
 
-// isIn returns a test of whether a key belongs to one of the steps of some work.
-func isIn(work request) func(step.KeyInfo) bool {
-	return func(key step.KeyInfo) bool { return slices.Contains(work.Only, catalog.StepOf(key.Name)) }
-}
-
-// addressFacts names every node's address, since a change that is shown once for many nodes has only the first one's.
-// Nodes whose addresses count up share a line.
-func (r *rollout) addressFacts(nodes []string) []step.Fact {
-	var facts []step.Fact
-	nodes = slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return !r.addresses[node].IsValid() })
-	for len(nodes) > 0 {
-		count := 1
-		for count < len(nodes) && r.addresses[nodes[count]].Addr() == r.addresses[nodes[count-1]].Addr().Next() {
-			count++
-		}
-		words := "address " + r.addresses[nodes[0]].String()
-		if count > 1 {
-			words = "addresses " + r.addresses[nodes[0]].Addr().String() + " to " + r.addresses[nodes[count-1]].String() + ", in order"
-		}
-		facts, nodes = append(facts, about(step.Neutral, fold(nodes[:count]), words)), nodes[count:]
-	}
-	return facts
-}
-
 func (r *rollout) acceptRisks(ctx context.Context, changes []*sharedChange) error {
 	for _, shared := range changes {
 		for _, risk := range shared.first.Risks {
@@ -159,12 +138,15 @@ func (r *rollout) reviewScreen(plans []Plan, changes []*sharedChange) step.Scree
 			screen.Changes = append(screen.Changes, shared.first)
 		}
 	} else {
-		screen.Lead = "One node makes its changes first. If that fails, the others are left alone."
+		screen.Lead = "This makes " + text.Count(len(changes), "change") + " on " + fold(nodes) + "."
+		if slices.ContainsFunc(changes, func(shared *sharedChange) bool { return len(shared.first.Risks) > 0 }) {
+			screen.Lead += " One node goes first, and if that fails, the others are left alone."
+		}
 		for _, plan := range plans {
 			screen.Facts = append(screen.Facts, about(step.Waiting, plan.Nodes, text.Count(len(plan.Actions), "change")))
 		}
 		for _, shared := range changes {
-			screen.Changes = append(screen.Changes, labelled(shared))
+			screen.Changes = append(screen.Changes, labelled(shared, len(nodes)))
 		}
 	}
 	screen.Facts = append(screen.Facts, r.troubleFacts()...)

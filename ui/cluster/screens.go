@@ -1,6 +1,10 @@
 package cluster
 
 import (
+	"cmp"
+	"context"
+	"strings"
+
 	"rdma-setup/assets"
 	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
@@ -16,7 +20,7 @@ type Trouble struct {
 func (f *Fleet) Troubles() []Trouble {
 	var alike grouping[string]
 	for _, node := range f.Nodes {
-		if why := f.troubles[node]; why != "" {
+		if why := f.trouble(node); why != "" {
 			alike.add(why, node, why)
 		}
 	}
@@ -44,9 +48,37 @@ func about(mark step.Mark, set, what string) step.Fact {
 }
 
 func (f *Fleet) screen(kind step.Kind, screen step.Screen) step.Screen {
-	if f.frame.Machine == "" {
-		f.frame.Machine = text.Count(len(f.Nodes), "node") + " · " + fold(f.Nodes)
-	}
-	screen.Kind, screen.Frame, screen.Explain = kind, f.frame, assets.Explanation("cluster")
+	screen.Kind, screen.Frame, screen.Explain = kind, f.frame, cmp.Or(screen.Explain, assets.Explanation("cluster"))
+	screen.Machine = f.heading()
 	return screen
+}
+
+// heading is worked out once, since it is on every screen of progress.
+func (f *Fleet) heading() string {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if f.title == "" {
+		f.title = text.Count(len(f.Nodes), "node") + " · " + fold(f.Nodes)
+	}
+	return f.title
+}
+
+// NodesScreen asks for the nodes besides this one, with some filled in.
+func NodesScreen(frame step.Frame, here string, others []string) step.Screen {
+	return step.Screen{
+		Frame: frame, Kind: step.Text, Explain: assets.Explanation("nodes"),
+		Lead: "RDMA happens between nodes, so they are set up together, from " + here + ".",
+		Notes: []string{"Name the others as ssh takes them: node2, or alpha,beta, or node[02-08]. " +
+			"They need only sshd, and a password will do. You see every change before it is made."},
+		Question: step.Question{
+			Prompt: "The other nodes (leave it empty for only this one):", Default: []string{fold(others)},
+			Check: func(set string) error {
+				if strings.TrimSpace(set) == "" || NeedsNodeset(set) {
+					return nil
+				}
+				_, err := Expand(context.Background(), nil, set)
+				return err
+			},
+		},
+	}
 }

@@ -17,18 +17,23 @@ type stage struct {
 	steps []string
 	// placement chooses the nodes for the stage's one step. Without it, the steps run on every node.
 	placement *step.Placement
+	// cables means that the nodes' cables are found first, for one of the steps to go by.
+	cables bool
 }
 
 // stagesOf orders the steps by what they need. Those that run on every node go together, as early as they can.
 // A placed step has a stage of its own, and whatever needs it, directly or not, comes in a later one.
-// Measuring steps have none: the nodes are measured in pairs at the very end.
-func stagesOf(steps *catalog.Catalog) []stage {
+// So has the step that goes by the cables, if those are to be found. Measuring steps have none: the nodes are measured at the very end.
+func stagesOf(steps *catalog.Catalog, findsCables bool) []stage {
+	standsAlone := func(s step.Step) bool {
+		return s.Cluster.Placement != nil || findsCables && s.Name == cabledStep(steps)
+	}
 	waits := map[string]int{} // for how many placed steps in a row each step must wait
 	for _, s := range steps.Steps {
 		waits[s.Name] = 0
 		for _, need := range s.Needs {
 			after := waits[need]
-			if steps.Steps[steps.Index(need)].Cluster.Placement != nil {
+			if standsAlone(steps.Steps[steps.Index(need)]) {
 				after++
 			}
 			waits[s.Name] = max(waits[s.Name], after)
@@ -36,13 +41,13 @@ func stagesOf(steps *catalog.Catalog) []stage {
 	}
 	var stages []stage
 	for level := range len(steps.Steps) {
-		everywhere := steps.NamesWhere(func(s step.Step) bool { return waits[s.Name] == level && runsOnEveryNode(s) })
+		everywhere := steps.NamesWhere(func(s step.Step) bool { return waits[s.Name] == level && !standsAlone(s) && !s.Measures })
 		if len(everywhere) > 0 {
 			stages = append(stages, stage{steps: everywhere})
 		}
 		for _, s := range steps.Steps {
-			if waits[s.Name] == level && s.Cluster.Placement != nil {
-				stages = append(stages, stage{steps: []string{s.Name}, placement: s.Cluster.Placement})
+			if waits[s.Name] == level && standsAlone(s) {
+				stages = append(stages, stage{steps: []string{s.Name}, placement: s.Cluster.Placement, cables: s.Cluster.Placement == nil})
 			}
 		}
 	}
@@ -53,41 +58,77 @@ func runsOnEveryNode(s step.Step) bool { return s.Cluster.Placement == nil && !s
 
 // wants reports whether a step is to run. In a repair, only each node knows which optional steps it has.
 func (r *rollout) wants(name string) bool {
+	if r.guide != nil {
+		return true // it has chosen its stops
+	}
 	optional := slices.Contains(r.Steps.Optional(), name)
-	asked := r.Repair || slices.Contains(slices.Concat(answers.AskedFor(r.Steps, r.Answers), answers.AskedFor(r.Steps, r.work.Answers)), name)
+	asked := r.Repair || slices.Contains(slices.Concat(answers.AskedFor(r.Steps, r.Answers), answers.AskedFor(r.Steps, r.shared)), name)
 	return !slices.Contains(r.Skip, name) && (!optional || asked)
 }
 
 func (r *rollout) runStage(ctx context.Context, s stage) error {
-	work := r.work
-	work.Only = slices.DeleteFunc(slices.Clone(s.steps), func(name string) bool { return !r.wants(name) })
-	if len(work.Only) == 0 {
+	w := work{steps: slices.DeleteFunc(slices.Clone(s.steps), func(name string) bool { return !r.wants(name) }), repair: r.Repair}
+	ready := slices.DeleteFunc(slices.Clone(r.Nodes), func(node string) bool { return slices.Contains(r.Reboot, node) })
+	switch {
+	case len(w.steps) == 0:
 		return nil
+	case s.cables && slices.Contains(w.steps, cabledStep(r.Steps)):
+		return r.followCables(ctx, ready, w)
+	case s.placement == nil:
+		return r.carry(ctx, ready, w)
 	}
-	if s.placement == nil {
-		ready := slices.DeleteFunc(slices.Clone(r.Nodes), func(node string) bool { return slices.Contains(r.Reboot, node) })
-		return r.carryThrough(ctx, ready, work)
-	}
-	for _, round := range s.placement.Rounds(r.Standby) {
-		if err := r.place(ctx, work.Only[0], s.placement, round); err != nil {
+	rounds := s.placement.Rounds(step.Occasion{Standby: r.Standby, Wizard: r.guide != nil})
+	for i, round := range rounds {
+		if r.guide != nil && i == len(rounds)-1 && s.placement.LogsIn != nil {
+			if err := r.guide.letJobsIn(ctx, s.placement); err != nil {
+				return err
+			}
+		}
+		if err := r.place(ctx, w.steps[0], s.placement, round); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// place surveys every node for a step, and runs the step on the nodes that one round chooses.
+// place runs a step on the nodes that one round chooses.
 func (r *rollout) place(ctx context.Context, name string, placement *step.Placement, choose step.Round) error {
+	reports, err := r.surveyFor(ctx, name, placement)
+	if err != nil || len(reports) == 0 {
+		return err
+	}
+	given := step.Answers{}
+	maps.Copy(given, r.Answers)
+	maps.Copy(given, r.shared)
+	if r.guide != nil {
+		maps.Copy(given, r.guide.given[r.Nodes[0]])
+	}
+	chosen, err := choose(reports, given)
+	if err != nil || len(chosen) == 0 {
+		return err
+	}
+	w := work{steps: []string{name}, repair: r.Repair && !placement.Manages}
+	if !w.repair { // an answer would ask for the step on a node that never had it
+		w.own = chosen
+	}
+	nodes := slices.DeleteFunc(slices.Clone(r.Nodes), func(node string) bool { return chosen[node] == nil })
+	if err = r.carry(ctx, nodes, w); err == nil && placement.Manages && r.guide == nil {
+		r.managers = union(r.managers, r.toChange(r.reachable(nodes)))
+	}
+	return err
+}
+
+// surveyFor has every node tell what a placement needs to know. Only the nodes that it names sweep the fabric.
+func (r *rollout) surveyFor(ctx context.Context, name string, placement *step.Placement) (reports []step.NodeReport, err error) {
 	survey := call{
 		request: request{Task: taskPlacement, Only: []string{name}, NoSweeps: placement.Sweeper != nil},
-		nodes:   r.Nodes, as: asRoot, doing: placement.Doing, limit: planLimit,
+		nodes:   r.Nodes, as: asRoot, doing: placement.Doing,
 	}
 	replies := map[string]reply{}
-	var reports []step.NodeReport
-	for swept := []string{""}; ; {
+	for swept := []string{""}; ; swept = append(swept, survey.nodes...) {
 		more, err := r.call(ctx, survey)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		maps.Copy(replies, more)
 		reports = nil
@@ -95,30 +136,10 @@ func (r *rollout) place(ctx context.Context, name string, placement *step.Placem
 			reports = append(reports, step.NodeReport{Node: node, JSON: replies[node].Report})
 		}
 		if placement.Sweeper == nil || slices.Contains(swept, placement.Sweeper(reports)) {
-			break
+			return reports, nil
 		}
 		survey.nodes, survey.NoSweeps = []string{placement.Sweeper(reports)}, false
-		swept = append(swept, survey.nodes...)
 	}
-	given := step.Answers{}
-	maps.Copy(given, r.Answers)
-	maps.Copy(given, r.work.Answers)
-	chosen, err := choose(reports, given)
-	if err != nil || len(chosen) == 0 {
-		return err
-	}
-	work := request{Answers: r.work.Answers, Only: []string{name}, Own: map[string]step.Answers{}}
-	work.Repair = r.Repair && !placement.Manages
-	for node, own := range chosen {
-		if !work.Repair { // an answer would ask for the step on a node that never had it
-			work.Own[replies[node].ID] = own
-		}
-	}
-	nodes := sorted(slices.Collect(maps.Keys(chosen)))
-	if err = r.carryThrough(ctx, nodes, work); err == nil && placement.Manages {
-		r.managers = union(r.managers, r.toChange(r.reachable(nodes)))
-	}
-	return err
 }
 
 // addPlacedSteps adds to a preview, as pending, each step whose nodes are chosen only after the changes before it.
@@ -127,9 +148,9 @@ func (r *rollout) addPlacedSteps(ctx context.Context, nodes []string, previews m
 		if s.Cluster.Placement == nil || !r.wants(s.Name) {
 			continue
 		}
-		work := r.work
-		work.Task, work.Only, work.NoSweeps = taskPlan, []string{s.Name}, true
-		replies, err := r.call(ctx, call{request: work, nodes: nodes, as: asRoot, doing: s.Cluster.Placement.Doing, limit: planLimit})
+		preview := r.callFor(taskPlan, nodes, work{steps: []string{s.Name}, repair: r.Repair}, s.Cluster.Placement.Doing)
+		preview.NoSweeps = true
+		replies, err := r.call(ctx, preview)
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"time"
 
 	"rdma-setup/hw/fabric"
 )
@@ -16,7 +15,7 @@ type NodePorts struct {
 // Status lists the ports of every node that answers. With a root, each reads that folder in place of itself.
 func (f *Fleet) Status(ctx context.Context, root string) ([]NodePorts, error) {
 	replies, err := f.call(ctx, call{
-		request: request{Task: taskStatus, Root: root}, nodes: f.Nodes, as: asRootIfCan, doing: "Looking at the nodes", limit: time.Minute,
+		request: request{Task: taskStatus, Root: root}, nodes: f.Nodes, as: asRootIfCan, doing: "Looking at the nodes",
 	})
 	var nodes []NodePorts
 	for _, node := range f.reachable(f.Nodes) {

@@ -4,85 +4,81 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path"
 	"slices"
 
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
-	"rdma-setup/internal/lazy"
-	"rdma-setup/steps/engine/undo"
 	"rdma-setup/steps/step"
 )
 
-// Undo previews what would be taken back on the nodes, and takes it back: some runs, or with none all of them.
-func (f *Fleet) Undo(ctx context.Context, options Rollout, runs []string) (Applied, step.Screen, error) {
+// Undo previews what would be taken back on the nodes, and takes it back. With runs, only those of each node are.
+func (f *Fleet) Undo(ctx context.Context, options Rollout, runs map[string][]string) (Applied, step.Screen, error) {
 	r := f.newRollout(options)
-	notes, err := r.undo(ctx, runs)
+	// The record may go with this node's own state, so it is read first.
+	memory, _ := f.recall() // a damaged one must not stand in the way of an undo
+	replies, err := r.undo(ctx, func(node string, request *request) { request.Runs = runs[node] })
 	r.Stopped = errors.Is(err, errStopped) || errors.Is(err, step.ErrQuit)
 	if r.Stopped {
 		err = nil
 	}
-	restored := slices.DeleteFunc(r.reachable(r.Nodes), func(node string) bool {
-		_, reached := r.Changed[node]
-		return !reached || slices.Contains(r.Reboot, node)
-	})
-	if len(restored) > 0 {
-		err = errors.Join(err, amend(f.Machine, func(m *Memory) {
-			if runs == nil {
-				m.forget(restored)
-			}
-			m.Peers = slices.DeleteFunc(m.Peers, func(peer PeerRun) bool { return slices.Contains(runs, peer.Run) })
-		}))
+	var notes grouping[string]
+	var restored []string
+	for _, node := range r.Nodes {
+		result, reached := replies[node]
+		for _, note := range result.Notes {
+			notes.add(note, node, note)
+		}
+		if !reached || r.trouble(node) != "" || result.Reboot {
+			continue
+		}
+		restored = append(restored, node)
+		memory.Peers = slices.DeleteFunc(memory.Peers, func(peer PeerRun) bool { return peer.Node == node && slices.Contains(runs[node], peer.Run) })
+		if result.Restored {
+			memory.forget([]string{node})
+		}
+	}
+	if len(restored) > 0 && memory.Version > 0 {
+		if len(memory.Nodes) == 1 && f.isHere(memory.Nodes[0]) {
+			memory.Nodes = nil
+		}
+		err = errors.Join(err, f.amend(ctx, func(m *Memory) { *m = memory }))
 	}
 	return r.Applied, r.undoSummary(restored, notes), err
 }
 
-// UndoPeer takes some runs back on one node over plain ssh, which needs no ClusterShell.
-func (f *Fleet) UndoPeer(ctx context.Context, name string, runs []string) (Applied, step.Screen, error) {
-	peer, err := host.NewPeer(f.Machine, name)
-	if err != nil {
-		return Applied{}, step.Screen{}, err
-	}
-	defer peer.Close()
-	f.Nodes, f.transport = []string{name}, oneNode{name: name, programs: peer}
-	return f.Undo(ctx, Rollout{}, runs)
-}
-
-func (r *rollout) undo(ctx context.Context, runs []string) (notes grouping[string], err error) {
-	if r.surveys, err = r.survey(ctx, r.Nodes); err == nil {
-		err = r.askPassword(ctx)
-	}
+func (r *rollout) undo(ctx context.Context, each func(string, *request)) (map[string]reply, error) {
+	all := map[string]reply{}
+	err := r.connectAsRoot(ctx)
 	if err == nil {
-		err = r.reviewUndo(ctx, runs)
+		err = r.reviewUndo(ctx, each)
 	}
 	// The first node usually serves the others' storage and manages their subnet, so it goes last.
+	// This node goes after even that one, since its undo may take away the key that leads to the others.
 	nodes := r.reachable(r.Nodes)
-	for _, batch := range [][]string{nodes[min(1, len(nodes)):], nodes[:min(1, len(nodes))]} {
+	here := slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return !r.isHere(node) })
+	nodes = slices.DeleteFunc(nodes, r.isHere)
+	first := min(1, len(nodes))
+	for _, batch := range [][]string{nodes[first:], nodes[:first], here} {
 		if err != nil || len(batch) == 0 {
 			continue
 		}
 		var replies map[string]reply
-		replies, err = r.call(ctx, call{request: request{Task: taskUndo, Runs: runs, Accept: r.Accept}, nodes: batch, as: asRoot,
-			doing: "Taking the changes back on " + fold(batch)})
-		for node, answer := range replies {
-			r.Changed[node] = answer.Changed
-			if answer.Reboot {
+		replies, err = r.call(ctx, call{request: request{Task: taskUndo, Accept: r.Accept}, nodes: batch, as: asRoot, each: each,
+			unlimited: true, doing: "Taking the changes back on " + fold(batch)})
+		for node, result := range replies {
+			all[node], r.Changed[node] = result, result.Changed
+			if result.Reboot {
 				r.Reboot = append(r.Reboot, node)
-			}
-			for _, note := range answer.Notes {
-				notes.add(note, node, note)
 			}
 		}
 		if err == nil && len(r.reachable(batch)) < len(batch) {
 			err = errStopped
 		}
 	}
-	return notes, err
+	return all, err
 }
 
-func (r *rollout) reviewUndo(ctx context.Context, runs []string) error {
-	replies, err := r.call(ctx, call{request: request{Task: taskPlanUndo, Runs: runs}, nodes: r.Nodes, as: asRoot,
-		doing: "Reading each node's journal", limit: planLimit})
+func (r *rollout) reviewUndo(ctx context.Context, each func(string, *request)) error {
+	replies, err := r.call(ctx, call{request: request{Task: taskPlanUndo}, nodes: r.Nodes, as: asRoot, each: each,
+		doing: "Reading each node's journal"})
 	if err != nil {
 		return err
 	}
@@ -120,38 +116,3 @@ func (r *rollout) undoSummary(restored []string, notes grouping[string]) step.Sc
 	}
 	return r.screen(step.Findings, screen)
 }
-
-// undo takes the runs back. If no change is left then, it deletes the journal, the logs and this copy of the program too.
-func (a *agent) undo(ctx context.Context, r request) (answer reply, err error) {
-	runs, err := undo.Runs(a.machine)
-	if err != nil {
-		return answer, err
-	}
-	wanted := []string{"all"}
-	if r.Runs != nil {
-		wanted = nil
-		for _, run := range runs {
-			if slices.Contains(r.Runs, run.ID) {
-				wanted = append(wanted, run.ID)
-			}
-		}
-	}
-	for _, run := range wanted {
-		outcome, err := undo.Run(ctx, undo.Options{Steps: a.steps, Machine: a.machine, Front: a, Accepted: r.Accept, Run: run})
-		answer.Changed, answer.Notes, answer.Reboot = answer.Changed+len(outcome.Ran), append(answer.Notes, outcome.Notes...), outcome.Reboot
-		if err := cmp.Or(err, outcome.Failure); err != nil || outcome.Reboot {
-			return answer, err
-		}
-	}
-	traces := []string{"rm", "-rf", "--"}
-	if runs, err = undo.Runs(a.machine); err == nil && len(runs) == 0 {
-		traces = append(traces, change.StateDir, change.LogDir)
-	}
-	if dir := path.Dir(host.SelfPath()); stagingDir().MatchString(path.Base(dir)) {
-		traces = append(traces, dir)
-	}
-	_, removeErr := host.Output(ctx, a.machine, host.Command{Args: traces})
-	return answer, errors.Join(err, removeErr)
-}
-
-var stagingDir = lazy.Regexp(`^rdma-setup-\d+$`)

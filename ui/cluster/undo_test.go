@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"slices"
+	"sync"
 	"testing"
 
 	"rdma-setup/internal/change"
@@ -18,7 +19,7 @@ func changedNodes(t *testing.T, stop func(node string) hosttest.Program) (*Fleet
 		node.On("service stop", stop(name))
 		node.On("rm -rf", hosttest.Prints(""))
 		start := change.Run("Start", "service", "start").UndoneBy(change.Run("Stop", "service", "stop"))
-		executor, err := change.Open(node.Machine.Machine)
+		executor, err := change.Open(node.Machine)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -32,8 +33,11 @@ func changedNodes(t *testing.T, stop func(node string) hosttest.Program) (*Fleet
 
 func TestUndoTakesTheFirstNodeLastAndDeletesOnlyOurFolders(t *testing.T) {
 	var order []string
+	var noting sync.Mutex
 	fleet, nodes := changedNodes(t, func(node string) hosttest.Program {
 		return func([]string) (string, error) {
+			noting.Lock()
+			defer noting.Unlock()
 			order = append(order, node)
 			return "", nil
 		}
@@ -41,8 +45,8 @@ func TestUndoTakesTheFirstNodeLastAndDeletesOnlyOurFolders(t *testing.T) {
 	if _, _, err := fleet.Undo(t.Context(), Rollout{}, nil); err != nil {
 		t.Fatal(err)
 	}
-	if want := []string{"n2", "n3", "n1"}; !slices.Equal(order, want) {
-		t.Errorf("the order is %v, want %v", order, want)
+	if slices.Index(order, "n1") != 2 {
+		t.Errorf("the order is %v, want n1 last", order)
 	}
 	for name, node := range nodes {
 		if got, want := node.Ran[len(node.Ran)-1], "rm -rf -- "+change.StateDir+" "+change.LogDir; got != want {
@@ -63,7 +67,7 @@ func TestAStuckNodeKeepsItsJournalAndItsServer(t *testing.T) {
 		t.Errorf("got %+v, %v; want it stopped", applied, err)
 	}
 	for name, isRestored := range map[string]bool{"n1": false, "n2": false, "n3": true} {
-		if got := steptest.Ran(nodes[name].Machine, change.StateDir); got != isRestored {
+		if got := steptest.Ran(nodes[name], change.StateDir); got != isRestored {
 			t.Errorf("%s: its journal is deleted: %v, want %v", name, got, isRestored)
 		}
 	}
@@ -72,14 +76,14 @@ func TestAStuckNodeKeepsItsJournalAndItsServer(t *testing.T) {
 func TestAPreviewOfUndoAndAnotherRunsUndoChangeNothing(t *testing.T) {
 	for name, c := range map[string]struct {
 		options Rollout
-		runs    []string
-	}{"a preview": {Rollout{PlanOnly: true}, nil}, "another run": {Rollout{}, []string{"19990101-000000.000"}}} {
+		runs    map[string][]string
+	}{"a preview": {Rollout{PlanOnly: true}, nil}, "another run": {Rollout{}, map[string][]string{"n1": {"1"}, "n2": {"1"}, "n3": {"1"}}}} {
 		fleet, nodes := changedNodes(t, func(string) hosttest.Program { return hosttest.Prints("") })
 		if _, _, err := fleet.Undo(t.Context(), c.options, c.runs); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
 		for _, node := range nodes {
-			if !node.Exists("/etc/ours") || steptest.Ran(node.Machine, change.StateDir) {
+			if !node.Exists("/etc/ours") || steptest.Ran(node, change.StateDir) {
 				t.Errorf("%s: a node ran %v", name, node.Ran)
 			}
 		}

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"rdma-setup/hw"
@@ -13,14 +12,16 @@ import (
 
 // PrepareWatch copies this program to the nodes that lack it. It shows progress, so it comes before the dashboard fills the screen.
 func (f *Fleet) PrepareWatch(ctx context.Context, board *watch.Dashboard, root string) error {
-	_, err := f.call(ctx, call{request: request{Task: taskStatus, Root: root}, nodes: f.Nodes, limit: time.Minute})
+	_, err := f.call(ctx, call{request: request{Task: taskStatus, Root: root}, nodes: f.Nodes})
 	f.tellLosses(board)
 	return err
 }
 
 func (f *Fleet) tellLosses(board *watch.Dashboard) {
-	for node, why := range f.troubles {
-		board.Lose(node, why)
+	for _, node := range f.Nodes {
+		if why := f.trouble(node); why != "" {
+			board.Lose(node, why)
+		}
 	}
 }
 
@@ -28,13 +29,13 @@ func (f *Fleet) tellLosses(board *watch.Dashboard) {
 // With a root, each reads that folder in place of itself.
 func (f *Fleet) Watch(ctx context.Context, board *watch.Dashboard, root string, interval time.Duration, once bool) error {
 	overdue := map[string]*time.Timer{}
+	const late = "Its samples are late: it is busy, or has gone."
 	patience := max(10*time.Second, 3*interval)
 	for _, node := range f.reachable(f.Nodes) {
-		overdue[node] = time.AfterFunc(patience+silenceLimit, func() { board.Lose(node, stoppedAnswering) })
+		overdue[node] = time.AfterFunc(3*patience, func() { board.Lose(node, late) })
 		defer overdue[node].Stop()
 	}
-	// Orders, even none, have all nodes start at once.
-	c := call{request: request{Task: taskWatch, Root: root, Interval: interval, Once: once}, nodes: f.Nodes, orders: strings.NewReader("")}
+	c := call{request: request{Task: taskWatch, Root: root, Interval: interval, Once: once}, nodes: f.Nodes, unlimited: true}
 	c.onMessage = func(node string, m message) {
 		if m.Sample != nil && overdue[node] != nil {
 			overdue[node].Reset(patience)
@@ -50,12 +51,12 @@ func (f *Fleet) Watch(ctx context.Context, board *watch.Dashboard, root string, 
 }
 
 // watch sends samples until nobody takes them.
-func (a *agent) watch(ctx context.Context, view *host.View, r request) {
-	watcher := watch.Watcher{Survey: func() *hw.Survey { return walk.Survey(a.steps, view.Afresh()) }}
+func (j *job) watch(ctx context.Context, view *host.View) {
+	watcher := watch.Watcher{Survey: func() *hw.Survey { return walk.Survey(j.Steps, view.Afresh()) }}
 	watcher.Next(ctx, time.Now(), true)
-	for host.Pause(ctx, r.Interval) {
-		a.send(message{Sample: new(watcher.Next(ctx, time.Now(), r.Once))})
-		if r.Once {
+	for host.Pause(ctx, j.Interval) {
+		j.tell(message{Sample: new(watcher.Next(ctx, time.Now(), j.Once))})
+		if j.Once {
 			return
 		}
 	}

@@ -42,7 +42,7 @@ func stepsTable(steps *catalog.Catalog) string {
 func keysTable(steps *catalog.Catalog) string {
 	var rows [][]string
 	for _, key := range steps.Keys() {
-		if key.Role == step.Scratch {
+		if key.IsScratch() {
 			continue
 		}
 		meaning := text.Sentence(key.About)

@@ -22,10 +22,10 @@ func Choose(ctx context.Context, front step.Front) (string, error) {
 	const node, blade = "node", "blade"
 	answer, err := front.Ask(ctx, step.Screen{
 		Frame: step.Frame{Banner: "sample machine", Machine: "the tour"}, Kind: step.Choice, Explain: assets.Explanation("tour"),
-		Lead: "The tour takes a made-up machine through the wizard. Nothing is changed, here or anywhere.",
-		Question: step.Offer("Which machine?",
-			step.Option{Value: node, Label: "A new server", Hint: "ConnectX-5; the usual way", Recommended: true,
-				Detail: "Its kernel has the driver. It needs libraries, an address and a subnet manager."},
+		Lead: "The tour takes made-up machines through the wizard. Nothing is changed, here or anywhere.",
+		Question: step.Offer("Which?",
+			step.Option{Value: node, Label: "Two new servers", Hint: "ConnectX-5; the usual way", Recommended: true,
+				Detail: "Their kernel has the driver. They need libraries, addresses and a subnet manager."},
 			step.Option{Value: blade, Label: "An old blade", Hint: "ConnectX-2; its kernel lacks InfiniBand",
 				Detail: "You see the kernel's options, the build and the reboot, and then the subnet manager."}),
 	})

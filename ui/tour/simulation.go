@@ -1,6 +1,7 @@
 package tour
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -21,10 +22,14 @@ const (
 )
 
 // Simulation is a made-up machine that answers to the steps' changes.
-type Simulation struct{ listing string }
+type Simulation struct {
+	listing string
+	// neighbour is on the same switch, so its port becomes active with this one's. It may be nil.
+	neighbour *Simulation
+}
 
 // Simulate starts from a listing.
-func Simulate(listing string) *Simulation { return &Simulation{listing} }
+func Simulate(listing string) *Simulation { return &Simulation{listing: listing} }
 
 // View is the machine as it is now.
 func (s *Simulation) View() *host.View { return host.FromListing(s.listing) }
@@ -49,15 +54,19 @@ func (s *Simulation) Pretend(name string, actions []change.Action, answers step.
 		news = s.bootNewKernel()
 	}
 	isInfiniBand := s.View().Text(s.port()+"link_layer") == "InfiniBand"
-	switch address := step.First(answers["network.address"]); {
+	_, found, _ := strings.Cut(step.First(answers["network.links"]), "=")
+	switch address := cmp.Or(step.First(answers["network.address"]), found); {
 	case name == "kernel" && isInfiniBand && slices.Contains(answers["kernel.features"], "ipoib"):
 		s.listing += "\n" + ipoib
 		news = append(news, "the modules are loaded, and the interface ib0 is there")
 	case name == "network" && isInfiniBand && address != "":
 		s.set("@ ib0 ", address)
-		news = append(news, "ib0 has the address "+address)
+		news = append(news, "ib0 has its address")
 	case name == "subnet":
 		s.activate()
+		if s.neighbour != nil {
+			s.neighbour.activate()
+		}
 		news = append(news, "the port has gone from INIT to ACTIVE")
 	}
 	return s.View(), news

@@ -20,7 +20,7 @@ func TestTheSampleMachineAnswers(t *testing.T) {
 	if err != nil || outcome.Failure != nil || len(outcome.Pending) > 0 {
 		t.Fatal(err, outcome.Failure, outcome.Pending)
 	}
-	for _, words := range []string{"ib0 has no IP address", "simulated: ib0 has the address", "simulated: the port has gone", "Jobs simulated"} {
+	for _, words := range []string{"ib0 has no IP address", "simulated: ib0 has its address", "simulated: the port has gone", "Jobs simulated"} {
 		if !user.Saw(words) {
 			t.Errorf("no screen says %q", words)
 		}
@@ -49,7 +49,7 @@ func TestTheBladeGetsAKernelAndThenAManager(t *testing.T) {
 	if err != nil || outcome.Failure != nil || len(outcome.Pending) > 0 {
 		t.Fatal(err, outcome.Failure, outcome.Pending)
 	}
-	for _, words := range []string{"MLX4_CORE_GEN2 not built", "the new kernel is built", "has rebooted", "ib0 has the address", "from INIT to ACTIVE"} {
+	for _, words := range []string{"MLX4_CORE_GEN2 not built", "the new kernel is built", "has rebooted", "ib0 has its address", "from INIT to ACTIVE"} {
 		if !user.Saw(words) {
 			t.Errorf("no screen says %q", words)
 		}

@@ -22,6 +22,10 @@ type Machine struct {
 	Dir string
 	// Ran holds every command line so far.
 	Ran []string
+	// Cables has the switch that each interface is plugged into.
+	Cables map[string]*Switch
+	// Echo stands in for the network's answer to a ping. Without it, none can be sent.
+	Echo func(host.Ping) error
 
 	t        testing.TB
 	standIns map[string]Program

@@ -6,32 +6,74 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"rdma-setup/internal/lab"
 )
 
-const measuredToPeer = `Benchmark +[\d.]*[1-9][\d.]* [kMG]b/s and [\d.]*[1-9][\d.]* [µm]s from node1 to node2`
+const (
+	measuredToPeer  = `Benchmark +[\d.]*[1-9][\d.]* [kMG]b/s and [\d.]*[1-9][\d.]* [µm]s from node1 to node2`
+	measuredOnRails = `Benchmark +[\d.]*[1-9][\d.]* [kMG]b/s on 2 rails from node1 to node2`
+	// mostKeys is the goal from bare nodes to every rail measured, besides names and passwords.
+	mostKeys = 12
+	// asAdmin starts a program as the ordinary user, on the terminal that it was given.
+	asAdmin = "cd /; setpriv --reuid admin --regid admin --init-groups env HOME=/home/admin USER=admin "
+)
 
-func TestCore(t *testing.T) {
-	nodes := boot(t, 2)
-	node1, node2 := nodes[0], nodes[1]
-	peerReady := node2.inBackground(applySoftRoCE)
-	bare := node1.inventory()
-
-	wizard := node1.terminal("rdma-setup")
-	wizard.await("no RDMA adapter(?s).*quit")
-	wizard.choose("Set up Soft-RoCE")
-	wizard.enterUntil("Peer's name")
-	peerReady()
-	wizard.enter("node2")
-	wizard.await(`(?s)Measuring write bandwidth.*latest [\d.]+ [kMG]?b/s|Try again`)
-	if summary := wizard.enterUntil("enter finish"); !regexp.MustCompile(measuredToPeer).MatchString(summary) {
-		t.Fatal("the summary has no measurement")
-	}
-	wizard.enter()
-	wizard.await("exit status 0")
+// leaveOnlyPasswords makes guests like a first cluster: no ssh keys, no known hosts, a sudo that asks, and the program only on the first.
+func leaveOnlyPasswords(nodes []node) {
 	for _, n := range nodes {
-		if strays, found := n.try("pgrep -l '^(ib_write|ssh$)'"); found {
+		n.sh(`echo admin:secret | chpasswd -c SHA256; echo 'admin ALL=(ALL:ALL) ALL' >/etc/sudoers.d/admin
+			rm -r /home/admin/.ssh /root/.ssh/id_ed25519 /etc/ssh/ssh_known_hosts
+			sed -i /PasswordAuthentication/d /etc/ssh/sshd_config.d/lab.conf; systemctl reload ssh
+			test $(hostname) = node1 || rm /usr/local/bin/rdma-setup`)
+	}
+}
+
+// nameNodes answers the wizard's first question.
+func (term *terminal) nameNodes(set string) {
+	term.t.Helper()
+	term.t.Log("\n" + term.await("The other nodes"))
+	term.enter("C-u", set)
+}
+
+// firstDay takes two such guests with two crossed rails to the wizard's measurement, and returns on the screen that shows it.
+func firstDay(node1 node) *terminal {
+	t := node1.t
+	t.Helper()
+	wizard := node1.terminal(asAdmin + "rdma-setup")
+	wizard.nameNodes("node2")
+	wizard.await("password for admin")
+	wizard.enter("secret")
+	wizard.presses = 0
+	hostKey := strings.Fields(node1.sh("ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key"))[1]
+	wizard.enterUntil(`(?s)Trust the host keys of node2.*` + regexp.QuoteMeta(hostKey))
+	wizard.enterUntil("Password:")
+	wizard.enter("secret")
+	wizard.enterUntil(`(?s)ens7 ─+ ens8 +192.168.100.0/24.*ens8 ─+ ens7 +192.168.101.0/24.*ens5 ─+ ens5 +carries ssh`)
+	wizard.enterUntil("Data moved over RDMA on 2 rails")
+	const password = 1
+	if keys := wizard.presses - password; keys > mostKeys {
+		t.Errorf("it took %d keys", keys)
+	} else {
+		t.Logf("it took %d keys", keys)
+	}
+	return wizard
+}
+
+// TestCore is the first day of a first cluster, as far as the measurement. Then both nodes reboot, and all is taken back.
+func TestCore(t *testing.T) {
+	nodes := bootWith(t, lab.Options{Guests: 2, Rails: 2, Crossed: true})
+	node1, node2 := nodes[0], nodes[1]
+	leaveOnlyPasswords(nodes)
+	bare := [][]string{node1.inventory(), node2.inventory()}
+
+	wizard := firstDay(node1)
+	wizard.finish(measuredOnRails)
+	for _, n := range nodes {
+		if strays, found := n.try("pgrep -lf '^(ib_write|ssh[ :])|cluster agen[t]'"); found {
 			t.Errorf("left running on %s: %s", n.Name, strays)
 		}
+		n.sh("! grep -r secret /var/log/rdma-setup /var/lib/rdma-setup && ! journalctl | grep secret")
 	}
 	saved := node1.sh("cat /var/lib/rdma-setup/answers.toml")
 	if !strings.Contains(saved, `"rxe"`) || regexp.MustCompile(`node2|ens\d`).MatchString(saved) {
@@ -41,12 +83,48 @@ func TestCore(t *testing.T) {
 		t.Errorf("still planned: %+v", plan)
 	}
 
-	node1.reboot()
-	node1.sh("systemctl is-system-running --wait; grep ACTIVE /sys/class/infiniband/rxe0/ports/1/state")
-	if limit := node1.sh("su admin -c 'ulimit -l'"); limit != "unlimited" {
-		t.Errorf("a user may lock %s KiB", limit)
+	rebootTogether(nodes...)
+	for _, n := range nodes {
+		n.sh("systemctl is-system-running --wait")
 	}
+	node1.want(asAdmin+"rdma-setup cluster status 2>/dev/null", "On 2 nodes, 4 of 4 rails")
+	node1.wantFaults("")
+	node1.want("su admin -c 'ulimit -l'", "^unlimited$")
+	node2.sh("ip link set ens8 down")
+	node1.wantFaults("", "network.rail-unreachable")
+	node2.sh("ip link set ens8 up")
 
-	t.Log(node1.sh("rdma-setup undo --yes"))
-	node1.wantInventory(bare)
+	undo := node1.terminal("SUDO_USER=admin SUDO_UID=1000 SUDO_GID=1000 rdma-setup undo")
+	undo.await("Password:")
+	undo.enter("secret")
+	undo.pick("changes back on node2", "Undo")
+	undo.pick("Undo makes", "Undo")
+	undo.finish("have been taken back")
+	for i, n := range nodes {
+		n.wantInventory(bare[i])
+		n.want("ls -A /home/admin/.ssh 2>/dev/null", "^$")
+	}
+	node2.want(leftBehind, "^$")
+}
+
+// TestRing has three nodes with no switch, each with a cable to both others.
+func TestRing(t *testing.T) {
+	nodes := bootWith(t, lab.Options{Guests: 3, Ring: true})
+	wizard := nodes[0].terminal("rdma-setup")
+	wizard.nameNodes("node[2-3]")
+	wizard.presses = 0
+	wizard.enterUntil("The fabric is 3 networks")
+	matrix := wizard.enterUntil("Data moved over RDMA between 3 pairs")
+	if wizard.presses > mostKeys || len(regexp.MustCompile(`▪[0.]*[1-9]`).FindAllString(matrix, -1)) != 6 {
+		t.Errorf("the matrix is not whole, or it took %d keys", wizard.presses)
+	}
+	wizard.finish("RDMA works on node")
+	rebootTogether(nodes...)
+	for _, n := range nodes {
+		n.sh("systemctl is-system-running --wait")
+	}
+	t.Log(nodes[0].sh("rdma-setup cluster doctor 2>&1"))
+	if pairs := nodes[0].json("cluster bench").Pairs; len(pairs) != 3 || len(pairs[0].Rails) != 1 {
+		t.Errorf("want one cable for each of three pairs: %+v", pairs)
+	}
 }

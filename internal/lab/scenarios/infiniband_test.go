@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -91,13 +90,14 @@ func TestInfiniBandCore(t *testing.T) {
 	}
 
 	wizard := node1.terminal("rdma-setup")
-	wizard.enterUntil("Peer's name")
-	wizard.enter("node2")
-	if summary := wizard.enterUntil("enter finish"); !regexp.MustCompile(measuredToPeer).MatchString(summary) {
-		t.Fatal("the summary has no measurement")
+	wizard.nameNodes("node2")
+	wizard.presses = 0
+	wizard.enterUntil(`ib\S+ ─+ ib\S+ +192.168.100.0/24`)
+	wizard.enterUntil("Data moved|RDMA from node1 to node2 is")
+	if wizard.presses > mostKeys {
+		t.Errorf("it took %d keys", wizard.presses)
 	}
-	wizard.enter()
-	wizard.await("exit status 0")
+	wizard.finish(measuredToPeer)
 	node1.sh("grep -h 'remote address: LID 0x0[12]' /var/log/rdma-setup/*-perftest.txt")
 	node2.sh("! pgrep -x opensm")
 	wantFabric(node1, node2)

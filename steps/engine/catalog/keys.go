@@ -43,13 +43,21 @@ func (c *Catalog) KeysWith(role step.Role) []step.KeyInfo {
 	return slices.DeleteFunc(c.Keys(), func(key step.KeyInfo) bool { return key.Role != role })
 }
 
-// AnswerFor gives one value to the key that has a role. It is empty if no key has.
-func (c *Catalog) AnswerFor(role step.Role, value string) step.Answers {
+// AnswerFor answers the key that has a role. It is empty if no key has.
+func (c *Catalog) AnswerFor(role step.Role, values ...string) step.Answers {
 	answers := step.Answers{}
 	for _, key := range c.KeysWith(role) {
-		answers[key.Name] = []string{value}
+		answers[key.Name] = append([]string{}, values...)
 	}
 	return answers
+}
+
+// AnswerWith finds the single answer of the key that has a role, or returns "".
+func (c *Catalog) AnswerWith(role step.Role, answers step.Answers) string {
+	for _, key := range c.KeysWith(role) {
+		return step.First(answers[key.Name])
+	}
+	return ""
 }
 
 // StepOf names the step that a key belongs to.

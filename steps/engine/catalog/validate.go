@@ -24,7 +24,8 @@ func (c *Catalog) validate() error {
 	if leading := c.NamesWhere(func(s step.Step) bool { return s.Repair != nil }); len(leading) > 1 {
 		return fmt.Errorf("only one step can lead a repair, but %q and %q do", leading[0], leading[1])
 	}
-	for _, role := range []step.Role{step.PackageFolder, step.NodeAddress, step.PeerName} {
+	for _, role := range []step.Role{step.PackageFolder, step.NodeAddress, step.PeerName, step.RailLayout, step.PortsToLookFrom,
+		step.FoundLinks, step.FoundNeighbours} {
 		if keys := c.KeysWith(role); len(keys) > 1 {
 			return fmt.Errorf("the keys %s and %s have the same role", keys[0].Name, keys[1].Name)
 		}

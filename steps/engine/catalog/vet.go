@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 
 	"rdma-setup/internal/change"
@@ -8,8 +9,8 @@ import (
 )
 
 // Open takes the machine's lock, for an executor that lets the steps vet whatever it takes back.
-func (c *Catalog) Open(machine *host.Machine) (*change.Executor, error) {
-	executor, err := change.Open(machine)
+func (c *Catalog) Open(machine *host.Machine, run string) (*change.Executor, error) {
+	executor, err := change.OpenRun(machine, cmp.Or(run, change.NewRun()))
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,9 @@ package screens
 
 import (
 	"context"
+	"fmt"
 
+	"rdma-setup/assets"
 	"rdma-setup/internal/change"
 	"rdma-setup/steps/step"
 )
@@ -41,4 +43,33 @@ func Progress(front step.Front, screen step.Screen) func(change.Update) {
 		screen.Work.Doing, screen.Work.Done, screen.Work.Line = update.Doing, update.Done, update.Line
 		front.Show(screen)
 	}
+}
+
+// WhatNext are commands for a closing screen, which work as they stand. The last says what the wizard is good for now.
+func WhatNext(wizard string) (lines []string) {
+	for _, move := range [][2]string{
+		{"doctor", "when something is wrong"}, {"watch", "the traffic, live"}, {"reinstall", "after a kernel upgrade"}, {"", wizard},
+	} {
+		lines = append(lines, fmt.Sprintf("rdma-setup %-10s # %s", move[0], move[1]))
+	}
+	return lines
+}
+
+// EndTour makes a closing screen that of the tour.
+func EndTour(screen *step.Screen) {
+	screen.Mark, screen.Lead = step.Neutral, "That was the tour. It was all a sample, and nothing was changed."
+	screen.Notes = []string{"Next, see the dashboard, try Soft-RoCE on two throwaway virtual machines, or set up your nodes."}
+	screen.Commands = []string{"rdma-setup tour --watch", "rdma-setup practice", "rdma-setup"}
+	screen.Explain = assets.Explanation("tour")
+}
+
+// AskPassword asks on the given screen. A front that cannot hide what is typed has read, which is otherwise nil, ask in its place.
+func AskPassword(ctx context.Context, front step.Front, screen step.Screen, read func(prompt string) (string, error)) (string, error) {
+	if read != nil {
+		return read(screen.Lead + " Password: ")
+	}
+	screen.Kind = step.Text
+	screen.Question = step.Question{Prompt: "Password:", Secret: true, Check: func(string) error { return nil }}
+	answer, err := front.Ask(ctx, screen)
+	return step.First(answer), err
 }

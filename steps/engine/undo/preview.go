@@ -11,13 +11,13 @@ func Preview(ctx context.Context, options Options, runs []string) ([]change.Prev
 	if !change.HasJournal(options.Machine.View) {
 		return nil, nil
 	}
-	executor, err := options.Steps.Open(options.Machine)
+	executor, err := options.Steps.Open(options.Machine, "")
 	if err != nil {
 		return nil, err
 	}
 	var actions []change.Action
 	if runs == nil || len(runs) > 0 {
-		actions, _ = executor.UndoPlan(ctx, runs...)
+		actions, _ = executor.UndoPlan(ctx, change.Selection{Runs: runs})
 	}
 	previews := change.Previews(ctx, options.Machine.View, actions)
 	if len(previews) > 0 {

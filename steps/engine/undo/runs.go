@@ -66,3 +66,9 @@ func (o Options) askRun(ctx context.Context, runs []change.PastRun) (string, err
 	answer, err := o.Front.Ask(ctx, screen)
 	return step.First(answer), err
 }
+
+// OnlyHave reports whether some runs have no changes in place but those of the given steps.
+func OnlyHave(runs []change.PastRun, steps ...string) bool {
+	isOther := func(name string) bool { return !slices.Contains(steps, name) }
+	return !slices.ContainsFunc(runs, func(run change.PastRun) bool { return slices.ContainsFunc(run.Steps, isOther) })
+}

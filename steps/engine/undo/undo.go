@@ -31,6 +31,9 @@ type Options struct {
 	Run string
 	// GiveUp stops tracking the changes that cannot be taken back.
 	GiveUp bool
+	// First, which may be nil, is told which run was chosen, or "" for all, before anything is shown of it.
+	// It names the steps whose changes must stay for now.
+	First func(ctx context.Context, run string, runs []change.PastRun) (keep []string, err error)
 }
 
 // Outcome is how an undo ended.
@@ -65,7 +68,7 @@ func (o Options) screen(kind step.Kind, lead string) step.Screen {
 
 // undoJournal fills in the closing screen, unless there is nothing to undo.
 func (o Options) undoJournal(ctx context.Context, closing *step.Screen) (outcome Outcome, err error) {
-	executor, err := o.Steps.Open(o.Machine)
+	executor, err := o.Steps.Open(o.Machine, "")
 	if err != nil {
 		return outcome, err
 	}
@@ -77,13 +80,19 @@ func (o Options) undoJournal(ctx context.Context, closing *step.Screen) (outcome
 	if len(executor.Runs()) == 0 {
 		return outcome, o.Machine.Remove(state.Path)
 	}
-	actions, irreversible := executor.UndoPlan(ctx, strings.Fields(run)...)
+	selection := change.Selection{Runs: strings.Fields(run)}
+	if o.First != nil {
+		if selection.Keep, err = o.First(ctx, run, executor.Runs()); err != nil {
+			return outcome, err
+		}
+	}
+	actions, irreversible := executor.UndoPlan(ctx, selection)
 	if err := o.review(ctx, actions); err != nil {
 		return outcome, err
 	}
 	progress := screens.Progress(o.Front, o.screen(step.Progress, ""))
 	stopAt := o.Steps.NamesWhere(func(s step.Step) bool { return s.StopsUndo })
-	outcome.UndoResult, err = executor.Undo(ctx, change.UndoOptions{Run: run, GiveUp: o.GiveUp, StopAt: stopAt}, progress)
+	outcome.UndoResult, err = executor.Undo(ctx, change.UndoOptions{Selection: selection, GiveUp: o.GiveUp, StopAt: stopAt}, progress)
 	outcome.Reboot = errors.Is(err, change.ErrKernelInUse)
 	if err != nil && !outcome.Reboot {
 		return outcome, errors.Join(outcome.Err(), err)
@@ -91,12 +100,13 @@ func (o Options) undoJournal(ctx context.Context, closing *step.Screen) (outcome
 	if len(outcome.Failed) > 0 {
 		outcome.Failure = catalog.UndoIncomplete.Finding(outcome.Failed[0].Action.Step, text.Sentence(outcome.Err().Error()), retryAdvice)
 	}
-	if len(executor.Runs()) == 0 {
+	isAllGone := OnlyHave(executor.Runs(), selection.Keep...)
+	if isAllGone {
 		outcome.Notes = append(outcome.Notes, stillLoaded(o.Machine.View, outcome.Ran)...)
 	}
 	describe(closing, outcome, irreversible, executor.LogPath)
 	// When a whole undo stops at the running kernel the answers must go too, or the next run would try that kernel again.
-	if len(executor.Runs()) == 0 || outcome.Reboot && run == "" {
+	if isAllGone || outcome.Reboot && run == "" {
 		return outcome, o.Machine.Remove(state.Path)
 	}
 	return outcome, o.forgetOptional(outcome.Ran, executor.Runs())

@@ -18,8 +18,8 @@ import (
 func (w *walk) change(ctx context.Context, plan step.Plan) error {
 	here := w.current()
 	introduced := len(here.answered) > 0 || w.hasChanged(here.Name)
-	if !introduced && (!w.quiet() || plan.Reboot != "") {
-		if _, err := w.Front.Ask(ctx, w.screen(step.Findings, plan.Report)); err != nil {
+	if !introduced && plan.Lead != "" && (!w.quiet() || plan.Reboot != "") {
+		if err := w.tell(ctx, plan.Report, plan.Reboot == ""); err != nil {
 			return err
 		}
 	}
@@ -137,7 +137,7 @@ func (w *walk) open() error {
 	if w.executor != nil {
 		return nil
 	}
-	executor, err := w.Steps.Open(w.Machine)
+	executor, err := w.Steps.Open(w.Machine, w.Run)
 	if err != nil {
 		return err
 	}
@@ -151,7 +151,7 @@ func (w *walk) remember(unfinished string) error {
 	if err := w.open(); err != nil {
 		return err
 	}
-	w.state.Answers = w.withoutLeadersFiles(w.Answers)
+	w.state.Answers = w.withoutLeadersPart(w.Answers)
 	w.state.Unfinished = unfinished
 	w.state.SetUpByOthers = w.setUpByOthers && w.Repair
 	if err := w.state.Store(w.Machine); err != nil {
@@ -160,11 +160,11 @@ func (w *walk) remember(unfinished string) error {
 	return nil
 }
 
-// withoutLeadersFiles drops the files that a leader has sent. A later run must not trust whatever lies there by then.
-func (w *walk) withoutLeadersFiles(answers step.Answers) step.Answers {
+// withoutLeadersPart drops what a leader has sent for this walk alone. A later run must not trust whatever files lie there by then.
+func (w *walk) withoutLeadersPart(answers step.Answers) step.Answers {
 	answers = maps.Clone(answers)
-	if w.Remote {
-		for _, key := range w.Steps.KeysWith(step.BuiltFiles) {
+	if w.Led {
+		for _, key := range slices.Concat(w.Steps.KeysWith(step.BuiltFiles), w.Steps.KeysWith(step.PortsToLookFrom)) {
 			delete(answers, key.Name)
 		}
 	}

@@ -13,7 +13,11 @@ import (
 // mustAsk reports whether a question goes to the front, rather than taking its answer so far.
 func (w *walk) mustAsk(q step.KeyedQuestion) bool {
 	key := q.Key.Info()
-	if !w.Attended || slices.Contains(w.current().answered, key.Name) {
+	if !w.Attended || slices.Contains(w.current().answered, key.Name) || slices.Contains(w.Decided, key.Name) {
+		return false
+	}
+	if key.Routine && !w.thorough() {
+		w.current().hasRoutine = !w.Repair
 		return false
 	}
 	if !w.quiet() {
@@ -33,9 +37,10 @@ func (w *walk) takeDefault(q step.KeyedQuestion) {
 func (w *walk) ask(ctx context.Context, q step.KeyedQuestion, plan step.Plan) error {
 	screen := w.screen(q.Kind, plan.Report)
 	screen.Question, screen.Changes = q.Question, change.Previews(ctx, w.View, plan.Actions)
+	screen.Question.PerNode = q.Kind == step.Text && q.Key.Info().PerNode
 	screen.Explain = explainQuestion(q.Key.Info()) + "\n\n" + screen.Explain
-	// Whoever has given an answer has made up their mind, or is already on a practice machine.
-	if q.OfferTour && len(q.Default) == 0 {
+	// Whoever has given an answer, or has named a cluster, has made up their mind.
+	if q.OfferTour && len(q.Default) == 0 && !w.Led {
 		screen.Question = withTour(q.Question)
 	}
 	if q.Table != nil {

@@ -81,7 +81,7 @@ func (w *walk) confirmed(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, confirmTime)
 	defer cancel()
 	screen := w.screen(step.Choice, step.Report{Lead: "The network has been changed. If you can read this, your connection has survived."})
-	screen.CanGoBack = false
+	screen.CanGoBack, screen.ProvesConnection = false, true
 	screen.Question = step.Offer("Keep the change? Without an answer it is taken back in a minute.",
 		step.Option{Value: step.Yes, Label: "Keep it"},
 		step.Option{Value: step.No, Label: "Take it back"})

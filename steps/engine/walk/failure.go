@@ -13,7 +13,7 @@ import (
 func (w *walk) recoverFrom(ctx context.Context, failure error) error {
 	here := w.current()
 	here.mark, here.failure, here.pending = step.Bad, failure, text.Sentence(failure.Error())
-	here.summary = new(step.NewFact(step.Bad, here.pending))
+	here.summary, here.reviewed = new(step.NewFact(step.Bad, here.pending)), nil
 	screen := w.screen(step.Choice, step.Describe(failure))
 	screen.Question = w.nextMoves(failure)
 	if w.canFallBack() && !w.Attended {
@@ -56,7 +56,7 @@ func (w *walk) nextMoves(failure error) step.Question {
 	skip := step.Option{Value: answerSkip, Label: "Skip this step", Hint: "later steps may not work"}
 	_, deadEnd := errors.AsType[step.DeadEnd](failure)
 	switch {
-	case deadEnd && w.Attended:
+	case deadEnd && w.Attended && !w.Led:
 		return withTour(step.Question{Prompt: "You can still see RDMA at work:", Options: []step.Option{quit}})
 	case !deadEnd && !w.Attended && w.Machine == nil:
 		return step.Offer(prompt, skip)

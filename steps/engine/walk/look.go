@@ -20,12 +20,13 @@ func (w *walk) lookFor(s step.Step) *step.Look {
 		Answers:       w.Answers,
 		Records:       w.state.Records,
 		Attended:      w.Attended,
+		Thorough:      w.at < len(w.visits) && w.thorough(),
 		Repairing:     w.Repair,
 		Sample:        w.Sample,
 		SetUpByOthers: w.setUpByOthers,
 		Changed:       w.hasChanged(s.Name),
 		TrialKernel:   w.state.TrialKernel,
-		Peer:          w.answerWith(step.PeerName),
+		Peer:          w.Steps.AnswerWith(step.PeerName, w.Answers),
 	}
 	look.Survey = sync.OnceValue(func() *hw.Survey { return amend(w.Steps, hw.NewSurvey(look.View), look) })
 	look.SurveyOf = func(view *host.View) *hw.Survey {
@@ -61,14 +62,7 @@ func (w *walk) supplyNow() change.Supply {
 }
 
 // packageFolder is the folder to install from in place of the repositories, or "".
-func (w *walk) packageFolder() string { return w.answerWith(step.PackageFolder) }
-
-func (w *walk) answerWith(role step.Role) string {
-	for _, key := range w.Steps.KeysWith(role) {
-		return step.First(w.Answers[key.Name])
-	}
-	return ""
-}
+func (w *walk) packageFolder() string { return w.Steps.AnswerWith(step.PackageFolder, w.Answers) }
 
 func isRefresh(action change.Action) bool { return action.Kind == change.RefreshPackages }
 

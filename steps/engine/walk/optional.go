@@ -18,8 +18,8 @@ func (w *walk) isChosen(name string) bool {
 // addOptional chooses the optional steps that this run was asked for, beside those that the machine remembers.
 func (w *walk) addOptional(given step.Answers) {
 	asked := slices.Concat(w.Answers[step.OptionalKey], answers.AskedFor(w.Steps, given), []string{w.ResumeAt})
-	// A leader names steps only to say which stage it has reached.
-	if !w.Remote {
+	// A leader that nobody attends names steps only to say which stage it has reached.
+	if !w.Led || w.Attended {
 		asked = append(asked, w.Only...)
 	}
 	chosen := slices.DeleteFunc(w.Steps.Optional(), func(name string) bool { return !slices.Contains(asked, name) })
@@ -43,21 +43,14 @@ func (w *walk) timeToOffer() bool {
 	return w.current().Optional && !w.offered && w.Attended && len(w.Only) == 0 && !w.quiet()
 }
 
-// offerOptional shows one checklist of the optional steps. Only those that were asked for before, or that an answer calls for, are ticked.
+// offerOptional puts the list of optional steps.
 func (w *walk) offerOptional(ctx context.Context) error {
-	options, ticked := w.optionalOptions()
-	if len(options) == 0 || w.obstacle() != "" {
+	screen, offers := w.optionalScreen()
+	if !offers {
 		w.offered = true
 		return errAgain
 	}
-	report := step.Report{Lead: "What is this cluster for? These further steps are optional, and each shows its changes first."}
-	screen := report.Screen(w.frameBeforeOptional(), step.Checklist)
-	screen.Explain, screen.CanGoBack = assets.Explanation("optional"), w.previous() >= 0
-	screen.Question = step.Question{
-		Prompt:  "Tick any that you want, or just press Enter:",
-		Options: options,
-		Default: ticked,
-	}
+	screen.Frame, screen.CanGoBack = w.frameBeforeOptional(), w.previous() >= 0
 	chosen, err := w.Front.Ask(ctx, screen)
 	if err != nil {
 		return err
@@ -67,6 +60,25 @@ func (w *walk) offerOptional(ctx context.Context) error {
 		w.visits[i].selected = w.selects(w.visits[i].Step)
 	}
 	return errAgain
+}
+
+// OptionalScreen is the list of optional steps for a machine, without its frame. It is not offered while RDMA cannot work there.
+func OptionalScreen(options Options) (screen step.Screen, offers bool) {
+	w, err := newWalk(options)
+	if err != nil {
+		return screen, false
+	}
+	return w.optionalScreen()
+}
+
+// optionalScreen ticks only the steps that were asked for before, or that an answer calls for.
+func (w *walk) optionalScreen() (screen step.Screen, offers bool) {
+	options, ticked := w.optionalOptions()
+	return step.Screen{
+		Kind: step.Checklist, Explain: assets.Explanation("optional"),
+		Lead:     "What is this cluster for? These further steps are optional, and each shows its changes first.",
+		Question: step.Question{Prompt: "Tick any that you want, or just press Enter:", Options: options, Default: ticked},
+	}, len(options) > 0 && w.obstacle() == ""
 }
 
 // optionalOptions lists the steps that suit the machine first, and leaves out those that it cannot use.

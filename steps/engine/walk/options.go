@@ -30,15 +30,20 @@ type Options struct {
 	Repair bool
 	// FallBack has a repair go back to what worked, in place of mending.
 	FallBack bool
-	// Remote means that another node leads this run. The built files that it has sent lie in a temporary folder,
-	// so their names are not remembered.
-	Remote bool
+	// Led means that this is one node's part in a cluster's run, whose leader opens and closes it, and sees to reboots.
+	// The built files that it has sent lie in a temporary folder, so their names are not remembered.
+	Led bool
+	// Decided names the answers that a leader has worked out, which are not asked about.
+	Decided []string
+	// Thorough puts the routine questions too, and stops at every finding.
+	Thorough bool
+	// Run is the ID to journal under, and Refresh is how an earlier walk of that run has found the repositories. Both may be unset.
+	Run     string
+	Refresh change.Refresh
 	// Sample means that the view is the tour's made-up machine.
 	Sample bool
 	// Pretend has the sample machine answer to a step's changes. It returns the machine as it then is, and says what has happened.
 	Pretend func(name string, actions []change.Action, answers step.Answers) (after *host.View, news []string)
-	// SetUpPeer lets a proof set up another node. It may be nil.
-	SetUpPeer step.PeerSetUp
 }
 
 // Outcome is how a walk ended.
@@ -59,7 +64,13 @@ type Outcome struct {
 	Reboot  bool
 	Next    Next
 	Answers step.Answers
-	// Step is where the walk stopped.
+	// Summary has the lines of the closing screen.
+	Summary []step.Fact
+	// Refresh is how the repositories were found.
+	Refresh change.Refresh
+	// OnTrial means that a new kernel has yet to carry traffic.
+	OnTrial bool
+	// Step is where the walk stopped, or "" if it has reached its end.
 	Step string
 	// Repair and FallBack say what kind of walk it had become.
 	Repair, FallBack bool

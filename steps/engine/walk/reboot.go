@@ -31,6 +31,9 @@ func (w *walk) askReboot(ctx context.Context, reason string) error {
 		return err
 	}
 	w.outcome.Reboot, screen.Last = true, true
+	if w.Led {
+		return step.ErrQuit
+	}
 	accepted := slices.Contains(w.Accepted, catalog.RiskReboot)
 	if !accepted && w.Attended {
 		screen.Kind = step.Choice

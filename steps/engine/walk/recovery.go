@@ -47,7 +47,7 @@ func (w *walk) offerToResume(ctx context.Context, cutOff *change.Interruption) e
 	if at >= 0 && !w.visits[at].selected {
 		at = -1
 	}
-	if at < 0 && cutOff == nil || !w.Attended || w.Machine == nil || w.ResumeAt != "" {
+	if at < 0 && cutOff == nil || !w.Attended || w.Machine == nil || w.ResumeAt != "" || w.Led {
 		return nil
 	}
 	report := step.Report{Lead: "The last run stopped before the end.", Explain: assets.Explanation("recovery")}

@@ -14,10 +14,19 @@ func (w *walk) repairLeader() int {
 	return slices.IndexFunc(w.visits, func(v visit) bool { return v.Repair != nil })
 }
 
+// RepairIsDue reports whether a wizard with these options would open with a repair.
+func RepairIsDue(options Options) (bool, error) {
+	w, err := newWalk(options)
+	if err != nil {
+		return false, err
+	}
+	return w.repairIsDue()
+}
+
 // repairIsDue reports whether a fresh wizard should open with a repair.
 func (w *walk) repairIsDue() (bool, error) {
 	i := w.repairLeader()
-	if i < 0 || !w.visits[i].selected || !w.Attended || w.Machine == nil || w.ResumeAt != "" {
+	if i < 0 || !w.visits[i].selected || !w.Attended || w.Machine == nil || w.ResumeAt != "" || w.Led {
 		return false, nil
 	}
 	return w.visits[i].Repair.Due(w.lookFor(w.visits[i].Step))

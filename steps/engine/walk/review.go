@@ -2,6 +2,7 @@ package walk
 
 import (
 	"context"
+	"slices"
 
 	"rdma-setup/assets"
 	"rdma-setup/internal/change"
@@ -15,6 +16,7 @@ import (
 const (
 	answerApply    = "apply"
 	answerSkip     = "skip"
+	answerOptions  = "options"
 	answerRetry    = "retry"
 	answerBack     = "back"
 	answerOffline  = "offline"
@@ -22,30 +24,43 @@ const (
 	answerQuit     = "quit"
 )
 
-// review shows a plan's actions up to the first that calls for a new plan, and returns those that may be run:
-// all of them, or none.
+// review shows a plan's actions, and returns those that may be run now: all up to the first that calls for a new plan, or none.
+// What a new plan only repeats is not shown again, so most steps have one review.
 func (w *walk) review(ctx context.Context, actions []change.Action) ([]change.Action, error) {
+	here, batch := w.current(), actions
 	if w.mayChange() {
-		actions = change.UpToReplan(actions)
-		if w.Repair && len(actions) == 1 && isRefresh(actions[0]) {
-			return actions, nil // the repair's first screen has announced it
+		batch = change.UpToReplan(actions)
+	}
+	if !w.Attended && w.mayChange() {
+		actions = batch // a log shows each batch as it is run
+	}
+	isAnnounced := w.mayChange() && w.Repair && len(batch) == 1 && isRefresh(batch[0]) // by the repair's first screen
+	if !isAnnounced && !here.hasReviewed(batch) {
+		answer, err := w.Front.Ask(ctx, w.reviewScreen(ctx, actions))
+		switch choice := step.First(answer); {
+		case err != nil:
+			return nil, err
+		case choice == string(NextSudo):
+			return nil, w.escalate(ctx)
+		case choice == answerOptions:
+			here.thorough, here.hasRoutine = true, false
+			return nil, errAgain
+		case choice != answerApply:
+			return nil, nil
 		}
+		here.reviewed = actions
 	}
-	answer, err := w.Front.Ask(ctx, w.reviewScreen(ctx, actions))
-	if err != nil {
-		return nil, err
-	}
-	if step.First(answer) == string(NextSudo) {
-		return nil, w.escalate(ctx)
-	}
-	if step.First(answer) != answerApply {
-		return nil, nil
-	}
-	accepted, err := w.acceptRisks(ctx, actions)
+	// Each is agreed to once, so a plan that never settles cannot go round unseen.
+	here.reviewed = slices.DeleteFunc(slices.Clone(here.reviewed), func(a change.Action) bool { return slices.ContainsFunc(batch, a.Same) })
+	accepted, err := w.acceptRisks(ctx, batch)
 	if !accepted {
 		return nil, err
 	}
-	return actions, nil
+	return batch, nil
+}
+
+func (v *visit) hasReviewed(actions []change.Action) bool {
+	return !slices.ContainsFunc(actions, func(a change.Action) bool { return !slices.ContainsFunc(v.reviewed, a.Same) })
 }
 
 func (w *walk) reviewScreen(ctx context.Context, actions []change.Action) step.Screen {
@@ -70,12 +85,12 @@ func (w *walk) reviewScreen(ctx context.Context, actions []change.Action) step.S
 			step.Option{Value: string(NextSudo), Label: "Continue with sudo"},
 			step.Option{Value: answerSkip, Label: "Just keep looking"})
 	default:
-		if actions[len(actions)-1].Replan {
-			screen.Lead = "This makes " + changes + ". If more are needed afterwards, you will see them first."
-		}
 		screen.Question = step.Offer("",
 			step.Option{Value: answerApply, Label: "Apply"},
 			step.Option{Value: answerSkip, Label: "Skip this step"})
+	}
+	if w.current().hasRoutine && !w.hasChanged(w.current().Name) {
+		screen.Question.Options = slices.Insert(screen.Question.Options, 1, step.Option{Value: answerOptions, Label: "Options"})
 	}
 	return screen
 }

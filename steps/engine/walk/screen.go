@@ -1,6 +1,7 @@
 package walk
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -50,3 +51,14 @@ func (w *walk) showRoutine(doing string, cancel func()) {
 	screen.Work.Routine = true
 	w.Front.Show(screen)
 }
+
+// tell shows what a step has found. Where that is all in order, the wizard does not wait for a key.
+// The tour does, since it is there to be read.
+func (w *walk) tell(ctx context.Context, report step.Report, inOrder bool) error {
+	screen := w.screen(step.Findings, report)
+	screen.Passing = inOrder && !w.thorough() && !w.Sample && !needsAttention(report.Mark)
+	_, err := w.Front.Ask(ctx, screen)
+	return err
+}
+
+func needsAttention(mark step.Mark) bool { return mark == step.Bad || mark == step.Caution }

@@ -2,7 +2,6 @@ package walk
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -10,30 +9,22 @@ import (
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/text"
 	"rdma-setup/steps/engine/answers"
+	"rdma-setup/steps/engine/screens"
 	"rdma-setup/steps/step"
 )
 
 // finish saves what the machine should remember, and shows the closing summary.
 func (w *walk) finish(ctx context.Context) error {
-	screen := w.screen(step.Findings, step.Report{Explain: assets.Explanation("summary")})
-	screen.Last = true
-	for _, v := range w.visits {
-		if v.summary != nil {
-			screen.Facts = append(screen.Facts, step.NewFact(v.summary.Mark, append([]string{v.Title}, v.summary.Cells...)...))
-		}
-		for _, command := range v.closing {
-			screen.Facts = append(screen.Facts, step.NewFact(step.Neutral, "", command))
-		}
-		for _, warning := range v.warnings {
-			screen.Facts = append(screen.Facts, step.NewFact(step.Caution, v.Title, warning))
-		}
+	if w.Led && w.mayChange() {
+		return w.save()
+	} else if w.Led {
+		return nil
 	}
+	screen := w.screen(step.Findings, step.Report{Explain: assets.Explanation("summary"), Facts: w.summaryFacts()})
+	screen.Last = true
 	switch {
 	case w.Sample:
-		screen.Lead = "That was the tour. The machine was a sample, and nothing was changed."
-		screen.Notes = []string{"Next, see the dashboard, try Soft-RoCE on two throwaway virtual machines, or set up a node."}
-		screen.Commands = []string{"rdma-setup tour --watch", "rdma-setup practice", "rdma-setup"}
-		screen.Explain = assets.Explanation("tour")
+		screens.EndTour(&screen)
 	case !w.mayChange():
 		screen.Lead = w.previewLead()
 	default:
@@ -44,6 +35,21 @@ func (w *walk) finish(ctx context.Context) error {
 	}
 	_, err := w.Front.Ask(ctx, screen)
 	return err
+}
+
+func (w *walk) summaryFacts() (facts []step.Fact) {
+	for _, v := range w.visits {
+		if v.summary != nil {
+			facts = append(facts, step.NewFact(v.summary.Mark, append([]string{v.Title}, v.summary.Cells...)...))
+		}
+		for _, command := range v.closing {
+			facts = append(facts, step.NewFact(step.Neutral, "", command))
+		}
+		for _, warning := range v.warnings {
+			facts = append(facts, step.NewFact(step.Caution, v.Title, warning))
+		}
+	}
+	return facts
 }
 
 func (w *walk) previewLead() string {
@@ -75,7 +81,7 @@ func (w *walk) save() error {
 	if err := w.remember(""); err != nil {
 		return err
 	}
-	file := answers.Format(w.Steps, w.withoutLeadersFiles(w.chosenAnswers()))
+	file := answers.Format(w.Steps, w.withoutLeadersPart(w.chosenAnswers()))
 	return w.Machine.WriteFile(answers.SavedPath, []byte(file), 0o644)
 }
 
@@ -113,7 +119,7 @@ func (w *walk) summarise(screen *step.Screen) {
 	screen.Notes = []string{w.describeChanges("rdma-setup undo")}
 	if !unfinished {
 		screen.Notes[0] += " What you can do next:"
-		screen.Commands = w.whatNext()
+		screen.Commands = screens.WhatNext("add other nodes")
 	}
 }
 
@@ -128,24 +134,6 @@ func (w *walk) obstacle() string {
 		}
 	}
 	return ""
-}
-
-// whatNext are commands that work as they stand.
-func (w *walk) whatNext() []string {
-	moves := [][2]string{{"doctor", "when something is wrong"}, {"watch", "the traffic, live"}, {"reinstall", "after a kernel upgrade"}}
-	options, _ := w.optionalOptions()
-	if i := slices.IndexFunc(options, func(o step.Option) bool { return !w.isChosen(o.Value) }); i >= 0 {
-		moves = append(moves, [2]string{"--only " + options[i].Value, "or another optional step"})
-	}
-	cluster := "cluster apply"
-	if address := w.answerWith(step.NodeAddress); address != "" {
-		cluster += " --addresses " + address
-	}
-	var lines []string
-	for _, move := range append(moves, [2]string{cluster, "your other nodes"}) {
-		lines = append(lines, fmt.Sprintf("rdma-setup %-17s # %s", move[0], move[1]))
-	}
-	return lines
 }
 
 // compareWithBefore shows a repair's table of then and now, and keeps of the steps' lines those that need attention.
@@ -164,19 +152,12 @@ func (w *walk) compareWithBefore(screen *step.Screen) {
 // describeChanges counts the run's changes in words, and names the command that takes them back.
 func (w *walk) describeChanges(undo string) string {
 	made := w.made()
-	peers := text.List(w.peers, "and")
-	switch {
-	case len(made) == 0 && peers != "":
-		return "This run set up " + peers + ", and changed nothing here. \"rdma-setup undo --peers\" takes that back."
-	case len(made) == 0:
+	if len(made) == 0 {
 		return "Nothing was changed."
 	}
 	words := "This run made " + text.Count(len(made), "change")
 	if packages := w.executor.PackagesAdded(); packages > 0 {
 		words += ", which brought " + text.Count(packages, "package")
-	}
-	if peers != "" {
-		words += ", and set up " + peers
 	}
 	return words + ". \"" + undo + "\" takes that back."
 }

@@ -86,7 +86,9 @@ func (w *walk) conclude(ctx context.Context, plan step.Plan, survey func() *hw.S
 	// A question may have shown all of this a moment ago.
 	repeated := len(here.answered) > 0 && result.Lead == plan.Lead && plan.Pending == ""
 	if result.Lead != "" && !result.Shown && !repeated && w.at >= w.quietUntil {
-		if _, err := w.Front.Ask(ctx, w.screen(step.Findings, result.Report)); err != nil {
+		// An optional step's result is what the admin has come for.
+		hasWarning := slices.ContainsFunc(result.Facts, func(fact step.Fact) bool { return needsAttention(fact.Mark) })
+		if err := w.tell(ctx, result.Report, !here.Optional && !here.unfinished() && !hasWarning); err != nil {
 			return err
 		}
 	}
@@ -118,7 +120,7 @@ func (w *walk) prove(ctx context.Context, survey func() *hw.Survey) (step.Result
 
 func (w *walk) proof(cancel func()) *step.Proof {
 	here := w.current()
-	proof := &step.Proof{
+	return &step.Proof{
 		Look:     w.lookFor(here.Step),
 		Machine:  w.Machine,
 		Front:    w.Front,
@@ -126,16 +128,4 @@ func (w *walk) proof(cancel func()) *step.Proof {
 		Cancel:   cancel,
 		Baseline: here.baseline,
 	}
-	if w.SetUpPeer != nil {
-		proof.SetUpPeer = w.setUpPeer
-	}
-	return proof
-}
-
-// setUpPeer notes the peer for the closing screen.
-func (w *walk) setUpPeer(ctx context.Context, peer step.Peer) (agreed bool, err error) {
-	if agreed, err = w.SetUpPeer(ctx, peer); agreed && !slices.Contains(w.peers, peer.Name) {
-		w.peers = append(w.peers, peer.Name)
-	}
-	return agreed, err
 }

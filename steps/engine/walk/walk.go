@@ -41,8 +41,6 @@ type walk struct {
 	damage step.Damage
 	// agreed holds the risks that the admin has accepted in this walk.
 	agreed []step.Risk
-	// peers are the other nodes that this walk has set up.
-	peers []string
 	// settled holds the answers as they were before any change that is still to be confirmed.
 	settled step.Answers
 	// replannedAfter is the last action that led to a new plan. Meeting it again means that it had no effect.
@@ -61,6 +59,10 @@ type visit struct {
 	// editedRow is the row of a table that was last changed, where the cursor stays.
 	editedRow string
 	baseline  []bench.Row
+	// thorough means that the admin has asked to see all of the step, and hasRoutine that it has questions which were not put.
+	thorough, hasRoutine bool
+	// reviewed holds the changes that the admin has agreed to, which a new plan need not show again.
+	reviewed []change.Action
 	status
 }
 
@@ -76,7 +78,7 @@ type status struct {
 	failure      error
 }
 
-func (s status) unfinished() bool { return s.mark == step.Bad || s.mark == step.Caution }
+func (s status) unfinished() bool { return needsAttention(s.mark) }
 
 // Run takes the front through the steps. Its error is for a walk that could not go on, such as one that was
 // interrupted; a step's own failure is in the outcome.
@@ -114,12 +116,15 @@ func newWalk(options Options) (*walk, error) {
 		frame:         step.NewFrame(options.View),
 		state:         remembered,
 		settled:       remembered.Answers,
+		supply:        change.Supply{Refresh: options.Refresh},
 		setUpByOthers: len(remembered.Answers) == 0 || remembered.SetUpByOthers,
 		quietUntil:    options.Steps.Index(options.ResumeAt),
 	}
 	w.Answers = maps.Clone(remembered.Answers)
 	maps.Copy(w.Answers, options.Answers)
 	w.addOptional(options.Answers)
+	w.supply.Offline = w.packageFolder()
+	w.Thorough = w.Thorough || len(w.Only) > 0 && !w.Led
 	for _, s := range options.Steps.Steps {
 		w.visits = append(w.visits, visit{Step: s, selected: w.selects(s), accepted: map[string]string{}, status: status{mark: step.Waiting}})
 	}
@@ -133,7 +138,7 @@ func newWalk(options Options) (*walk, error) {
 
 func (w *walk) selects(s step.Step) bool {
 	switch {
-	case s.Measures && w.Remote && w.state.TrialKernel != "":
+	case s.Measures && w.Led && !w.Attended && w.state.TrialKernel != "":
 		return true // a kernel on trial becomes the default only by a measurement on its own node
 	case slices.Contains(w.Skip, s.Name), s.Optional && !w.isChosen(s.Name):
 		return false
@@ -189,7 +194,7 @@ func (w *walk) goBack() {
 		return
 	}
 	w.at = previous
-	w.current().answered = nil
+	w.current().answered, w.current().thorough, w.current().reviewed = nil, true, nil
 }
 
 // previous is the index of the last selected step before the current one, or -1.
@@ -207,6 +212,8 @@ func (w *walk) current() *visit { return &w.visits[w.at] }
 
 // quiet reports whether a resumed walk is still catching up. The step that it resumes at keeps its answers too.
 func (w *walk) quiet() bool { return w.at <= w.quietUntil }
+
+func (w *walk) thorough() bool { return w.Thorough || w.current().thorough }
 
 func (w *walk) mayChange() bool { return w.Machine != nil && w.Machine.Privileged() }
 
@@ -227,6 +234,7 @@ func (w *walk) made() []change.Action {
 func (w *walk) result() Outcome {
 	outcome := w.outcome
 	outcome.Answers, outcome.Repair, outcome.FallBack = w.chosenAnswers(), w.Repair, w.FallBack
+	outcome.Summary, outcome.Refresh, outcome.OnTrial = w.summaryFacts(), w.supply.Refresh, w.state.TrialKernel != ""
 	outcome.Actions = w.made()
 	outcome.Changed = len(outcome.Actions)
 	for i, v := range w.visits {

@@ -4,7 +4,6 @@ package peers
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -53,28 +52,6 @@ func wantsPrompt(err error) bool {
 	exit, ok := errors.AsType[*host.ExitError](err)
 	return ok && host.Lost(exit) &&
 		(strings.Contains(exit.Output, "Permission denied") || strings.Contains(exit.Output, "Host key verification failed"))
-}
-
-// OfferSetUp shows why the peer cannot take part, and sets it up as this node was if the admin agrees.
-func OfferSetUp(ctx context.Context, proof *step.Proof, peer step.Peer, reason error) (agreed bool, err error) {
-	screen := proof.Screen(step.Choice, step.Report{
-		Mark: step.Caution,
-		Lead: step.Describe(reason).Lead,
-		Notes: []string{"It can be set up from here, with the same answers. " +
-			"That copies this program to /var/tmp there, and shows you its changes first."},
-	})
-	screen.Question = step.Offer("Set "+peer.Name+" up?",
-		step.Option{Value: step.Yes, Label: "Show what that would change", Recommended: true},
-		step.Option{Value: step.No, Label: "No"})
-	answer, err := proof.Front.Ask(ctx, screen)
-	if err != nil || step.First(answer) != step.Yes {
-		return false, err
-	}
-	peer.Front, peer.Frame = proof.Front, screen.Frame
-	if agreed, err = proof.SetUpPeer(ctx, peer); err != nil {
-		return false, fmt.Errorf("cannot set %s up from here: %w", peer.Name, err)
-	}
-	return agreed, nil
 }
 
 // Host is a peer's name without the user that ssh may have been given with it.

@@ -11,18 +11,19 @@ import (
 	"rdma-setup/ui/watch"
 )
 
-func oneAgent(t *testing.T) (*Fleet, agentNode) {
+func oneAgent(t *testing.T) (*Fleet, *hosttest.Machine) {
 	fleet, nodes := unmanagedFabric(t, catalogWith(t), "n1")
-	fleet.transport = oneNode{"n1", nodes["n1"]}
+	if err := fleet.connect(t.Context(), fleet.Nodes, ""); err != nil {
+		t.Fatal(err)
+	}
 	return fleet, nodes["n1"]
 }
 
-func TestARelayCarriesAProgramsLinesAndItsStatus(t *testing.T) {
+func TestASessionCarriesAProgramsLinesAndItsStatus(t *testing.T) {
 	fleet, node := oneAgent(t)
 	node.On("count", hosttest.Prints(strings.Repeat("line\n", 450)))
 	node.On("fail", hosttest.Fails("no"))
-	relay := fleet.openRelay(t.Context(), fleet.Nodes)
-	programs := relayedNode{relay, "n1", "n1"}
+	programs := fleet.session("n1")
 	output, err := host.Output(t.Context(), programs, host.Command{Args: []string{"count"}})
 	if got := strings.Count(output, "line"); got != 450 || err != nil {
 		t.Errorf("got %d lines and %v, want 450", got, err)
@@ -31,16 +32,12 @@ func TestARelayCarriesAProgramsLinesAndItsStatus(t *testing.T) {
 	if exit, ok := errors.AsType[*host.ExitError](err); !ok || exit.Status != 1 {
 		t.Errorf("got %v, want status 1", err)
 	}
-	if err := relay.close(); err != nil {
-		t.Error(err)
-	}
 }
 
 func TestAPairThatCannotBeReadIsAFailureAndNoFigure(t *testing.T) {
 	fleet, node := oneAgent(t)
 	node.On("sh -c", hosttest.Fails("no such file"))
-	m := &measuring{Fleet: fleet, hub: fleet.openRelay(t.Context(), fleet.Nodes), surveys: map[string]reply{"n1": {ID: "n1"}}}
-	defer m.hub.close() //nolint:errcheck // the test above covers that
+	m := &measuring{Fleet: fleet}
 	if got := m.measurePair(t.Context(), Pair{"n1", "n1"}); got.Failure == "" || got.Gbps != 0 {
 		t.Errorf("got %+v, want a failure", got)
 	}

@@ -9,11 +9,9 @@ import (
 // found holds what the steps have found while the wizard went on without waiting.
 type found struct {
 	screens []step.Screen
-	// fresh counts those at the end that have come since the last key.
-	fresh int
+	// read counts those that had come before the last answer, and hidden those that the screen no longer shows.
+	read, hidden int
 }
-
-func (f *found) add(screen step.Screen) { f.screens, f.fresh = append(f.screens, screen), f.fresh+1 }
 
 func titleOf(screen step.Screen) string {
 	if screen.Current < len(screen.Trail) {
@@ -22,10 +20,10 @@ func titleOf(screen step.Screen) string {
 	return ""
 }
 
-// latest has a line for each of the fresh findings, or for as many of the last as there is room for.
+// latest has a line for each finding since the last answer, or for as many of the last as there is room for.
 func (f *found) latest(t theme, width, room int) []string {
 	const heading, titleWidth = 1, 11
-	count := min(f.fresh, room-heading)
+	count := min(len(f.screens)-f.hidden, room-heading)
 	if count <= 0 {
 		return nil
 	}

@@ -93,9 +93,10 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		}
 	case askMsg:
 		m.screen, m.control, m.replies = msg.screen, controlFor(msg.screen), msg.replies
+		m.found.hidden = m.found.read
 		m.open(noSheet)
 	case passMsg:
-		m.found.add(step.Screen(msg))
+		m.found.screens = append(m.found.screens, step.Screen(msg))
 	case refreshMsg:
 		if rows, ok := m.control.(*liveTable); ok {
 			m.screen = step.Screen(msg)
@@ -211,7 +212,7 @@ func (m *model) hasPreview() bool { return len(m.screen.Changes) > 0 }
 func (m *model) answer(r reply) {
 	if m.replies != nil {
 		m.replies <- r
-		m.replies, m.found.fresh = nil, 0
+		m.replies, m.found.read = nil, len(m.found.screens)
 	}
 }
 

@@ -160,5 +160,5 @@ func (a *app) runKernelInstall(ctx context.Context, args []string) error {
 	if err != nil {
 		return usageError{err}
 	}
-	return a.wizard(ctx, walk.Options{Answers: step.Answers{kernelstep.KeyImage: {file}}})
+	return a.wizardOn(ctx, walk.Options{Answers: step.Answers{kernelstep.KeyImage: {file}}}, []string{"localhost"})
 }

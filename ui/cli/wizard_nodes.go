@@ -28,7 +28,8 @@ func chooseNodes(ctx context.Context, options *walk.Options) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	known := memory.With(strings.Fields(options.Steps.AnswerWith(step.PeerName, options.Answers)))
+	peer := cmp.Or(options.Steps.AnswerWith(step.PeerName, options.Answers), options.Steps.AnswerWith(step.PeerName, remembered.Answers))
+	known := memory.With(strings.Fields(peer))
 	isAlone := len(known) == 0 && (len(options.Only) > 0 || remembered.Unfinished != "")
 	if due, err := walk.RepairIsDue(*options); due || isAlone || err != nil {
 		return nil, err

@@ -38,7 +38,7 @@ func (j *job) carryOut(ctx context.Context) (result reply, err error) {
 	view = host.Confine(view, j.Steps.Queries(), nil)
 	switch j.Task {
 	case taskPlan, taskApply:
-		return j.walk(ctx)
+		return j.walk(ctx, view)
 	case taskPlanUndo:
 		result.Previews, err = undo.Preview(ctx, undo.Options{Steps: j.Steps, Machine: j.Machine}, j.Runs)
 	case taskUndo:

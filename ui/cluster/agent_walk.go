@@ -20,9 +20,9 @@ import (
 )
 
 // walk takes the node through some steps, with the job as its front.
-func (j *job) walk(ctx context.Context) (reply, error) {
+func (j *job) walk(ctx context.Context, view *host.View) (reply, error) {
 	options := walk.Options{
-		Steps: j.Steps, View: j.view(), Front: j, Led: true, Run: j.Run, Refresh: j.refresh,
+		Steps: j.Steps, View: view, Front: j, Led: true, Run: j.Run, Refresh: j.refresh,
 		Answers: step.Answers{}, Decided: slices.Collect(maps.Keys(j.Own)),
 		Only: j.Only, Skip: j.Skip, Accepted: j.Accept, Repair: j.Repair, Attended: j.Attended, Thorough: j.Thorough, Guard: j.Attended,
 	}

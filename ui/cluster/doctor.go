@@ -145,9 +145,11 @@ func (f *Fleet) nameNeighbours(ctx context.Context) (each func(string, *request)
 	return func(node string, r *request) { r.Own = own[node] }, err
 }
 
+// mostSweeps bounds the nodes that ask every switch. Where sweeps fail, every node would seem to be on a subnet of its own.
+const mostSweeps = 8
+
 // sweepEachSubnet has one node of each subnet look at its links for all the others, since a sweep asks every switch.
 func (f *Fleet) sweepEachSubnet(ctx context.Context, exam call, replies map[string]reply) (unexamined []string, err error) {
-	const mostSweeps = 8 // where they fail, every node would seem to be on a subnet of its own
 	waiting := slices.DeleteFunc(slices.Clone(f.Nodes), func(node string) bool { return !replies[node].WouldSweep })
 	seen := map[uint64]bool{}
 	exam.NoSweeps, exam.doing = false, "Looking at the fabric's links"

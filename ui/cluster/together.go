@@ -49,6 +49,11 @@ func (g *guide) together(ctx context.Context, nodes []string, w work) error {
 	m := &meeting{guide: g, nodes: nodes, events: make(chan event, 1024), working: map[string]step.Work{}}
 	c := g.callFor(taskApply, nodes, g.withEarlierAnswers(nodes, w), "")
 	c.Attended, c.Thorough = true, g.thorough()
+	each := c.each
+	c.each = func(node string, r *request) {
+		each(node, r)
+		r.NoSweeps = len(nodes) > mostSweeps && node != nodes[0]
+	}
 	c.onMessage = func(node string, news message) {
 		// That this came, and that the answer gets back, is the proof. It must not wait for the admin to read other screens.
 		if news.Screen != nil && news.Screen.ProvesConnection && node != g.Nodes[0] {

@@ -39,7 +39,7 @@ func TestASitesOwnStepAppearsEverywhere(t *testing.T) {
 			want: []string{`line 2: unknown key "describe.rak"; did you mean "describe.rack"`}},
 		{args: "plan --answers -" + root, input: "describe.rack = \"a;b\"", want: []string{"describe.rack: a rack's name"}},
 		{args: "--plain" + root, input: strings.Repeat("\n", 20), want: []string{"[ ] Description: name this node"}, not: "Which rack"},
-		{args: "--plain --only describe" + root, input: "r9\n\n", want: []string{"Which rack", "%%h r9"}, not: "What is this cluster for"},
+		{args: "--plain --only describe" + root, input: "r9\np\n\n", want: []string{"Which rack", "%%h r9"}, not: "What is this cluster for"},
 	} {
 		command := exec.Command(program, strings.Fields(c.args)...)
 		command.Stdin = strings.NewReader(c.input)

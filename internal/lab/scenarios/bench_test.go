@@ -47,6 +47,9 @@ func TestBench(t *testing.T) {
 	screen := node1.terminal("rdma-setup bench node2")
 	screen.enterUntil("Set node2 up(?s).*quit")
 	screen.enterUntil(`latest [\d.]+ [kMG]?b/s`)
+	screen.finish(measuredToPeer)
+
+	screen = node1.terminal("rdma-setup bench node2")
 	screen.enterUntil(`(?s)median.*\[ Finish \]`)
 	for _, more := range [][2]string{{"Sweep sizes", "at best"}, {"Compare operations", "A write goes"}, {"Against TCP", "without RDMA"}} {
 		screen.choose(more[0])

@@ -33,7 +33,7 @@ func (n node) cluster(arguments string) (r clusterResult) {
 
 // TestCluster leads from node1, as a user whose sudo wants a password. The other nodes cannot log in anywhere.
 func TestCluster(t *testing.T) {
-	nodes := boot(t, 3, "clustershell")
+	nodes := boot(t, 3)
 	node1, node3 := nodes[0], nodes[2]
 	for _, n := range nodes {
 		n.sh(`echo admin:secret | chpasswd -c SHA256; echo 'admin ALL=(ALL:ALL) ALL' >/etc/sudoers.d/admin
@@ -43,8 +43,6 @@ func TestCluster(t *testing.T) {
 	const apply = "apply --nodes node[1-3] --answers /home/admin/answers.toml"
 
 	screen := node1.terminal("setpriv --reuid admin --regid admin --init-groups env HOME=/home/admin rdma-setup cluster " + apply)
-	screen.await("password for admin")
-	screen.enter("secret")
 	screen.enterUntil("Password:")
 	screen.enter("secret")
 	screen.enterUntil(`(?s)node\[1-3\] +\d+ changes.*Apply`)
@@ -94,12 +92,11 @@ func TestCluster(t *testing.T) {
 
 // TestClusterCarriesADriver has node2 get Soft-iWARP from node1's build. Its repository has no compiler.
 func TestClusterCarriesADriver(t *testing.T) {
-	module, nodes := oneDriver(t, "siw"), boot(t, 2, "clustershell")
+	module, nodes := oneDriver(t, "siw"), boot(t, 2)
 	node1, node2 := nodes[0], nodes[1]
 	node1.sh("mkdir -p /var/lib/dkms/rdma-setup-siw /lib/modules/" + module.Release + "/updates/dkms")
 	node1.copy(module.Path, "/lib/modules/"+module.Release+"/updates/dkms/siw.ko")
-	node1.sh(`depmod; apt-get update; ` + aptInstall +
-		`clustershell; printf 'hardware.software = "siw"\nuserspace.packages = ["perftest"]\n' >/home/admin/answers.toml`)
+	node1.sh(`depmod; printf 'hardware.software = "siw"\nuserspace.packages = ["perftest"]\n' >/home/admin/answers.toml`)
 	r := node1.cluster("apply --nodes node[1-2] --answers /home/admin/answers.toml --yes")
 	if len(r.Pairs) != 1 || r.Pairs[0].Gbps <= 0 {
 		t.Fatal("nothing was measured")

@@ -36,6 +36,14 @@ func (term *terminal) nameNodes(set string) {
 	term.enter("C-u", set)
 }
 
+// wizardAlone starts the wizard, and names no other node.
+func (n node) wizardAlone(command string) *terminal {
+	n.t.Helper()
+	wizard := n.terminal(command)
+	wizard.nameNodes("")
+	return wizard
+}
+
 // firstDay takes two such guests with two crossed rails to the wizard's measurement, and returns on the screen that shows it.
 func firstDay(node1 node) *terminal {
 	t := node1.t
@@ -127,4 +135,71 @@ func TestRing(t *testing.T) {
 	if pairs := nodes[0].json("cluster bench").Pairs; len(pairs) != 3 || len(pairs[0].Rails) != 1 {
 		t.Errorf("want one cable for each of three pairs: %+v", pairs)
 	}
+}
+
+// TestFirstDay goes on from the measurement to a share on both nodes and an MPI job, without leaving the wizard.
+func TestFirstDay(t *testing.T) {
+	nodes := bootWith(t, lab.Options{Guests: 2, Rails: 2, Crossed: true,
+		Packages: []string{"nfs-kernel-server", "openmpi-bin", "libopenmpi-dev", "gcc", "libc6-dev"}})
+	node1, node2 := nodes[0], nodes[1]
+	leaveOnlyPasswords(nodes)
+	wizard := firstDay(node1)
+	wizard.shareAndRunAJob()
+
+	rebootTogether(nodes...)
+	node2.eventually("grep /srv/share /proc/mounts | grep proto=rdma")
+	node1.sh("echo hello >/srv/share/greeting")
+	node2.want("cat /srv/share/greeting", "^hello$")
+	node1.sh(`su - admin -c 'mpirun -np 2 --host node1,node2 /usr/local/bin/rdma-setup-openmpi-test 8' | grep 'rcvd_pkts [0-9]\{4\}'`)
+	for _, n := range nodes {
+		n.wantFaults("")
+	}
+}
+
+// shareAndRunAJob ticks Storage and Jobs, and takes both to the closing screen.
+func (term *terminal) shareAndRunAJob() {
+	term.t.Helper()
+	term.enterUntil("(?s)What is this cluster for.*quit")
+	for _, name := range []string{"Storage", "Jobs"} {
+		term.moveTo(name)
+		term.press("Space")
+	}
+	term.enter()
+	term.pick("What do you want to do", "Share a folder")
+	term.enterUntil("(?s)ran over RDMA on node1, node2.*quit")
+	term.finish(`(?s)RDMA works on node.*1 share listening.*/srv/share reads at [\d.]+ MB/s.*mpirun`)
+}
+
+// TestTwoRailsByOneCommand sets up both rails of two bare guests, and touches no other interface.
+func TestTwoRailsByOneCommand(t *testing.T) {
+	nodes := bootWith(t, lab.Options{Guests: 2, Rails: 2, Crossed: true})
+	node1, node2 := nodes[0], nodes[1]
+	const others = "ip -o address show ens4; ip -o address show ens5; grep -rlE 'ens[45]' /etc/systemd; cat /sys/class/infiniband/*/parent 2>/dev/null | grep 'ens[45]'; true"
+	before := []string{node1.sh(others), node2.sh(others)}
+	node1.sh(`printf 'hardware.software = "rxe"\nnetwork.rails = "separate"\n' >/root/a.toml`)
+	const apply = "cluster apply --nodes node1,node2 --addresses 192.168.100.1/24 --answers /root/a.toml"
+	t.Log(node1.sh("rdma-setup " + apply + " --plan 2>&1 | grep -v '^ *[+$]'"))
+	if pairs := node1.json(apply + " --yes").Pairs; len(pairs) != 1 || len(pairs[0].Rails) != 2 {
+		t.Fatalf("not both rails were measured: %+v", pairs)
+	}
+	t.Log(node1.sh("grep -v '^ *[+$]' /tmp/progress"))
+	node2.want("ip -o -4 address show ens8", "192.168.100.2/24")
+	for i, n := range nodes {
+		n.want(others, "^"+regexp.QuoteMeta(before[i])+"$")
+	}
+	if again := node1.json(apply + " --yes --skip benchmark"); again.Changed != 0 {
+		t.Errorf("a second run made %d changes", again.Changed)
+	}
+	node1.wantFaults("--peer node2")
+	node1.sh("rdma-setup cluster doctor")
+
+	// The far end of one rail drops large packets, and then is on another network altogether.
+	node1.sh("ip link set ens7 mtu 4200; ip link set ens8 mtu 4200")
+	node1.want("rdma-setup doctor --json", "Packets of 4200 bytes from ens7 do not reach node2 at 192.168.100.2")
+	node1.sh("ip link set ens7 mtu 1500; ip link set ens8 mtu 1500")
+	node2.sh("ip link set ens7 down")
+	node1.wantFaults("--peer node2", "network.rail-unreachable")
+	node2.sh("ip link set ens7 up; sleep 4; ip address flush dev ens7; ip address add 10.9.0.2/24 dev ens7")
+	node1.want("rdma-setup monitor", "ens8 .192.168.101.1. does not reach node2|rail-unreachable")
+	node1.want("rdma-setup cluster doctor 2>/dev/null", "does not reach")
 }

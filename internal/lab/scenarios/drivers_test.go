@@ -18,19 +18,20 @@ func TestDriverOnTheStockKernel(t *testing.T) {
 	peerReady := node2.inBackground("rdma-setup apply --yes --only userspace")
 	node1.sh(`echo 'kernel.drivers = ["erdma"]' >/root/answers.toml`)
 
-	wizard := node1.terminal("rdma-setup --answers /root/answers.toml")
+	wizard := node1.wizardAlone("rdma-setup --answers /root/answers.toml --skip benchmark")
 	wizard.await("no RDMA adapter(?s).*quit")
 	wizard.choose("Set up Soft-iWARP")
 	wizard.enterUntil(`▸ Build only the driver \(recommended\)`)
 	wizard.enterUntil(`(?s)Build siw for.* [3-9]\d%`)
-	wizard.enterUntil("Peer's name")
+	wizard.finish("steps are done")
 	node1.sh(`grep -q '^erdma ' /proc/modules; dkms status | grep 'rdma-setup-siw/6.1.*installed'; dpkg -s linux-headers-amd64 >/dev/null
 		grep BUILD_EXCLUSIVE_KERNEL /usr/src/rdma-setup-siw-6.1/dkms.conf; test -n "$(modinfo -F signer siw)"`)
 
 	peerReady()
 	node1.sh(`ssh node2 'cat >/lib/modules/$(uname -r)/siw.ko; depmod' <$(modinfo -n siw)`)
 	node2.sh(`echo 'hardware.software = "siw"' | rdma-setup apply --yes --answers - --skip benchmark`)
-	wizard.enter("node2")
+	wizard = node1.terminal("rdma-setup --only benchmark")
+	wizard.answer("Peer's name", "node2")
 	wizard.await(`ib_write_bw -d siw0 .*-R|Try again`)
 	if summary := wizard.enterUntil("enter finish"); !regexp.MustCompile(measuredToPeer).MatchString(summary) {
 		t.Fatal("the summary has no measurement")

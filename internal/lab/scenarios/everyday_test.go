@@ -15,9 +15,8 @@ func TestOrdinaryUser(t *testing.T) {
 	// Only admin's own key and ssh alias lead to the peer, and its host key is unknown.
 	node1.sh(`rm /root/.ssh/id_ed25519 /etc/ssh/ssh_known_hosts; printf 'Host buddy\nHostName node2\n' >/home/admin/.ssh/config
 		echo admin:secret | chpasswd; echo 'admin ALL=(ALL:ALL) ALL' >/etc/sudoers.d/admin`)
-	const asAdmin = "setpriv --reuid admin --regid admin --init-groups env HOME=/home/admin rdma-setup"
 
-	wizard := node1.terminal(asAdmin)
+	wizard := node1.wizardAlone(asAdmin + "rdma-setup")
 	wizard.await("no RDMA adapter(?s).*quit")
 	wizard.choose("Set up Soft-RoCE")
 	wizard.enterUntil("password for admin")
@@ -29,13 +28,13 @@ func TestOrdinaryUser(t *testing.T) {
 	wizard.hangUp()
 	node1.sh(`while pgrep -x 'apt-get|rdma-setup'; do sleep 1; done; test -z "$(dpkg --audit)"; dpkg -s perftest | grep 'ok installed'`)
 
-	wizard = node1.terminal(asAdmin)
+	wizard = node1.terminal(asAdmin + "rdma-setup")
 	wizard.await("The last run stopped(?s).*quit")
 	wizard.enterUntil("password for admin")
 	wizard.enter("secret")
-	wizard.enterUntil("Peer's name")
+	wizard.finish("RDMA works on node1")
 	peerReady()
-	wizard.enter("buddy")
+	wizard = node1.terminal(asAdmin + "rdma-setup bench buddy")
 	wizard.await("continue connecting")
 	wizard.enter("yes")
 	wizard.await(`latest [\d.]+ [kMG]?b/s`)

@@ -112,11 +112,7 @@ func TestAddresses(t *testing.T) {
 	if ok || !strings.Contains(output, "--accept unconfirmed-change") {
 		t.Fatalf("changed with nobody to confirm it:\n%s", output)
 	}
-	wizard := node1.terminal("rdma-setup")
-	wizard.enterUntil("Which tools(?s).*quit")
-	wizard.enter()
-	wizard.await(`Skip this step \]`)
-	wizard.choose("Skip this step")
+	wizard := node1.terminal("rdma-setup --only network")
 	wizard.enterUntil("risk, called change-network(?s).*quit")
 	wizard.choose("Yes")
 	wizard.await("Keep the change")

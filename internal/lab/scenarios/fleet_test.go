@@ -44,11 +44,10 @@ mmdebstrap() { command mmdebstrap --essential-hook='install -D ` + program + ` "
 const leftBehind = "ls -d /var/lib/rdma-setup /var/log/rdma-setup /etc/rdma-setup /var/tmp/rdma-setup* /tmp/rdma-setup* 2>/dev/null"
 
 func TestAddAndUndo(t *testing.T) {
-	nodes := boot(t, 3, "clustershell")
+	nodes := boot(t, 3)
 	node1, node2, node3 := nodes[0], nodes[1], nodes[2]
 	before := [][]string{node2.inventory(), node3.inventory()}
-	node1.sh("apt-get update; " + aptInstall + `clustershell
-		printf 'hardware.software = "rxe"\nuserspace.packages = ["perftest"]\n' >/root/a.toml
+	node1.sh(`printf 'hardware.software = "rxe"\nuserspace.packages = ["perftest"]\n' >/root/a.toml
 		rdma-setup cluster apply --yes --nodes 'node[1-2]' --answers /root/a.toml --addresses 192.0.2.1/24 --skip benchmark`)
 	added := node1.json("cluster add --yes --nodes node3")
 	if len(added.Pairs) != 2 || added.Changed == 0 {
@@ -64,15 +63,11 @@ func TestAddAndUndo(t *testing.T) {
 		n.want(leftBehind, "^$")
 	}
 
-	wizard := node1.terminal("rdma-setup --only benchmark")
-	wizard.answer("Peer's name", "node2")
-	wizard.finish("(?s)" + measuredToPeer + ".*set up node2")
-	wizard = node1.terminal("rdma-setup undo --run all")
-	wizard.pick("Keep everything", "Undo")
-	wizard.enterUntil("enter finish")
-	wizard.enter()
-	wizard.pick("changes back on node2", "Undo")
-	wizard.finish("taken back on node2")
+	wizard := node1.terminal("rdma-setup")
+	wizard.nameNodes("node2")
+	wizard.finish(measuredToPeer)
+	node1.want("rdma-setup undo --yes", "also set up node2")
+	node1.want("rdma-setup undo --peers --yes", "taken back on node2")
 	node2.wantInventory(before[0])
 	node2.want(leftBehind, "^$")
 }

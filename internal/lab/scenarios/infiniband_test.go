@@ -244,11 +244,10 @@ func TestInfiniBandModes(t *testing.T) {
 }
 
 func TestInfiniBandCluster(t *testing.T) {
-	node1, node2 := bootInfiniBand(t, "clustershell")
-	node1.sh("apt-get update; " + aptInstall + "clustershell")
+	node1, node2 := bootInfiniBand(t)
 	const apply = "rdma-setup cluster apply --nodes 'node[1-2]' --addresses 192.168.100.1/24 "
 	preview := node1.sh(apply + "--plan 2>&1")
-	for _, words := range []string{"192.168.100.1 to 192.168.100.2/24", "start-subnet-manager"} {
+	for _, words := range []string{"Then the cables are found", "start-subnet-manager"} {
 		if !strings.Contains(strings.Join(strings.Fields(preview), " "), words) {
 			t.Errorf("the preview does not say %s:\n%s", words, preview)
 		}

@@ -53,21 +53,7 @@ func TestInstalledToAJobAndAShare(t *testing.T) {
 		n.installDeb(dir)
 	}
 	wizard := nodes[0].terminal("rdma-setup")
-	wizard.pick("no RDMA adapter", "Set up Soft-RoCE")
-	wizard.answer("Peer's name", "node2")
-	wizard.enterUntil("(?s)What is this cluster for.*quit")
-	for _, name := range []string{"Storage", "Jobs"} {
-		wizard.moveTo(name)
-		wizard.press("Space")
-	}
-	wizard.enter()
-	wizard.pick("What do you want to do", "Share a folder")
-	wizard.enterUntil("(?s)ran over RDMA on node1, node2.*quit")
-	wizard.finish("(?s)RDMA works on node1.*1 share listening.*mpirun")
-
-	wizard = nodes[1].terminal("rdma-setup --only storage")
-	wizard.pick("What do you want to do", "Attach")
-	wizard.answer("Which node shares it", "node1")
-	wizard.finish(`/srv/share reads at [\d.]+ MB/s`)
+	wizard.nameNodes("node2")
+	wizard.shareAndRunAJob()
 	nodes[1].want("grep /srv/share /proc/mounts", "proto=rdma")
 }

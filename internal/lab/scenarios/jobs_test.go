@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-var jobPackages = []string{"openmpi-bin", "libopenmpi-dev", "gcc", "libc6-dev", "slurmd", "slurmctld", "slurm-client", "clustershell"}
+var jobPackages = []string{"openmpi-bin", "libopenmpi-dev", "gcc", "libc6-dev", "slurmd", "slurmctld", "slurm-client"}
 
 const slurmConf = `cat >/etc/slurm/slurm.conf <<END
 ClusterName=lab
@@ -37,6 +37,7 @@ func TestJobs(t *testing.T) {
 	node1, node2 := bootFabric(t, jobPackages...)
 	node1.sh(`echo 'benchmark.peer = "node2"' >/root/peer.toml`)
 	wizard := node1.terminal("rdma-setup --only jobs --answers /root/peer.toml")
+	wizard.nameNodes("node2")
 	result := wizard.enterUntil("(?s)line that worked.*quit")
 	if !regexp.MustCompile(`(?s)ran over RDMA on node1, node2.*over RDMA +\d.*over TCP +\d.*perftest +\d`).MatchString(result) {
 		t.Error("the result lacks a figure")

@@ -45,11 +45,9 @@ func TestWholeKernel(t *testing.T) {
 	wantKernel(kernel.Release, "on its second trial")
 	node1.sh("modprobe -a ib_srp ib_iser rds_rdma rpcrdma")
 
-	wizard = node1.terminal("rdma-setup")
-	wizard.enterUntil("The new kernel, ")
-	wizard.enterUntil("Peer's name")
 	peerReady()
-	wizard.enter("node2")
+	node1.sh(`echo 'benchmark.peer = "node2"' >/root/peer.toml`)
+	wizard = node1.terminal("rdma-setup --answers /root/peer.toml")
 	wizard.enterUntil("starts by default")
 	if summary := wizard.enterUntil("enter finish"); !regexp.MustCompile(measuredToPeer).MatchString(summary) {
 		t.Fatal("the summary has no measurement")

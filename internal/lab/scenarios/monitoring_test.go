@@ -12,9 +12,9 @@ import (
 )
 
 func TestWatch(t *testing.T) {
-	node1, node2 := bootFabric(t, "lldpd", "clustershell")
+	node1, node2 := bootFabric(t, "lldpd")
 	node2.sh("ip link set ens5 mtu 4200")
-	node1.sh("ip link set ens5 mtu 4200; " + aptInstall + "clustershell")
+	node1.sh("ip link set ens5 mtu 4200")
 
 	// perftest leaves out its first and last 4 seconds, and watch measures about the same 30 in between.
 	const perftest = "ib_write_bw -F --report_gbits -D 38 -f 4"
@@ -67,9 +67,9 @@ func TestWatch(t *testing.T) {
 }
 
 func TestNeighboursAndReport(t *testing.T) {
-	node1, node2 := bootFabric(t, "lldpd", "clustershell")
+	node1, node2 := bootFabric(t, "lldpd")
 	installed := node2.inBackground(aptInstall + "lldpd")
-	node1.sh(aptInstall + "lldpd clustershell")
+	node1.sh(aptInstall + "lldpd")
 	installed()
 	node2.sh("lldpcli update")
 	if neighbours := node1.sh("sleep 3; rdma-setup fabric map"); !regexp.MustCompile(`(?s)node2.*port ens5 > node1 rxe0 port ens5`).MatchString(neighbours) {

@@ -22,7 +22,7 @@ func TestOwnStep(t *testing.T) {
 	bare := node1.inventory()
 	node1.sh(`printf 'hardware.software = "rxe"\nuserspace.packages = []\n' | rdma-setup apply --yes --answers - --skip benchmark`)
 
-	wizard := node1.terminal("site-rdma-setup --skip benchmark")
+	wizard := node1.wizardAlone("site-rdma-setup --skip benchmark")
 	wizard.enterUntil(`(?s)\[ \] Description.*quit`)
 	wizard.moveTo("Description")
 	wizard.enter("Space")

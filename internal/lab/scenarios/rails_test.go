@@ -4,7 +4,6 @@ package scenarios
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,29 +62,20 @@ func (n node) wantBothRailsMeasured() {
 }
 
 func TestRails(t *testing.T) {
-	for _, layout := range []struct{ name, choice string }{{"separate", "A network for each rail"}, {"shared", "One network for all"}} {
+	for _, layout := range []struct{ name, first string }{{"separate", "192.168.100.1/24"}, {"shared", "192.168.100.1/23"}} {
 		t.Run(layout.name, func(t *testing.T) {
-			nodes := bootWith(t, lab.Options{Guests: 2, Rails: 2, Packages: []string{"clustershell"}})
+			nodes := bootWith(t, lab.Options{Guests: 2, Rails: 2})
 			node1, node2 := nodes[0], nodes[1]
-			peerReady := node2.inBackground(threeDevices + fmt.Sprintf(`
-				printf '[network]\naddress = "192.168.100.2/%s"\nrails = "%s"\n' | rdma-setup apply --yes --answers - --skip benchmark`,
-				map[string]string{"separate": "24", "shared": "23"}[layout.name], layout.name))
-			node1.sh(threeDevices)
+			peerReady := node2.inBackground(threeDevices)
+			node1.sh(threeDevices + fmt.Sprintf(`
+				printf '[network]\naddress = "%s"\nrails = "%s"\n' >/root/a.toml`, layout.first, layout.name))
 			management := node1.sh(managementSettings)
-
-			wizard := node1.terminal("rdma-setup")
-			wizard.await(`(?s)rxe0 .*management.*rxe1 .*fabric.*rxe2 .*fabric.*quit`)
-			wizard.enterUntil("(?s)How should the 2 rails be addressed.*quit")
-			wizard.choose(layout.choice)
-			wizard.enterUntil("Peer's name")
 			peerReady()
+
 			before := node1.packets()
-			wizard.enter("node2")
-			if summary := wizard.enterUntil("enter finish"); !regexp.MustCompile(`b/s on 2 rails from node1 to node2`).MatchString(summary) {
-				t.Fatal("the summary has no measurement")
-			}
-			wizard.enter()
-			wizard.await("exit status 0")
+			wizard := node1.terminal("rdma-setup --answers /root/a.toml")
+			wizard.nameNodes("node2")
+			wizard.finish(measuredOnRails)
 			node1.wantEachRailUsed(before)
 			if now := node1.sh(managementSettings); now != management {
 				t.Errorf("the management link was\n%s\nand is\n%s", management, now)
@@ -132,7 +122,6 @@ func cutOneRail(t *testing.T, node1, node2 node) {
 
 func measureAsCluster(t *testing.T, node1 node) {
 	t.Helper()
-	node1.sh(aptInstall + "clustershell")
 	t.Log(node1.sh("rdma-setup cluster status --nodes 'node[1-2]'; rdma-setup cluster doctor --nodes 'node[1-2]' --expect 2 --strict"))
 	for flags, rails := range map[string]int{"": 2, "--device rxe2": 1} {
 		pairs := node1.json("cluster bench --nodes 'node[1-2]' " + flags).Pairs

@@ -90,9 +90,10 @@ func TestOpenMPIOffline(t *testing.T) {
 	node1 := boot(t, 1, "openmpi-bin")[0]
 	node1.sh(`echo 'deb http://127.0.0.1:9/debian bookworm main' >/etc/apt/sources.list; mkdir /root/debs; ln -s /srv/packages/*.deb /root/debs
 		printf '[Service]\nExecStart=/bin/sleep infinity\n' >/usr/lib/systemd/system/slurmd.service`)
-	wizard := node1.terminal("rdma-setup")
+	wizard := node1.wizardAlone("rdma-setup")
 	wizard.await("no RDMA adapter(?s).*quit")
 	wizard.choose("Set up Soft-RoCE")
+	wizard.pick("Install rdma-core", "Options")
 	wizard.enterUntil("Which tools(?s).*quit")
 	wizard.moveTo("Open MPI")
 	wizard.enter("Space")

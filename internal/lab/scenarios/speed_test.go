@@ -155,19 +155,24 @@ func BenchmarkWatching(b *testing.B) {
 	b.ReportMetric(100*float64(cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime())/float64(duration), "%core")
 }
 
-// expertScript reaches the same lasting state with the bare commands, and ends at the first reading.
-const expertScript = `modprobe -a ib_core ib_uverbs rdma_ucm rdma_rxe; printf 'ib_uverbs\nrdma_ucm\nrdma_rxe\n' >/etc/modules-load.d/rdma.conf
+// expertScript brings two nodes to the same lasting state with the bare commands, side by side, and ends at the first reading.
+// The expert knows the cables.
+const expertScript = `cat >/tmp/node.sh <<'END'
+modprobe -a ib_core ib_uverbs rdma_ucm rdma_rxe; printf 'ib_uverbs\nrdma_ucm\nrdma_rxe\n' >/etc/modules-load.d/rdma.conf
 apt-get update; ` + aptInstall + `rdma-core ibverbs-providers ibverbs-utils rdmacm-utils perftest qperf
 echo '* - memlock unlimited' >/etc/security/limits.d/rdma.conf
-printf '[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/usr/bin/rdma link add rxe0 type rxe netdev ens5\n[Install]\nWantedBy=multi-user.target\n' >/etc/systemd/system/rxe.service
+printf '[Match]\nName=ens7\n[Network]\nAddress=192.168.100.%s/24\n' $1 >/etc/systemd/network/50-rail.network; networkctl reload
+printf '[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/usr/bin/rdma link add rxe0 type rxe netdev ens7\n[Install]\nWantedBy=multi-user.target\n' >/etc/systemd/system/rxe.service
 systemctl enable --now rxe
+END
+ssh node2 'cat >/tmp/node.sh; sh -e /tmp/node.sh 2' </tmp/node.sh & sh -e /tmp/node.sh 1; wait
 test="stdbuf -oL ib_write_bw -d rxe0 -F -x 1 --report_gbits --run_infinitely -D 1"
-$test | { grep -qm1 Waiting; $test 192.0.2.1; }`
+ssh node2 $test | { grep -qm1 Waiting; $test 192.168.100.2; }`
 
-// BenchmarkBareToMeasured gives each side a fresh guest, and the machine to itself.
+// BenchmarkBareToMeasured gives each side two fresh guests, and the machine to itself.
 func BenchmarkBareToMeasured(b *testing.B) {
 	untilReading := func(script string) (took time.Duration) {
-		machines, err := lab.Start(b.Context(), lab.Options{Guests: 1, Program: program}, func(string, float64, string) {})
+		machines, err := lab.Start(b.Context(), lab.Options{Guests: 2, Rails: 1, Program: program}, func(string, float64, string) {})
 		if err != nil {
 			b.Fatal(err)
 		}
@@ -175,7 +180,9 @@ func BenchmarkBareToMeasured(b *testing.B) {
 		ctx, stop := context.WithCancel(b.Context())
 		defer stop()
 		guest, reading := machines.Guests[0], regexp.MustCompile(`^ +(65536 +\d+ |[\d.]+ Gb/s$)`)
-		_, _ = guest.Run(ctx, "systemctl", "is-system-running", "--wait")
+		for _, each := range machines.Guests {
+			_, _ = each.Run(ctx, "systemctl", "is-system-running", "--wait")
+		}
 		start := time.Now()
 		output, _ := guest.Stream(ctx, nil, func(line string) {
 			if took == 0 && reading.MatchString(line) {
@@ -191,8 +198,8 @@ func BenchmarkBareToMeasured(b *testing.B) {
 	var ours, expert time.Duration
 	for b.Loop() {
 		expert += untilReading(expertScript)
-		ours += untilReading(strings.TrimSuffix(applySoftRoCE, " --skip benchmark"))
+		ours += untilReading(`{ echo node2; yes ''; } | rdma-setup --plain`)
 	}
 	b.ReportMetric(expert.Seconds()/float64(b.N), "script-s")
-	b.ReportMetric(float64(ours)/float64(expert), "apply/script")
+	b.ReportMetric(float64(ours)/float64(expert), "wizard/script")
 }

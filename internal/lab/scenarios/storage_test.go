@@ -135,7 +135,7 @@ func TestStorage(t *testing.T) {
 }
 
 func TestStorageInACluster(t *testing.T) {
-	node1, node2 := bootFabric(t, append(storagePackages, "clustershell")...)
+	node1, node2 := bootFabric(t, storagePackages...)
 	node1.sh(`printf 'storage.serve = ["nfs:/srv/share", "nvme:/srv/disk.img"]\nstorage.server = "node2"\n' >/root/storage.toml`)
 	t.Log(node1.sh("rdma-setup cluster apply --yes --nodes 'node[1-2]' --answers /root/storage.toml 2>&1 | tail -n 40"))
 	node1.sh("grep '192.0.2.2:/srv/share .*proto=rdma' /proc/mounts; ls /dev/nvme*n1")

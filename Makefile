@@ -126,7 +126,7 @@ bench-apply:
 bench-cluster:
 	.ci/install $(CLUSTER)
 	$(LAB) -run '^$$' -bench ClusterDoctor -benchtime 3x
-	go test ./ui/cluster -run '^$$' -bench .
+	go test ./ui/cluster -run '^$$' -bench . -benchtime 3x
 
 bench-build:
 	.ci/install $(KERNEL_TOOLS)

@@ -163,7 +163,8 @@ func findPeersRailsDown(found *check.Collector, peer *hw.Survey) {
 			name += " (" + link.Name + ")"
 		}
 		if !port.Active() {
-			found.Add(peer.Hostname(), "Run rdma-setup doctor on "+peer.Hostname()+".", "The rail %s of %s is %s.", name, peer.Hostname(), port.State)
+			found.Add(peer.Hostname(), "Run rdma-setup doctor on "+peer.Hostname()+".",
+				"The rail %s of %s is %s.", name, peer.Hostname(), port.State)
 		}
 	}
 }

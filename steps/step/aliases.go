@@ -29,8 +29,9 @@ type (
 	Programs = host.Programs
 	// Address is an IP address on a network interface.
 	Address = host.Address
-	// Ping is an echo request, and Wire an interface that sends bare Ethernet frames.
+	// Ping is an echo request.
 	Ping = host.Ping
+	// Wire is an interface that sends bare Ethernet frames.
 	Wire = host.Wire
 	// Mount is a mounted file system, or a line of fstab.
 	Mount = host.Mount

@@ -200,7 +200,8 @@ func (f *Fleet) callOne(ctx context.Context, node string, c call, progress *prog
 	})
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		f.fail(node, fmt.Sprintf("It answers ssh, but did not finish looking within %.0f minutes. Something there may hang.", lookLimit.Minutes()))
+		f.fail(node, fmt.Sprintf("It answers ssh, but did not finish looking within %.0f minutes. Something there may hang.",
+			lookLimit.Minutes()))
 	case errors.Is(err, errLost):
 		f.fail(node, whyNot(s.lastWords()))
 	case err == nil && result.Failure != "":

@@ -43,7 +43,8 @@ func (m *measuring) readNode(ctx context.Context, name string) (node bench.Node,
 		return node, err
 	}
 	// InfiniBand without addresses needs one for perftest's handshake.
-	if node.Reached = m.session(name).reached; m.isHere(name) {
+	node.Reached = m.session(name).reached
+	if m.isHere(name) {
 		node.Reached = m.ownAddress()
 	}
 	node.View = host.Allow(node.View, m.Steps.Queries()...)

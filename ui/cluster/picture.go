@@ -100,7 +100,8 @@ func columnWidths(plan cabling.Plan, networks []cabling.Network) (widths []int, 
 		for _, network := range networks {
 			width = max(width, len(portsOn(plan.Map, network, i)))
 		}
-		if width += gap; i < len(plan.Nodes)-1 {
+		width += gap
+		if i < len(plan.Nodes)-1 {
 			width += cable - gap
 		}
 		widths, total = append(widths, width), total+width

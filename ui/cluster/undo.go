@@ -30,7 +30,9 @@ func (f *Fleet) Undo(ctx context.Context, options Rollout, runs map[string][]str
 			continue
 		}
 		restored = append(restored, node)
-		memory.Peers = slices.DeleteFunc(memory.Peers, func(peer PeerRun) bool { return peer.Node == node && slices.Contains(runs[node], peer.Run) })
+		memory.Peers = slices.DeleteFunc(memory.Peers, func(peer PeerRun) bool {
+			return peer.Node == node && slices.Contains(runs[node], peer.Run)
+		})
 		if result.Restored {
 			memory.forget([]string{node})
 		}

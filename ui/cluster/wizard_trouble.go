@@ -72,7 +72,8 @@ func (g *guide) recoverFrom(ctx context.Context, failure error) error {
 func (g *guide) askReboot(ctx context.Context) error {
 	nodes := g.Reboot
 	g.Reboot, g.outcome.Reboot = nil, true
-	screen := step.Screen{Kind: step.Choice, Mark: step.Caution, Last: true, Lead: "Set-up can go on only after a reboot of " + fold(nodes) + ".",
+	screen := step.Screen{Kind: step.Choice, Mark: step.Caution, Last: true,
+		Lead:  "Set-up can go on only after a reboot of " + fold(nodes) + ".",
 		Notes: []string{g.waiting[nodes[0]], "Afterwards, run rdma-setup here again. It remembers the nodes, and passes over what is done."}}
 	screen.Question = step.Offer("A reboot stops everything that runs there.",
 		step.Option{Value: step.No, Label: "I will see to that", Recommended: true},

@@ -41,10 +41,11 @@ func Walk(ctx context.Context, options walk.Options, listing string) error {
 
 func walkBoth(ctx context.Context, options walk.Options, first *Simulation) error {
 	first.neighbour = Simulate(strings.NewReplacer("hostname: "+firstNode, "hostname: "+secondNode, "1000:0001", "1000:0002").Replace(Node()))
-	fleet := &cluster.Fleet{Steps: options.Steps, Nodes: []string{firstNode, secondNode}, Front: options.Front, Agents: map[string]*cluster.Agent{
+	fleet := &cluster.Fleet{Steps: options.Steps, Nodes: []string{firstNode, secondNode}, Front: options.Front}
+	fleet.Agents = map[string]*cluster.Agent{
 		firstNode:  {Steps: options.Steps, Sample: first},
 		secondNode: {Steps: options.Steps, Sample: first.neighbour},
-	}}
+	}
 	defer fleet.Close()
 	_, err := fleet.Wizard(ctx, options)
 	return err

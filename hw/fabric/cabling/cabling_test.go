@@ -24,7 +24,8 @@ func wired(software bool, nodes ...string) *Map {
 			name, address, _ := strings.Cut(word, "=")
 			port := Port{Interface: fmt.Sprint("e", p), Role: hw.Fabric, Software: software, Linked: name != "-", CarriesAdmin: name == "ssh"}
 			address, port.OwnAddress = strings.CutSuffix(address, "!")
-			if port.Address, _ = netip.ParsePrefix(address); port.Address.IsValid() {
+			port.Address, _ = netip.ParsePrefix(address)
+			if port.Address.IsValid() {
 				m.Nodes[n].InUse = append(m.Nodes[n].InUse, port.Address)
 			}
 			if !software || port.OwnAddress {

@@ -42,7 +42,8 @@ func (m *Map) root(end End) End {
 }
 
 func (m *Map) join(a, b End) {
-	if a, b = m.root(a), m.root(b); a != b {
+	a, b = m.root(a), m.root(b)
+	if a != b {
 		m.leader[b] = a
 	}
 }

@@ -104,9 +104,11 @@ func (v Visit) apply(ctx context.Context, p plan, outcome *Outcome) (err error) 
 }
 
 // installKey tries the password that the node before has taken, and asks for another where that is refused.
-func (v Visit) installKey(ctx context.Context, executor *change.Executor, node string, install change.Action, outcome *Outcome) (err error) {
-	screen := step.Screen{Frame: v.Frame, Lead: "ssh-copy-id needs the password for " + v.login(node) + ".", Explain: assets.Explanation("access"),
-		Notes: []string{"It goes straight to ssh, and is kept nowhere. The other nodes are tried with the same one."}}
+func (v Visit) installKey(ctx context.Context, executor *change.Executor, node string, install change.Action,
+	outcome *Outcome) (err error) {
+	screen := step.Screen{Frame: v.Frame, Lead: "ssh-copy-id needs the password for " + v.login(node) + ".",
+		Explain: assets.Explanation("access"),
+		Notes:   []string{"It goes straight to ssh, and is kept nowhere. The other nodes are tried with the same one."}}
 	for password := outcome.Password; ; password = "" {
 		if password == "" {
 			if password, err = screens.AskPassword(ctx, v.Front, screen, v.ReadPassword); err != nil || password == "" {

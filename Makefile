@@ -54,6 +54,8 @@ lab:               RUN = .
 lab:               NEEDS = $(KERNEL_TOOLS) $(SOURCE_TOOLS) $(MANAGERS) $(SIMULATOR) $(CLUSTER) $(UEFI) $(CHECKERS) $(ANSIBLE) git
 lab-core:          RUN = TestCore
 lab-first-day:     RUN = TestFirstDay|TestRing|TestTwoRailsByOneCommand
+lab-second-day:    RUN = TestSecondDay|TestWhatChanged
+lab-second-day:    NEEDS = git
 lab-infiniband-core: RUN = TestInfiniBandCore
 lab-infiniband:    RUN = TestInfiniBand(Faults|Modes|Cluster|Practice)
 lab-infiniband-kernel: RUN = TestInfiniBand(BuiltKernel|Upgrade)
@@ -97,7 +99,7 @@ lab-add:           RUN = TestAddAndUndo
 lab-files:         RUN = TestWrittenFiles
 lab-files:         NEEDS = $(CHECKERS)
 
-LABS = lab $(addprefix lab-,core first-day infiniband-core infiniband infiniband-kernel everyday drivers kernel managers source fabric faults rails bench reinstall interruptions cluster install \
+LABS = lab $(addprefix lab-,core first-day second-day infiniband-core infiniband infiniband-kernel everyday drivers kernel managers source fabric faults rails bench reinstall interruptions cluster install \
 	ubuntu rhel old openrc files storage jobs monitoring gpu image ansible add)
 .PHONY: $(LABS) bench-look bench-apply bench-cluster bench-build
 

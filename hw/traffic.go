@@ -14,12 +14,14 @@ import (
 var receiveCounters = []struct {
 	file  string
 	bytes int64
+	// sent is the counter for the other way.
+	sent string
 }{
-	{"counters/port_rcv_data", 4},
-	{"hw_counters/rx_bytes", 1},        // efa, bnxt_re
-	{"hw_counters/hw_rx_bytes_cnt", 1}, // erdma
-	{"hw_counters/ip4InOctets", 1},     // irdma
-	{"hw_counters/rcvd_pkts", 0},       // rxe
+	{"counters/port_rcv_data", 4, "counters/port_xmit_data"},
+	{"hw_counters/rx_bytes", 1, "hw_counters/tx_bytes"},               // efa, bnxt_re
+	{"hw_counters/hw_rx_bytes_cnt", 1, "hw_counters/hw_tx_bytes_cnt"}, // erdma
+	{"hw_counters/ip4InOctets", 1, "hw_counters/ip4OutOctets"},        // irdma
+	{"hw_counters/rcvd_pkts", 0, "hw_counters/sent_pkts"},             // rxe
 }
 
 // Counters holds the values of counter files, or their growth, by path.

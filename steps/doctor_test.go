@@ -35,6 +35,14 @@ var faults = map[string]steptest.Fault{
 		"/etc/systemd/system/multi-user.target.wants/rdma-setup-serve-nfs-share-e574ec.service -> /etc/os-release"},
 	"storage.not-attached": {Add: "/proc/mounts:;/etc/rdma-setup/storage/attach-nvme-192.0.2.2: remote=nvme://192.0.2.2;" +
 		"/etc/systemd/system/multi-user.target.wants/rdma-setup-attach-nvme-192.0.2.2.service -> /etc/os-release"},
+	"storage.stale": {Add: steptest.RoCE + "/proc/net/fib_trie: |-- 192.0.2.1;/proc/net/fib_trie: /32 host LOCAL;" +
+		"/etc/rdma-setup/storage/attach-nvme-198.51.100.2: remote=nvme://198.51.100.2;" +
+		"/etc/rdma-setup/storage/attach-nvme-198.51.100.2: server=198.51.100.2;" +
+		"/etc/systemd/system/multi-user.target.wants/rdma-setup-attach-nvme-198.51.100.2.service -> /etc/os-release"},
+	"jobs.stale": {Add: "/usr/bin/ompi_info:;/usr/lib/x/openmpi/lib/openmpi3/mca_pml_ucx.so:;/usr/local/bin/rdma-setup-openmpi-test:;" +
+		"/etc/environment: # From here, written by rdma-setup: keep MPI on the RDMA fabric.;/etc/environment: # To here."},
+	"gpu.stale": {Add: "/etc/nccl.conf: # From here, written by rdma-setup: keep NCCL on the RDMA fabric.;/etc/nccl.conf: # To here.;" +
+		"/sys/bus/pci/devices/0000:05:00.0/vendor: 0x10de;/sys/bus/pci/devices/0000:05:00.0/class: 0x030200"},
 	"storage.open-disk":       {Add: servedDisk},
 	"storage.disk-used-twice": {Add: servedDisk + "initiators=nqn.2020-01.a;/sys/class/block/sdb/holders/dm-0:;/dev/sdb:"},
 	"storage.export-wider": {Add: "/etc/rdma-setup/storage/serve-nfs-share-e574ec: share=nfs:/srv/share clients=192.0.2.7;" +

@@ -14,7 +14,7 @@ var neverAsked = strings.Fields(`
 	userspace.offline userspace.built userspace.debug
 	network.expect network.unset network.links network.neighbours network.look_from subnet.ports
 	lossless.priority lossless.dscp
-	storage.serve storage.attach storage.clients storage.srp_clients storage.interface storage.server
+	storage.serve storage.attach storage.clients storage.srp_clients storage.interface storage.server storage.offers
 	jobs.nodes jobs.launcher jobs.prove
 	monitoring.minutes monitoring.textfile_dir`)
 

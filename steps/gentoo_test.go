@@ -42,6 +42,7 @@ func gentooBlade(t *testing.T) *hosttest.Machine {
 	m.On("lspci -D", hosttest.Prints("0000:04:00.0 InfiniBand: Mellanox Technologies MT26428 [ConnectX VPI PCIe 2.0 5GT/s - IB QDR "+
 		"/ 10GigE] (rev b0)"))
 	m.On("ibstat", hosttest.Missing)
+	m.On("smpquery", hosttest.Missing)
 	m.On("ibnetdiscover", hosttest.Missing)
 	m.On("modprobe --remove", hosttest.Prints(""))
 	m.On("modprobe --all", func(args []string) (string, error) {

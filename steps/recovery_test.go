@@ -143,7 +143,7 @@ func TestOneRunCanBeUndoneAlone(t *testing.T) {
 			steptest.WalkOn(t, m, walk.Options{Only: []string{"kernel"}, Answers: step.Answers{"kernel.features": {feature}}})
 			states = append(states, footprint(m))
 		}
-		runs, _ := undo.Runs(m.Machine)
+		runs, _ := undo.Runs(steptest.Steps(), m.Machine)
 		for i, want := range []map[string]string{states[1+order[0]], states[0]} {
 			_, err := steptest.Undo(t, m, &steptest.User{}, runs[order[i]].ID)
 			if err != nil || difference(footprint(m), want) != "" {

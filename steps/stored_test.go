@@ -56,7 +56,7 @@ func TestAReleasesJournalIsUndoneInFull(t *testing.T) {
 		if err != nil || len(outcome.Ran) != inverses || !steptest.Ran(m, "systemctl disable --now rdma-setup-rxe-") {
 			t.Fatalf("%d of %d: %v", len(outcome.Ran), inverses, err)
 		}
-		if runs, err := undo.Runs(m.Machine); err != nil || len(runs) > 0 {
+		if runs, err := undo.Runs(steptest.Steps(), m.Machine); err != nil || len(runs) > 0 {
 			t.Error(runs, err)
 		}
 	})

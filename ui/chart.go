@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -55,7 +56,7 @@ func (t theme) charts(charts []step.Chart, width, height int) []string {
 func (t theme) chart(chart step.Chart, width, height int) []string {
 	draw := map[step.Shape]func(step.Chart, int, int) *plot{step.Timeline: t.timeline, step.Histogram: t.histogram, step.Curve: t.curve}
 	p := draw[chart.Shape](chart, max(width-margin, 4), height-3)
-	unit, factor := text.UnitOf(typical(chart), chart.Unit)
+	unit, factor := text.UnitOf(cmp.Or(typical(chart), p.top), chart.Unit)
 	if chart.Shape == step.Histogram {
 		factor = 1 // its axis counts messages
 	}

@@ -25,6 +25,10 @@ start() {
 	modprobe -a $modules
 	forget_visitors
 	[ "$(cat "$group/np/$address:$port/iser" 2>/dev/null)" != 1 ] || { admit; return; }
+	# A target that has moved to another address is made anew. Its clients cannot reach the old one.
+	for portal in $(ls "$group/np" 2>/dev/null); do
+		[ "$(cat "$group/np/$portal/iser")" != 1 ] || ip -o address | grep -qF " ${portal%:*}/" || { stop; break; }
+	done
 	check
 	add_store
 	[ -d "$group" ] || targetcli /iscsi create "$iqn"

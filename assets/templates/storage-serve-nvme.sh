@@ -11,10 +11,20 @@ admit() {
 	done
 }
 
+# All disks share the listener, whose address can change only while it has none.
+follow_address() {
+	disks=$(ls "$listener/subsystems" 2>/dev/null) && [ "$(cat "$listener/addr_traddr")" != "$address" ] || return 0
+	! ip -o address | grep -qF " $(cat "$listener/addr_traddr")/" || return 0
+	rm -f "$listener"/subsystems/*
+	echo "$address" >"$listener/addr_traddr"
+	for other in $disks; do ln -s "${subsystem%/*}/$other" "$listener/subsystems/"; done
+}
+
 start() {
 	modprobe -a $modules
 	mkdir -p "$subsystem"
 	admit
+	follow_address
 	[ ! -e "$listener/subsystems/$nqn" ] || return 0
 	check
 	if [ "$(cat "$subsystem/namespaces/1/enable" 2>/dev/null)" != 1 ]; then

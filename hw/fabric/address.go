@@ -112,7 +112,20 @@ func (n Neighbourhood) Suggest(layout Layout, rails int) string {
 	return ""
 }
 
-// HasOwnAddress reports whether rdma-setup has given an interface the address that it has.
+// OwnAddress is the one of an interface's addresses that an earlier run has given it. It is unset if there is none.
+func OwnAddress(view *host.View, link hw.Interface) netip.Prefix {
+	words := ownWords(view, link.Name)
+	for i, address := range link.Networks {
+		// A profile of ours may have begun as a copy of the admin's, whose addresses then come first.
+		isLast := i == len(link.Networks)-1
+		if slices.Contains(words, address.String()) || isLast && strings.Contains(ownProfile(view, link.Name), "="+address.String()) {
+			return address
+		}
+	}
+	return netip.Prefix{}
+}
+
+// HasOwnAddress reports whether an earlier run has given an interface its first address.
 func HasOwnAddress(view *host.View, link hw.Interface) bool {
 	address := link.Address().String()
 	return slices.Contains(ownWords(view, link.Name), address) || strings.Contains(ownProfile(view, link.Name), "="+address)

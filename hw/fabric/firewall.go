@@ -118,7 +118,7 @@ func PlanHoles(ctx context.Context, view *host.View, holes []Hole) []change.Acti
 	rules := ""
 	for _, hole := range holes {
 		what := fmt.Sprintf("%s port %d on %s to %s", strings.ToUpper(hole.Protocol), hole.Port, hole.Link, hole.Network)
-		opening, closing := "Open "+what, "Close "+what
+		opening, closing, before := "Open "+what, "Close "+what, len(actions)
 		switch {
 		case usesUfw(view):
 			rule := []string{"allow", "in", "on", hole.Link, "from", hole.Network.String(), "to", "any", "port",
@@ -151,6 +151,7 @@ func PlanHoles(ctx context.Context, view *host.View, holes []Hole) []change.Acti
 				actions, rules = append(actions, change.Run(opening, "nft", rule).UndoneBy(remove)), rules+rule+"\n"
 			}
 		}
+		copy(actions[before:], change.Serving(holePart(hole.Link, hole.Network.String()), actions[before:]))
 	}
 	if rules == "" {
 		return actions
@@ -161,7 +162,7 @@ func PlanHoles(ctx context.Context, view *host.View, holes []Hole) []change.Acti
 		return actions
 	}
 	kept := slices.DeleteFunc(strings.SplitAfter(view.Text(nftRules)+"\n", "\n"), func(line string) bool {
-		return strings.Contains(rules, line)
+		return strings.Contains(rules, line) || isStaleRule(view, line)
 	})
 	return slices.Concat(actions, change.EnsureFile(view, "Keep those rules", nftRules, strings.Join(kept, "")+rules),
 		change.EnsureFile(view, "Add them whenever the firewall is loaded", "/etc/systemd/system/nftables.service.d/rdma-setup.conf",

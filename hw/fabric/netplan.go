@@ -99,8 +99,7 @@ func netplan(_ context.Context, view *host.View, s Settings) (owned, error) {
 		write[i].Mode = 0o600 // netplan warns of any other
 	}
 	// "netplan apply" would restart every interface.
-	generate := change.Run("Have netplan read its files", "netplan", "generate").AndThen("networkctl", "reload")
-	return owned{slices.Concat(s.planModeRule(view), write, s.now(view), s.routeAgain(write)), &generate}, nil
+	return owned{slices.Concat(s.planModeRule(view), write, s.now(view), s.routeAgain(write)), new(reloadNetplan())}, nil
 }
 
 // netplanTrial has netplan read a copy of its files in a folder of its own, with the files added that the arguments

@@ -64,8 +64,7 @@ func networkd(_ context.Context, view *host.View, s Settings) (owned, error) {
 		return owned{}, err
 	}
 	write := change.EnsureFile(view, s.keepSummary("systemd-networkd"), file, string(start)+ownPart+assets.Render("link.network", s))
-	reload := change.Run("Have systemd-networkd read its files", "networkctl", "reload")
-	return owned{slices.Concat(s.planModeRule(view), write, s.now(view), s.routeAgain(write)), &reload}, nil
+	return owned{slices.Concat(s.planModeRule(view), write, s.now(view), s.routeAgain(write)), new(reloadNetworkd())}, nil
 }
 
 // adminsSections reads a .network file and its drop-ins. It leaves out [Match], and what we have added.

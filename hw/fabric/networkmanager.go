@@ -80,6 +80,8 @@ func networkManager(ctx context.Context, view *host.View, s Settings) (owned, er
 		if s.Address.IsValid() {
 			modify = append(modify, "+ipv4.addresses", s.Address.String())
 		}
+	} else if s.replaced.IsValid() {
+		modify = append(modify, "+ipv4.addresses", s.Address.String(), "-ipv4.addresses", s.replaced.String())
 	} else if s.Address.IsValid() {
 		modify = append(modify, "ipv4.method", "manual", "ipv4.addresses", s.Address.String())
 	}
@@ -91,6 +93,9 @@ func networkManager(ctx context.Context, view *host.View, s Settings) (owned, er
 	if absent == nil {
 		// The entry that made the profile deletes it. Until then, the interface can at least be put back.
 		back := append([]string{"nmcli", "connection", "modify", profile, kind + ".mtu", strconv.Itoa(s.Link.MTU)}, s.nmRouting("-")...)
+		if s.replaced.IsValid() {
+			back = append(back, "+ipv4.addresses", s.replaced.String(), "-ipv4.addresses", s.Address.String())
+		}
 		action = change.Run(s.keepSummary("NetworkManager"), modify...).
 			UndoneBy(change.Run("Put back the settings of "+profile, back...).AndThen("nmcli", "connection", "up", profile))
 	}

@@ -157,3 +157,29 @@ func netifrc(_ context.Context, view *host.View, s Settings) (owned, error) {
 	}
 	return owned{actions: slices.Concat(actions, s.now(view), s.routeNow())}, nil
 }
+
+func reloadNetworkd() change.Action {
+	return change.Run("Have systemd-networkd read its files", "networkctl", "reload")
+}
+
+func reloadNetplan() change.Action {
+	return change.Run("Have netplan read its files", "netplan", "generate").AndThen("networkctl", "reload")
+}
+
+// ReloadAfter gives the command that must follow the restore of a network service's file, if none of an undo's inverses is that.
+// Interfaces that were set up together share one, so it may be missing when only some of them are taken back.
+func ReloadAfter(restore change.Action, all []change.Action) []change.Action {
+	reload := reloadNetworkd()
+	switch {
+	case restore.Kind != change.RestoreFile || restore.Moot != "":
+		return nil
+	case strings.HasPrefix(restore.Path, netplanDir):
+		reload = reloadNetplan()
+	case !strings.HasPrefix(restore.Path, networkDir):
+		return nil
+	}
+	if slices.ContainsFunc(all, reload.Same) {
+		return nil
+	}
+	return []change.Action{reload}
+}

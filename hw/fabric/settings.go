@@ -39,7 +39,12 @@ type Settings struct {
 	// LacksRouting means that the table, its rule or the ARP settings are not in place.
 	LacksRouting bool
 
+	// Serves is the part of the set-up that its changes are for.
+	Serves change.Part
+
 	keepsDHCP bool
+	// replaced is the address that an earlier run has given, where Address is to take its place.
+	replaced netip.Prefix
 }
 
 func (s Settings) lacksAddress() bool {
@@ -96,7 +101,7 @@ func PlanSettings(ctx context.Context, survey *hw.Survey, all []Settings) ([]cha
 		if err != nil {
 			return nil, err
 		}
-		actions, waitsForCloud = append(actions, owned.actions...), waitsForCloud || s.DHCP
+		actions, waitsForCloud = append(actions, change.Serving(s.Serves, owned.actions)...), waitsForCloud || s.DHCP
 		isSame := func(other change.Action) bool { return slices.Equal(other.Command.Args, owned.reload.Command.Args) }
 		if owned.reload != nil && !slices.ContainsFunc(reloads, isSame) {
 			reloads = append(reloads, *owned.reload)
@@ -127,7 +132,13 @@ func (s Settings) planWithOwner(ctx context.Context, view *host.View) (owned, er
 	if err := CheckInterfaceName(s.Link.Name); err != nil {
 		return owned{}, err
 	}
+	if s.lacksAddress() {
+		s.replaced = OwnAddress(view, s.Link)
+	}
 	plan, err := ownerOf(ctx, view, s.Link)(ctx, view, s.withEarlier(view))
+	if s.replaced.IsValid() && len(plan.actions) > 0 {
+		plan.actions[0].Displaces = true
+	}
 	if err == nil && s.DHCP && len(plan.actions) == 0 && plan.reload == nil {
 		err = fmt.Errorf("nothing here can ask the cloud for the address of %s; set it up for DHCP in the machine's network settings",
 			s.Link.Name)
@@ -149,7 +160,7 @@ func withLowerMTUs(survey *hw.Survey, all []Settings) []Settings {
 			isPlanned := slices.ContainsFunc(expanded, func(other Settings) bool { return other.Link.Name == name })
 			// A bridge's other ports, such as those of virtual machines, are not ours to change.
 			if s.Link.Kind != hw.Bond && s.Link.Kind != hw.Partition && lower.MTU < s.MTU && !isPlanned && len(survey.PortsNamed(name)) > 0 {
-				add(Settings{Link: lower, MTU: s.MTU})
+				add(Settings{Link: lower, MTU: s.MTU, Serves: s.Serves})
 			}
 		}
 		expanded = append(expanded, s)
@@ -207,11 +218,12 @@ func (s Settings) now(view *host.View) []change.Action {
 	if s.changesMTU() {
 		actions = append(actions, s.setMTU(s.MTU).UndoneBy(s.setMTU(s.Link.MTU)))
 	}
-	if address := s.Address.String(); s.lacksAddress() {
-		give := change.Run("Give "+name+" the address "+address, "ip", "address", "replace", address, "dev", name)
-		give.SharedSummary = "Give " + name + " its own address"
-		take := change.Run("Take "+address+" off "+name, "ip", "address", "flush", "to", s.Address.Addr().String(), "dev", name)
-		actions = append(actions, give.UndoneBy(take))
+	// The old address goes first: in one network, the kernel would drop the second along with the first.
+	if s.replaced.IsValid() {
+		actions = append(actions, s.take(s.replaced).UndoneBy(s.give(s.replaced)))
+	}
+	if s.lacksAddress() {
+		actions = append(actions, s.give(s.Address).UndoneBy(s.take(s.Address)))
 	}
 	if s.DHCP && view.HasProgram("ifup") {
 		actions = append(actions, change.Run("Ask the cloud for the address of "+name, "ifup", name).
@@ -223,4 +235,18 @@ func (s Settings) now(view *host.View) []change.Action {
 func (s Settings) setMTU(mtu int) change.Action {
 	return change.Run(fmt.Sprintf("Set the MTU of %s to %d", s.Link.Name, mtu), "ip", "link", "set", "dev", s.Link.Name, "mtu",
 		strconv.Itoa(mtu))
+}
+
+func (s Settings) give(address netip.Prefix) change.Action {
+	name := s.Link.Name
+	give := change.Run("Give "+name+" the address "+address.String(), "ip", "address", "replace", address.String(), "dev", name)
+	give.SharedSummary = "Give " + name + " its own address"
+	return give
+}
+
+func (s Settings) take(address netip.Prefix) change.Action {
+	name := s.Link.Name
+	take := change.Run("Take "+address.String()+" off "+name, "ip", "address", "flush", "to", address.Addr().String(), "dev", name)
+	take.SharedSummary = "Take its present address off " + name
+	return take
 }

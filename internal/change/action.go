@@ -36,6 +36,10 @@ type Action struct {
 	Summary string   `json:"summary"`
 	Details []string `json:"details,omitempty"` // consequences that the command does not show
 	Risks   []Risk   `json:"risks,omitempty"`
+	// Serves is the part of the set-up that the change is for.
+	Serves Part `json:"serves,omitzero"`
+	// Displaces means that the change takes away something that later steps may go by, such as an address. It then has the risks of an undo.
+	Displaces bool `json:"-"`
 	// SharedSummary is the summary without this node's own values, so that many nodes' changes can be shown as one.
 	SharedSummary string `json:"-"`
 	// Replan means that the actions after this one may turn out otherwise, and are previewed again.

@@ -81,6 +81,12 @@ func (discardedLog) Close() error                   { return nil }
 
 func logOf(run string) string { return LogDir + "/" + run + ".log" }
 
+// Inspect reads a machine's journal without its lock, for a preview. The executor must run nothing, and need not be closed.
+func Inspect(view *host.View) (*Executor, error) {
+	j, err := loadJournal(view)
+	return &Executor{machine: &host.Machine{View: view}, journal: j}, err
+}
+
 // OpenScratch makes an executor for actions that write only under dir. It needs no root, and keeps no journal.
 func OpenScratch(machine *host.Machine, dir string) (*Executor, error) {
 	lock, err := machine.Lock(dir + "/lock")

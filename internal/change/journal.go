@@ -16,7 +16,7 @@ const RunFormat = "20060102-150405.000"
 
 const (
 	journalPath    = StateDir + "/journal.json"
-	journalVersion = 3
+	journalVersion = 4
 )
 
 type entryState string
@@ -47,6 +47,8 @@ type entry struct {
 	Left    int      `json:"left,omitempty"`
 	Action  Action   `json:"action"`
 	Inverse []Action `json:"inverse"`
+	// BeforeParts marks an entry from a journal of version 3 or earlier, which did not say what a change serves.
+	BeforeParts bool `json:"before_parts,omitempty"`
 
 	completedNow bool // by this process
 }
@@ -64,9 +66,13 @@ func loadJournal(view *host.View) (*journal, error) {
 	if j.Version == 1 {
 		j.migrateFromVersion1()
 	}
-	if j.Version < journalVersion {
+	if j.Version <= 2 {
 		j.migrateFromVersion2()
 	}
+	for _, record := range j.Entries {
+		record.BeforeParts = record.BeforeParts || j.Version <= 3
+	}
+	j.Version = journalVersion
 	return j, nil
 }
 
@@ -88,7 +94,6 @@ func (j *journal) migrateFromVersion2() {
 			record.Inverse[0].Added.Ended = j.Entries[i+1].Time
 		}
 	}
-	j.Version = journalVersion
 }
 
 // save keeps the journal private: it holds copies of the files that were replaced.

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"bytes"
 	"slices"
 
 	"rdma-setup/internal/host"
@@ -10,12 +11,25 @@ import (
 const installedCopy = "/usr/local/sbin/rdma-setup"
 
 // PlanOwnCopy names the installed copy of this program, and plans one if there is none. The user is what needs it.
+// A copy of ours from another release is renewed, since it might not know this one's flags, or be able to read its files.
 func PlanOwnCopy(view *host.View, user string) (program string, actions []Action, err error) {
 	places := []string{"/usr/bin/rdma-setup", "/usr/local/bin/rdma-setup", installedCopy}
-	if i := slices.IndexFunc(places, view.Exists); i >= 0 {
-		return places[i], nil, view.CheckTrusted(places[i])
-	}
 	install := Run("Install this program as "+installedCopy+", for "+user+" to run", "install", "-D", "-m", "755", host.SelfPath(),
 		installedCopy)
-	return installedCopy, []Action{install.UndoneBy(Run("Delete "+installedCopy, "rm", "-f", installedCopy))}, nil
+	switch i := slices.IndexFunc(places, view.Exists); {
+	case i < 0:
+		return installedCopy, []Action{install.UndoneBy(Run("Delete "+installedCopy, "rm", "-f", installedCopy))}, nil
+	case places[i] == installedCopy && isAnotherBuild(view):
+		install.Irreversible = "The earlier copy in " + installedCopy + " does not come back."
+		return installedCopy, []Action{install}, view.CheckTrusted(installedCopy)
+	default:
+		return places[i], nil, view.CheckTrusted(places[i])
+	}
+}
+
+// isAnotherBuild is false on any machine but the one that this program runs on.
+func isAnotherBuild(view *host.View) bool {
+	self, err := view.Read(host.SelfPath())
+	installed, _ := view.Read(installedCopy) // one that cannot be read is renewed
+	return err == nil && !bytes.Equal(self, installed)
 }

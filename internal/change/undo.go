@@ -18,11 +18,14 @@ type Selection struct {
 	Runs []string
 	// Keep names the steps whose changes stay.
 	Keep []string
+	// Only, which may be nil, narrows that to the changes for which it is true.
+	Only func(Action) bool
 }
 
 func (s Selection) of(j *journal) []*entry {
 	return slices.DeleteFunc(j.inPlace(), func(record *entry) bool {
-		return len(s.Runs) > 0 && !slices.Contains(s.Runs, record.Run) || slices.Contains(s.Keep, record.Action.Step)
+		return len(s.Runs) > 0 && !slices.Contains(s.Runs, record.Run) || slices.Contains(s.Keep, record.Action.Step) ||
+			s.Only != nil && !s.Only(record.Action)
 	})
 }
 

@@ -22,6 +22,7 @@ var peerKey = step.TextKey{
 	PerNode:    true,
 	Routine:    true,
 	Role:       step.PeerName,
+	NamesNodes: true,
 }
 
 // failures are those that perftest's own output does not name.
@@ -54,6 +55,7 @@ func Step() step.Step {
 		Checks: func(exam *step.Exam) []step.Check { return hw.SlotChecks(exam.Survey) },
 		Plan:   plan,
 		Prove:  prove,
+		Status: status,
 	}
 }
 

@@ -63,6 +63,7 @@ func Step() step.Step {
 		},
 		Queries:  peers.Queries,
 		Failures: []step.Failure{failed},
+		Checks:   checks,
 		Plan:     plan,
 		Prove:    prove,
 	}

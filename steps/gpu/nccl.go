@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"strings"
@@ -49,4 +50,21 @@ func planNCCL(look *step.Look) ([]step.Action, error) {
 		actions[i].Details = kept
 	}
 	return actions, err
+}
+
+func checks(exam *step.Exam) []step.Check {
+	return []step.Check{{
+		Code: "gpu.stale", Severity: step.Warn, Step: "gpu",
+		Why: "NCCL uses only the ports that it is told of, so a rail that has been added or renamed since is left idle.",
+		Look: func(_ context.Context, found *step.Collector) {
+			if !strings.Contains(exam.Text(ncclFile), ncclBlock.Purpose) || len(exam.GPUs()) == 0 || !exam.FabricWorks() {
+				return
+			}
+			// The step itself reports a block that is broken.
+			if writes, _ := planNCCL(&step.Look{View: exam.View, Survey: func() *hw.Survey { return exam.Survey }}); len(writes) > 0 {
+				found.Add(ncclFile, "If the change is meant, run \"rdma-setup apply --yes --only gpu\".",
+					"rdma-setup's lines in %s no longer fit the fabric.", ncclFile)
+			}
+		},
+	}}
 }

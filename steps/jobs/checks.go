@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -39,7 +40,41 @@ func checksOf(exam *step.Exam, candidates []mpi) []step.Check {
 					"%s switches off every RDMA transport of %s.", file, m.Title)
 			}
 		}),
+	}, {
+		Code: "jobs.stale", Severity: step.Warn, Step: "jobs",
+		Why: "MPI is told the fabric's networks and interfaces by name. Jobs hang, or leave the fabric, when those have changed.",
+		Look: each(func(_ context.Context, m mpi, found *step.Collector) {
+			for _, file := range staleSettings(exam, m) {
+				found.Add(file, "If the change is meant, run \"rdma-setup apply --yes --only jobs\".",
+					"rdma-setup's lines in %s no longer fit the fabric.", file)
+			}
+		}),
 	}}
+}
+
+// staleSettings names the files whose lines of ours the step would now write otherwise, for the MPI that it has set up.
+func staleSettings(exam *step.Exam, m mpi) (files []string) {
+	if m.Name != mpiNamed(step.First(exam.Answers[mpiKey.Name])).Name || !exam.Exists(m.testProgram()) || !exam.FabricWorks() ||
+		!exam.RunsPrograms() {
+		return nil
+	}
+	writes, _ := planSettings(exam.View, m, readFabric(exam.Survey)) // the step itself reports a block that is broken
+	for _, write := range writes {
+		files = append(files, write.Path)
+	}
+	return files
+}
+
+func status(_ context.Context, look *step.Look) (items []step.Item) {
+	for _, m := range installedMPIs(look.View) {
+		if !look.Exists(m.testProgram()) {
+			continue
+		}
+		variables := look.Variables(environmentFile)
+		ports := cmp.Or(variables["UCX_NET_DEVICES"], variables["MV2_IBA_HCA"], variables["FI_VERBS_IFACE"], "the fabric")
+		items = append(items, step.Item{Kind: "MPI", What: m.Title + ", set to use " + ports})
+	}
+	return items
 }
 
 var (

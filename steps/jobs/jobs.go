@@ -25,11 +25,12 @@ var (
 		Allowed: mpiNames(),
 	}
 	nodesKey = step.ListKey{
-		Name:    "jobs.nodes",
-		About:   "the other nodes to run the test job on; an empty list is this node alone",
-		Default: "The benchmark's peer",
-		Check:   checkNode,
-		PerNode: true,
+		Name:       "jobs.nodes",
+		About:      "the other nodes to run the test job on; an empty list is this node alone",
+		Default:    "The benchmark's peer",
+		Check:      checkNode,
+		NamesNodes: true,
+		PerNode:    true,
 	}
 	userKey = step.TextKey{
 		Name:    "jobs.user",
@@ -87,6 +88,7 @@ func Step() step.Step {
 		Failures: []step.Failure{cannotStart, memlockLow, fellBack, failed},
 		Checks:   checks,
 		VetUndo:  vetUndo,
+		Status:   status,
 		Plan:     plan,
 		Prove:    prove,
 		Remember: func(look *step.Look, _ step.Ending) error {

@@ -37,7 +37,11 @@ func readFabric(survey *hw.Survey) (f fabricFacts) {
 			}
 		}
 	}
-	for _, link := range survey.RailLinks() {
+	// Where only one rail can be named, all nodes must name the same, however their cables cross.
+	links := slices.SortedStableFunc(slices.Values(survey.RailLinks()), func(a, b hw.Link) int {
+		return a.Holder().Address().Masked().Addr().Compare(b.Holder().Address().Masked().Addr())
+	})
+	for _, link := range links {
 		if holder := link.Holder(); holder.Address().IsValid() {
 			f.interfaces, f.networks = append(f.interfaces, holder.Name), append(f.networks, holder.Address().Masked().String())
 		}

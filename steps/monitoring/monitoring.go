@@ -1,4 +1,4 @@
-// Package monitoring is the optional step that has doctor run by itself, for Prometheus and for the scheduler.
+// Package monitoring is the optional step that has doctor run by itself, and tells people, Prometheus and the scheduler.
 package monitoring
 
 import (
@@ -50,13 +50,14 @@ func Step() step.Step {
 		Needs:       []string{"network"},
 		Optional:    true,
 		Fit:         fit,
-		Keys:        []step.Key{minutesKey, folderKey, drainKey},
+		Keys:        []step.Key{alarmsKey, mailKey, commandKey, minutesKey, folderKey, drainKey},
 		Risks: []step.Risk{{Name: RiskDrainNode,
 			Warning: "A health check would take the node out of the scheduler when it finds a fault."}},
 		Queries:  []step.Query{step.NewQuery(10*time.Second, "systemctl", "is-active")},
 		Failures: []step.Failure{notProved},
 		Plan:     plan,
 		Prove:    prove,
+		Status:   status,
 	}
 }
 

@@ -41,7 +41,7 @@ func TestWhatIsPlanned(t *testing.T) {
 func TestACheckThatWroteNothingIsNoProof(t *testing.T) {
 	m := hosttest.New(t, hosttest.Server(hosttest.NDR.With("/run/systemd/system/x:;/usr/bin/rdma-setup:")))
 	m.On("systemctl", hosttest.Prints("active"))
-	if outcome := steptest.WalkOn(t, m, walk.Options{Only: []string{"monitoring"}}); steptest.CodeOf(outcome.Failure) != "monitoring.not-proved" {
+	if outcome := steptest.WalkOn(t, m, walk.Options{Only: []string{"monitoring"}, Answers: step.Answers{"monitoring.alarms": {}}}); steptest.CodeOf(outcome.Failure) != "monitoring.not-proved" {
 		t.Error(outcome.Failure)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/hw/fabric/counters"
+	"rdma-setup/internal/alarm"
 	"rdma-setup/internal/change"
 	"rdma-setup/steps/step"
 )
@@ -42,8 +43,8 @@ func schedulerOf(view *step.View) scheduler {
 	return none
 }
 
-func plan(_ context.Context, look *step.Look) (p step.Plan, err error) {
-	p.Lead = "A timer can run doctor by itself, and hand what it finds to Prometheus."
+func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
+	p.Lead = "A timer can run doctor by itself, and tell you when it finds a fault."
 	if !look.HasSystemd() {
 		return p, errors.New("the timer needs systemd, which this machine does not run; have cron run \"rdma-setup monitor\"")
 	}
@@ -51,8 +52,12 @@ func plan(_ context.Context, look *step.Look) (p step.Plan, err error) {
 	if err != nil {
 		return p, err
 	}
-	drainer := askDrain(look)
-	command := program + " monitor --textfile " + textfile(look)
+	ways, drainer := askAlarms(look), askDrain(look)
+	alarms, err := planAlarms(ctx, look, ways)
+	if err != nil {
+		return p, err
+	}
+	command := strings.Join(append([]string{program, "monitor", "--textfile", textfile(look)}, alarmFlags(look, ways)...), " ")
 	// The timer itself drains, so slurm.conf stays as it is, and with it any health program of the site's.
 	if drainer == slurm {
 		command += " --drain"
@@ -65,7 +70,7 @@ func plan(_ context.Context, look *step.Look) (p step.Plan, err error) {
 	if err != nil {
 		return p, err
 	}
-	p.Actions = slices.Concat(install, thenStart(look, units),
+	p.Actions = slices.Concat(alarms, install, thenStart(look, units),
 		step.EnsureFile(look.View, "Write alert rules, for your Prometheus server", alertsFile, assets.Text("templates/alerts.yml")),
 		health)
 	drainsAlready := strings.Contains(look.Text(unitDir+service), " --drain") || strings.Contains(look.Text(nhcFile), nhcCheck)
@@ -95,7 +100,8 @@ func thenStart(look *step.Look, units []step.Action) []step.Action {
 	reload := []string{"systemctl", "daemon-reload"}
 	if atBoot := (change.AtBoot{Name: timer, WantedBy: "timers.target", Now: true}); !atBoot.IsEnabled(look.View) {
 		start := atBoot.Enable(look.View, "Start the timer, now and at every boot", "Stop the timer, and delete what it has written")
-		start.Undo[0] = start.Undo[0].AndThen("systemctl", "stop", service).AndThen("rm", "-f", textfile(look), counters.MemoryPath)
+		start.Undo[0] = start.Undo[0].AndThen("systemctl", "stop", service).AndThen("rm", "-f", textfile(look), counters.MemoryPath,
+			alarm.MemoryPath, alarm.LoginPath)
 		if drainKey.Value(look) {
 			start.Irreversible = "A node that is drained at the time of an undo stays so, until you resume it."
 		}

@@ -16,7 +16,7 @@ import (
 
 var (
 	lastRun = lazy.Regexp(`(?m)^rdma_setup_last_run_timestamp_seconds (\S+)$`)
-	alarm   = lazy.Regexp(`(?m)^rdma_setup_finding\{code="([^"]+)",severity="(fail|warn)"`)
+	finding = lazy.Regexp(`(?m)^rdma_setup_finding\{code="([^"]+)",severity="(fail|warn)"`)
 )
 
 // isFresh reports whether metrics were measured since a moment.
@@ -29,6 +29,11 @@ func isFresh(metrics string, since time.Time) bool {
 func prove(ctx context.Context, proof *step.Proof) (r step.Result, err error) {
 	if proof.Machine == nil {
 		return r, nil
+	}
+	// The check itself then takes the test's line away.
+	var alarms step.Report
+	if err := proveAlarms(ctx, proof, &alarms); err != nil {
+		return r, err
 	}
 	// A run that the timer has just begun would be joined, and not repeated.
 	file, started := textfile(proof.Look), time.Now().Add(-time.Minute)
@@ -43,8 +48,9 @@ func prove(ctx context.Context, proof *step.Proof) (r step.Result, err error) {
 	minutes, _ := minutesKey.Value(proof.Look)
 	every := "every " + text.Count(cmp.Or(minutes, 5), "minute")
 	r.Mark, r.Lead = step.Good, "The check has run, and will again "+every+"."
+	r.Facts = alarms.Facts
 	r.Add(step.Good, "Metrics", file)
-	for _, match := range alarm().FindAllStringSubmatch(proof.Text(file), 3) {
+	for _, match := range finding().FindAllStringSubmatch(proof.Text(file), 3) {
 		r.Add(step.Caution, "It found", match[1]+" ("+match[2]+"); \"rdma-setup doctor\" says more")
 	}
 	served := proveExporter(ctx, proof, file, started, &r.Report)
@@ -53,7 +59,9 @@ func prove(ctx context.Context, proof *step.Proof) (r step.Result, err error) {
 	} else if drainKey.Value(proof.Look) && drainer == nhc {
 		r.Add(step.Waiting, "NHC", "has the check; not proved until NHC next runs")
 	}
-	r.Notes = []string{"For alerts, copy " + alertsFile + " to your Prometheus server, and name it under rule_files."}
+	if served {
+		r.Notes = []string{"For alerts, copy " + alertsFile + " to your Prometheus server, and name it under rule_files."}
+	}
 	r.Summarise(step.Good, "checked "+every+map[bool]string{true: ", and served by node_exporter"}[served])
 	return r, nil
 }
@@ -61,7 +69,9 @@ func prove(ctx context.Context, proof *step.Proof) (r step.Result, err error) {
 func proveExporter(ctx context.Context, proof *step.Proof, file string, since time.Time, report *step.Report) (served bool) {
 	found := findExporter(proof.View)
 	if !found.runs {
-		report.Add(step.Waiting, "node_exporter", "is not running, so nothing serves the metrics yet")
+		if len(alarmFlags(proof.Look, alarmsKey.Values(proof.Look))) == 0 {
+			report.Add(step.Waiting, "node_exporter", "is not running, so nothing serves the metrics yet")
+		}
 		return false
 	}
 	page, err := proof.Machine.GetLocal(ctx, found.port, "/metrics")

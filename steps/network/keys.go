@@ -55,14 +55,16 @@ var (
 		Check:   parses(fabric.ParseLink),
 		PerNode: true,
 		Role:    step.FoundLinks,
+		Names:   nameRail,
 	}
 	neighboursKey = step.ListKey{
-		Name:    "network.neighbours",
-		About:   "whom doctor expects each rail to reach, each \"INTERFACE NODE ADDRESS\"",
-		Default: "What a cluster run finds by the cables",
-		Check:   parses(fabric.ParseNeighbour),
-		PerNode: true,
-		Role:    step.FoundNeighbours,
+		Name:       "network.neighbours",
+		About:      "whom doctor expects each rail to reach, each \"INTERFACE NODE ADDRESS\"",
+		Default:    "What a cluster run finds by the cables",
+		Check:      parses(fabric.ParseNeighbour),
+		PerNode:    true,
+		Role:       step.FoundNeighbours,
+		NamesNodes: true,
 	}
 	lookFromKey = step.ListKey{
 		Name:    "network.look_from",

@@ -54,6 +54,8 @@ func Step() step.Step {
 		),
 		Failures: []step.Failure{noDevice, noEthernet, firmwareLocked},
 		Checks:   checks,
+		Parts:    parts,
+		VetUndo:  vetUndo,
 		Plan:     plan,
 		Prove:    prove,
 		Amend: func(survey *hw.Survey, look *step.Look) {

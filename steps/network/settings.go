@@ -31,6 +31,7 @@ func planSettings(ctx context.Context, look *step.Look, targets []target, p *ste
 	var wanted []target
 	var settings []fabric.Settings
 	for i, t := range targets {
+		all[i].Serves = settingsPart(fabric.Link{Interface: t.holder.Name, Address: all[i].Address})
 		// An idle IPoIB interface is normal, and is switched on only to get an address.
 		if t.holder.Up || all[i].Address.IsValid() || !t.link.Port.InfiniBand {
 			wanted, settings = append(wanted, t), append(settings, all[i])
@@ -189,7 +190,7 @@ func sharesWithFirst(look *step.Look, s fabric.Settings) bool {
 func planFirewall(ctx context.Context, look *step.Look) []step.Action {
 	holes := fabric.Blocked(ctx, look.Survey())
 	if len(holes) == 0 {
-		return nil
+		return fabric.PlanStaleRules(look.View)
 	}
 	scope := "only on " + holes[0].Link + ", only to " + holes[0].Network.String()
 	if holes[0].Link != holes[len(holes)-1].Link {

@@ -9,6 +9,7 @@ import (
 
 	"rdma-setup/hw"
 	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/change"
 	"rdma-setup/steps/step"
 )
 
@@ -52,7 +53,7 @@ func planTargets(look *step.Look, names []string, p *step.Plan) (targets []targe
 			found = target{link: hw.Link{Name: name, Up: holder.Up, MTU: holder.MTU}, holder: holder}
 			toMake++
 		}
-		targets, p.Actions = append(targets, found), append(p.Actions, device...)
+		targets, p.Actions = append(targets, found), append(p.Actions, change.Serving(devicePart(underVLAN(survey, name)), device)...)
 	}
 	return targets, nil
 }

@@ -63,6 +63,8 @@ type (
 	Reversal = change.Reversal
 	// ActionKind says what sort of change an action is.
 	ActionKind = change.Kind
+	// Part is one thing that an answer asks for, which can be taken back alone.
+	Part = change.Part
 	// Preview is an action as the admin is shown it.
 	Preview = change.Preview
 	// Risk is a danger that the admin must accept by name.

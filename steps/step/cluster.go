@@ -41,6 +41,8 @@ type Occasion struct {
 	Standby bool
 	// Wizard means that the chosen nodes can ask their questions. The first node is then the one that the admin sits at.
 	Wizard bool
+	// Stated means that the admin has given the answers for this run. Otherwise they are the leader's saved ones, which only add.
+	Stated bool
 }
 
 // Round returns the nodes that it chooses, each with its own answers, which it is not asked about.

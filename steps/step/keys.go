@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"rdma-setup/internal/change"
 	"rdma-setup/internal/text"
 )
 
@@ -49,6 +50,11 @@ type KeyInfo struct {
 	// Routine means that the recommended answer suits nearly everybody. The wizard then asks only on request,
 	// from the step's review, or when the step is named with --only.
 	Routine bool
+	// Names, for a list, words the thing that an entry asks for, such as "the share /srv/data". Entries with the same words
+	// ask for the same thing. The changes that are marked with the key's Serving are taken back once their entry has gone.
+	Names func(entry string) string
+	// NamesNodes means that a value which has the name or an address of a node is dropped when that node leaves the cluster.
+	NamesNodes bool
 	// Role tells the engine that the key has a meaning beyond its step.
 	Role Role
 
@@ -163,6 +169,21 @@ func (k ListKey) Info() KeyInfo {
 
 // Values is the answer so far.
 func (k ListKey) Values(look *Look) []string { return look.Answers[k.Name] }
+
+// Part is the thing that one entry asks for. The key must have Names.
+func (k ListKey) Part(entry string) Part {
+	return Part{Key: k.Name, Value: entry, Title: k.Names(entry)}
+}
+
+// Serving marks actions as being for one entry.
+func (k ListKey) Serving(entry string, actions []Action) []Action {
+	return change.Serving(k.Part(entry), actions)
+}
+
+// Index finds the entry that asks for the same thing as another, or returns -1.
+func (k KeyInfo) Index(entries []string, entry string) int {
+	return slices.IndexFunc(entries, func(other string) bool { return other == entry || k.Names != nil && k.Names(other) == k.Names(entry) })
+}
 
 // NumberKey is an answer of a whole number.
 type NumberKey KeyInfo

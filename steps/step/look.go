@@ -28,6 +28,8 @@ type Look struct {
 	Attended bool
 	// Thorough means that they are put the routine ones too.
 	Thorough bool
+	// Led means that the node is being set up together with others.
+	Led bool
 	// Repairing means that the run redoes only what a change of kernel has broken.
 	Repairing bool
 	// Sample means that the machine is the tour's made-up one.
@@ -39,6 +41,7 @@ type Look struct {
 	// TrialKernel is the release of a kernel that is installed and has not yet carried traffic, or "".
 	TrialKernel string
 	// Unfinished names those of the step's Needs whose changes have not been made, as in a preview.
+	// It has the step's own name while something of it is still to be taken back.
 	Unfinished []string
 
 	// Asked collects the step's questions, for the engine to put.

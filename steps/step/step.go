@@ -47,6 +47,8 @@ type Step struct {
 	VetUndo func(ctx context.Context, view *View, inverse Action, all []Action) ([]Action, error)
 	// StopsUndo means that the earlier steps' changes must stay for as long as one of this step's cannot be taken back.
 	StopsUndo bool
+	// Parts adjusts how the step's work is taken back piece by piece.
+	Parts Parts
 	// Queries are the only programs that the step may run through its View. They must change nothing.
 	Queries []Query
 	// Failures are the findings that Plan and Prove can fail with, other than those of Checks. The manual lists them.
@@ -63,6 +65,10 @@ type Step struct {
 	Baseline func(ctx context.Context, proof *Proof) ([]bench.Row, error)
 	// Prove observes that the step's work has had its effect. It is not called in a preview.
 	Prove func(ctx context.Context, proof *Proof) (Result, error)
+
+	// Status lists what the step has set up, for "status", the report and the wizard's first screen. It must be quick.
+	// Its look has only the View, the Survey, the Answers and the Records.
+	Status func(ctx context.Context, look *Look) []Item
 
 	// Amend adds to the survey what only the step's answers and records can tell. Every step and every check then sees
 	// the amended survey. Outside a walk, the look has only its View, Answers and Records.

@@ -9,6 +9,7 @@ import (
 
 	"rdma-setup/hw"
 	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
 
@@ -26,6 +27,10 @@ func (e examination) checks() []step.Check {
 		Code: "storage.not-listening", Severity: step.Fail, Step: "storage",
 		Why:  "A server that does not listen for RDMA refuses such clients, or leaves them to use TCP.",
 		Look: e.findDeafServers,
+	}, {
+		Code: "storage.stale", Severity: step.Warn, Step: "storage",
+		Why:  "Storage goes by addresses, and the fabric's have changed since it was set up.",
+		Look: e.findStale,
 	}, {
 		Code: "storage.disk-used-twice", Severity: step.Fail,
 		Why:  "A server activates the LVM or RAID that a client has put on a disk, unless it is told not to. Two writers destroy the data.",
@@ -81,6 +86,27 @@ func (e examination) findDeafServers(_ context.Context, found *step.Collector) {
 	transports := view.Glob(nvmetDir + "ports/*/addr_trtype")
 	if len(transports) > 0 && !slices.ContainsFunc(transports, func(file string) bool { return view.Text(file) == "rdma" }) {
 		found.Add("NVMe", "Add a port with the transport rdma.", "This node's NVMe target does not listen for RDMA.").When(true, step.Info)
+	}
+}
+
+func (e examination) findStale(_ context.Context, found *step.Collector) {
+	// A node with no address at all has another fault, and a copy of a machine may not show them.
+	if _, err := servingEndpoints(e.Survey, ""); err != nil || !e.othersToo || !e.RunsPrograms() {
+		return
+	}
+	for _, s := range ownShares(e.View) {
+		address := recordOf(e.View, s.name()).Address
+		if !slices.ContainsFunc(e.Addresses(), func(own step.Address) bool { return own.Prefix.Addr().String() == address }) {
+			found.Add(s.path, "If the new addresses are meant, run \"rdma-setup apply --yes --only storage\".",
+				"%s was set up on %s, which this node no longer has.", s.path, address)
+		}
+	}
+	for _, r := range ownRemotes(e.View) {
+		server, _ := netip.ParseAddr(recordOf(e.View, r.name()).Server)
+		if _, isReached := reachedOverRDMA(e.Survey, server); !isReached {
+			found.Add(r.host, "Give its server's new address in storage.attach, and apply that with --accept cut-storage.",
+				"%s goes by an address that no rail leads to any more.", text.Capitalise(nameRemote(r.String())))
+		}
 	}
 }
 

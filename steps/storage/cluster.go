@@ -20,7 +20,10 @@ var placement = &step.Placement{
 		if occasion.Wizard {
 			return []step.Round{chooseFirstNode, offerToClients}
 		}
-		return []step.Round{chooseServer, chooseClients}
+		clients := func(nodes []step.NodeReport, given step.Answers) (map[string]step.Answers, error) {
+			return chooseClients(nodes, given, occasion.Stated)
+		}
+		return []step.Round{detachFirst, chooseServer, clients}
 	},
 }
 
@@ -29,32 +32,58 @@ func chooseFirstNode(nodes []step.NodeReport, _ step.Answers) (map[string]step.A
 	return map[string]step.Answers{nodes[0].Node: {}}, nil
 }
 
-// offerToClients asks the other nodes nothing: their review is the offer. What they have attached before stays on their lists.
+// offerToClients asks the other nodes nothing: their review is the offer.
 func offerToClients(nodes []step.NodeReport, given step.Answers) (map[string]step.Answers, error) {
 	given = maps.Clone(given)
 	delete(given, serverKey.Name)
-	chosen, err := chooseClients(nodes, given)
-	surveys, _ := readSurveys(nodes) // chooseClients has reported that
+	chosen, err := chooseClients(nodes, given, false)
 	for node, own := range chosen {
+		own[taskKey.Name] = []string{taskNone}
 		if node == nodes[0].Node || own[attachKey.Name] == nil {
 			delete(chosen, node)
-			continue
 		}
-		attach := surveys[node].Attached
-		for _, offer := range parseAll(own[attachKey.Name], parseRemote) {
-			if !slices.ContainsFunc(parseAll(attach, parseRemote), func(other remote) bool { return other.name() == offer.name() }) {
-				attach = append(attach, offer.String())
-			}
-		}
-		own[attachKey.Name], own[taskKey.Name] = attach, []string{taskNone}
 	}
 	return chosen, err
+}
+
+// detachFirst has the clients let go of the shares that their server is about to withdraw, so that nothing is left unwritten.
+func detachFirst(nodes []step.NodeReport, given step.Answers) (map[string]step.Answers, error) {
+	surveys, err := readSurveys(nodes)
+	if err != nil || len(nodes) == 0 {
+		return nil, err
+	}
+	names, err := servers(nodes, surveys, given)
+	chosen := map[string]step.Answers{}
+	for node, survey := range surveys {
+		if staying := stillServed(survey.Attached, surveys[step.First(names)], given); len(staying) < len(survey.Attached) {
+			chosen[node] = step.Answers{attachKey.Name: staying}
+		}
+	}
+	return chosen, err
+}
+
+// stillServed leaves out the attachments that lead only to shares which the answers take from a server.
+func stillServed(attached []string, server nodeSurvey, given step.Answers) []string {
+	return slices.DeleteFunc(append([]string{}, attached...), func(entry string) bool {
+		r, _ := parseRemote(entry) // it comes from a record
+		var goes, stays bool
+		for share, answer := range server.Offers {
+			offer, _ := parseRemote(answer)
+			if slices.Contains(server.Addresses, r.host) && offer.protocol == r.protocol && offer.folder == r.folder {
+				isKept := given[serveKey.Name] == nil || serveKey.Info().Index(given[serveKey.Name], share) >= 0
+				goes, stays = goes || !isKept, stays || isKept
+			}
+		}
+		return goes && !stays
+	})
 }
 
 // nodeSurvey is what a node tells the leader.
 type nodeSurvey struct {
 	// Address is its own on the fabric, or "".
 	Address string
+	// Addresses are all by which a client may know it.
+	Addresses []string
 	// Attached holds the answers by which it attaches storage now.
 	Attached []string
 	// Offers holds how to attach each of its shares, by that share's answer.
@@ -72,6 +101,9 @@ func surveyNode(_ context.Context, survey *hw.Survey) any {
 	}
 	if own, err := servingEndpoints(survey, ""); err == nil {
 		node.Address = own[0].address.String()
+		for _, at := range own {
+			node.Addresses = append(node.Addresses, at.address.String())
+		}
 	}
 	for _, r := range ownRemotes(survey.View) {
 		node.Attached = append(node.Attached, r.String())
@@ -95,10 +127,10 @@ func readSurveys(nodes []step.NodeReport) (map[string]nodeSurvey, error) {
 	return surveys, nil
 }
 
-// servers names the node that the answers have serve or, if they ask for nothing to be served, those that serve already.
+// servers names the node that the answers have serve or, if they do not say what to serve, those that serve already.
 func servers(nodes []step.NodeReport, surveys map[string]nodeSurvey, given step.Answers) ([]string, error) {
 	var names []string
-	if len(given[serveKey.Name]) == 0 {
+	if given[serveKey.Name] == nil {
 		for _, report := range nodes {
 			if len(surveys[report.Node].Offers) > 0 {
 				names = append(names, report.Node)
@@ -171,7 +203,8 @@ func withInitiators(s share, server string, surveys map[string]nodeSurvey, given
 	return s
 }
 
-func chooseClients(nodes []step.NodeReport, given step.Answers) (map[string]step.Answers, error) {
+// chooseClients adds to what each node has attached, unless the admin has stated the whole list.
+func chooseClients(nodes []step.NodeReport, given step.Answers, stated bool) (map[string]step.Answers, error) {
 	surveys, err := readSurveys(nodes)
 	if err != nil || len(nodes) == 0 {
 		return nil, err
@@ -186,6 +219,12 @@ func chooseClients(nodes []step.NodeReport, given step.Answers) (map[string]step
 			continue
 		}
 		attach := slices.Clone(given[attachKey.Name])
+		if attach == nil && given[serveKey.Name] == nil {
+			attach = slices.Clone(given[offersKey.Name])
+		}
+		if !stated || given[attachKey.Name] == nil {
+			attach = withAttached(stillServed(surveys[report.Node].Attached, surveys[step.First(names)], given), attach)
+		}
 		for _, s := range parseAll(given[serveKey.Name], parseShare) {
 			offer, admits := surveys[names[0]].Offers[s.String()], surveys[names[0]].Admits[s.String()]
 			if offer == "" {
@@ -197,17 +236,30 @@ func chooseClients(nodes []step.NodeReport, given step.Answers) (map[string]step
 			isShutOut := s.protocol.admitsByName() && len(admits) > 0 && !slices.ContainsFunc(admits, isThisNode)
 			// The answers may have said where to mount it.
 			r, _ := parseRemote(offer)
-			isSame := func(other remote) bool { return other.protocol == r.protocol && other.folder == r.folder }
+			isSame := func(other remote) bool {
+				return other.protocol == r.protocol && other.folder == r.folder &&
+					(slices.Contains(surveys[names[0]].Addresses, other.host) || slices.Contains(parseAll(given[attachKey.Name], parseRemote), other))
+			}
 			if !isShutOut && !slices.ContainsFunc(parseAll(attach, parseRemote), isSame) {
 				attach = append(attach, offer)
 			}
 		}
 		chosen[report.Node] = step.Answers{}
-		if len(attach) > 0 {
+		if len(attach)+len(surveys[report.Node].Attached) > 0 {
 			chosen[report.Node][attachKey.Name] = attach
 		}
 	}
 	return chosen, nil
+}
+
+// withAttached adds the entries that would not take the place of one that is there.
+func withAttached(attached, more []string) []string {
+	for _, r := range parseAll(more, parseRemote) {
+		if !slices.ContainsFunc(parseAll(attached, parseRemote), func(other remote) bool { return other.name() == r.name() }) {
+			attached = append(attached, r.String())
+		}
+	}
+	return attached
 }
 
 // offerOwnShares has the other nodes mount the folders that the leader serves. Its disks are for one node, which the admin must choose.
@@ -217,7 +269,7 @@ func offerOwnShares(view *step.View, answers step.Answers) {
 	}
 	for _, s := range ownShares(view) {
 		if s.protocol == nfs {
-			answers[attachKey.Name] = append(answers[attachKey.Name], remoteFor(view, s).String())
+			answers[offersKey.Name] = append(answers[offersKey.Name], remoteFor(view, s).String())
 		}
 	}
 }

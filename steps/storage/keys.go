@@ -14,12 +14,22 @@ var (
 		Name:    "storage.serve",
 		About:   "what to serve: nfs:FOLDER, or nvme:, iser: or srp: and then a disk or a file; after an NVMe or iSER disk, its clients",
 		Check:   vetWith(parseShare),
+		Names:   nameShare,
 		PerNode: true,
 	}
 	attachKey = step.ListKey{
-		Name:  "storage.attach",
-		About: `what to attach: "nfs://HOST/FOLDER MOUNTPOINT", nvme://HOST, iser://HOST or srp://HOST`,
-		Check: vetWith(parseRemote),
+		Name:       "storage.attach",
+		About:      `what to attach: "nfs://HOST/FOLDER MOUNTPOINT", nvme://HOST, iser://HOST or srp://HOST`,
+		Check:      vetWith(parseRemote),
+		Names:      nameRemote,
+		NamesNodes: true,
+	}
+	offersKey = step.ListKey{
+		Name:    "storage.offers",
+		About:   "the folders that the leader of a cluster run serves",
+		Check:   vetWith(parseRemote),
+		PerNode: true,
+		Role:    step.Scratch,
 	}
 	clientsKey = step.ListKey{
 		Name:    "storage.clients",
@@ -61,6 +71,7 @@ var (
 		About:      "a node to send an RDS message to, which has the kernel feature rds-rdma",
 		Check:      checkHost,
 		MayBeEmpty: true,
+		NamesNodes: true,
 		PerNode:    true,
 	}
 )

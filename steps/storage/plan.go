@@ -82,6 +82,10 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	}
 	// What would be refused is refused before anything is installed.
 	actions, err := r.plan(ctx, look)
+	if finding, ok := errors.AsType[*step.Finding](err); ok && finding.Code == inUse.Code && look.Awaits("storage") {
+		p.Pending = "The rest is planned once that has been taken back. " + finding.Observed
+		return p, nil
+	}
 	if err != nil {
 		return waitForNetwork(look, p, err)
 	}
@@ -122,7 +126,7 @@ func (r request) plan(ctx context.Context, look *step.Look) (actions []step.Acti
 		if err != nil {
 			return nil, err
 		}
-		actions = append(actions, more...)
+		actions = append(actions, attachKey.Serving(one.String(), more)...)
 	}
 	return actions, nil
 }

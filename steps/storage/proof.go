@@ -31,6 +31,8 @@ func prove(ctx context.Context, proof *step.Proof) (result step.Result, err erro
 	}
 	if len(r.shares) > 0 {
 		summary = append(summary, text.Count(len(r.shares), "share")+" listening")
+	}
+	if len(r.shares) > 0 && !proof.Led {
 		result.Notes = append(result.Notes, "On the other node, put that into the answer storage.attach, or run this and choose Attach:")
 		result.Commands = []string{"sudo rdma-setup --only storage"}
 	}

@@ -130,7 +130,7 @@ func (s server) checkAlone(one share) error {
 
 // openDisk is the risk of a disk that names no client.
 func (s server) openDisk(one share) step.Risk {
-	warning := "Whoever can reach " + s.own[0].address.String() + " can read and overwrite " + one.path + ", with no password. "
+	warning := "Whoever can reach " + s.endpointOf(one).address.String() + " can read and overwrite " + one.path + ", with no password. "
 	if one.protocol == iser {
 		warning += "That includes plain iSCSI, from any network that has a route there. "
 	}

@@ -14,6 +14,10 @@ import (
 
 const exportOptions = "rw,sync,root_squash,no_subtree_check"
 
+func exportsFile(folder string) string {
+	return "/etc/exports.d/rdma-setup-" + slug(folder) + ".exports"
+}
+
 func (s server) planFolder(ctx context.Context, one share) ([]step.Action, error) {
 	view, folder := s.look.View, one.path
 	var actions []step.Action
@@ -31,7 +35,7 @@ func (s server) planFolder(ctx context.Context, one share) ([]step.Action, error
 	if err != nil {
 		return nil, err
 	}
-	file := "/etc/exports.d/rdma-setup-" + slug(folder) + ".exports"
+	file := exportsFile(folder)
 	if adminsExports(view)[folder] != nil {
 		clients = nil // their own line stays in charge of who may mount it
 		if view.Exists(file) {

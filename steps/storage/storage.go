@@ -60,6 +60,8 @@ func Step() step.Step {
 		}},
 		VetUndo:   vetUndo,
 		StopsUndo: true,
+		Parts:     parts,
+		Status:    status,
 		Queries: append(fabric.FirewallQueries(), step.NewQuery(quick, "getent", "ahostsv4"), step.NewQuery(quick, "showmount", "--exports"),
 			step.NewQuery(quick, "bash", "-c", knockScript), step.NewQuery(quick, "bash", "-c", neighbourScript), namesQuery, silenceQuery,
 			step.NewQuery(quick, "dmesg", "--notime"), step.NewQuery(quick, "rdma", "resource", "show", "cm_id")),

@@ -247,6 +247,7 @@ func TestInAClusterOneNodeServesAndTheRestAttach(t *testing.T) {
 		got = append(got, fmt.Sprint(chosen, err))
 	}
 	want := []string{
+		"map[] <nil>",
 		"map[b:map[storage.serve:[srp:/srv/d nfs:/srv/f] storage.srp_clients:[10.0.0.1]]] <nil>",
 		"map[a:map[storage.attach:[nfs://10.0.0.2/srv/f /mnt srp://10.0.0.2]]] <nil>",
 	}
@@ -263,12 +264,12 @@ func TestInAClusterADiskAdmitsTheOtherNodesByName(t *testing.T) {
 	}
 	rounds := storage.Step().Cluster.Placement.Rounds(step.Occasion{})
 	for entry, want := range map[string]string{"nvme:/srv/d": "nqn.2020-01.b nqn.2020-01.c", "nvme:/srv/d b": "nqn.2020-01.b"} {
-		chosen, err := rounds[0](nodes, step.Answers{"storage.serve": {entry}})
+		chosen, err := rounds[1](nodes, step.Answers{"storage.serve": {entry}})
 		if got := step.First(chosen["a"]["storage.serve"]); err != nil || got != "nvme:/srv/d "+want {
 			t.Errorf("%s: %s, %v", entry, got, err)
 		}
 	}
-	if chosen, _ := rounds[1](nodes, step.Answers{"storage.serve": {"nvme:/srv/d b"}}); len(chosen["b"]) != 1 || len(chosen["c"]) != 0 {
+	if chosen, _ := rounds[2](nodes, step.Answers{"storage.serve": {"nvme:/srv/d b"}}); len(chosen["b"]) != 1 || len(chosen["c"]) != 0 {
 		t.Error(chosen)
 	}
 }

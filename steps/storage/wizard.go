@@ -20,6 +20,7 @@ const (
 	taskDisk   = "disk"
 	taskAttach = "attach"
 	taskRDS    = "rds"
+	taskRemove = "remove"
 	taskNone   = "none"
 )
 
@@ -29,7 +30,7 @@ const anyClient = "any"
 // The wizard's questions make one more entry for storage.serve or storage.attach, and are then forgotten.
 var (
 	taskKey = wizardKey("task", "what to add", func(k *step.TextKey) {
-		k.Allowed = []string{taskFolder, taskDisk, taskAttach, taskRDS, taskNone}
+		k.Allowed = []string{taskFolder, taskDisk, taskAttach, taskRDS, taskRemove, taskNone}
 	})
 	protocolKey = wizardKey("protocol", "by which protocol", func(k *step.TextKey) {
 		k.Allowed = []string{string(nfs), string(nvme), string(iser), string(srp)}
@@ -50,8 +51,9 @@ var (
 		}
 	})
 	exportKey = wizardKey("export", "the other node's folder", func(k *step.TextKey) { k.Check = checkPlain })
+	removeKey = wizardKey("remove", "the entry to take away", func(k *step.TextKey) { k.Check = checkEntry })
 
-	wizardKeys = []step.Key{taskKey, protocolKey, folderKey, diskKey, hostKey, clientKey, exportKey}
+	wizardKeys = []step.Key{taskKey, protocolKey, folderKey, diskKey, hostKey, clientKey, exportKey, removeKey, offersKey}
 )
 
 func wizardKey(name, about string, vet func(*step.TextKey)) step.TextKey {
@@ -72,6 +74,8 @@ func ask(ctx context.Context, look *step.Look, report *step.Report) (needed *sid
 		askDisk(look, report)
 	case taskRDS:
 		look.Enter(rdsKey, "Which node should answer? Give its address on the fabric:", look.Peer)
+	case taskRemove:
+		askRemoval(look)
 	case taskAttach:
 		return askRemote(ctx, look, report)
 	}
@@ -91,6 +95,10 @@ func chooseTask(look *step.Look) string {
 	if len(serveKey.Values(look))+len(attachKey.Values(look)) > 0 {
 		options = slices.Insert(options, 0, step.Option{Value: taskNone, Label: "Nothing more", Hint: "set up and check what is listed"})
 		recommended = taskNone
+		// In a cluster the wizard's first screen offers that, and takes the clients first.
+		if !look.Led {
+			options = append(options, step.Option{Value: taskRemove, Label: "Remove", Hint: "stop sharing or attaching something"})
+		}
 	}
 	options[max(slices.IndexFunc(options, func(o step.Option) bool { return o.Value == recommended }), 0)].Recommended = true
 	return look.Choose(taskKey, "What do you want to do?", options...)
@@ -113,6 +121,23 @@ func tickedInKernel(look *step.Look) (task string, by protocol) {
 		return taskRDS, ""
 	}
 	return "", ""
+}
+
+func checkEntry(answer string) error {
+	if _, err := parseRemote(answer); err == nil {
+		return nil
+	}
+	return vetWith(parseShare)(answer)
+}
+
+func askRemoval(look *step.Look) {
+	var options []step.Option
+	for _, key := range []step.ListKey{serveKey, attachKey} {
+		for _, entry := range key.Values(look) {
+			options = append(options, step.Option{Value: entry, Label: text.Capitalise(key.Names(entry))})
+		}
+	}
+	look.Choose(removeKey, "Which one? You see the changes first, and its files stay.", options...)
 }
 
 func askDisk(look *step.Look, report *step.Report) {
@@ -210,6 +235,9 @@ func wanted(look *step.Look) (serve, attach, srpClients []string) {
 		}
 	}
 	switch taskKey.Value(look) {
+	case taskRemove:
+		isRemoved := func(entry string) bool { return entry == removeKey.Value(look) }
+		serve, attach = slices.DeleteFunc(serve, isRemoved), slices.DeleteFunc(attach, isRemoved)
 	case taskFolder:
 		s, err := parseShare(share{protocol: nfs, path: folderKey.Value(look)}.String())
 		add(&serve, s.String(), err)
@@ -243,7 +271,7 @@ func remember(look *step.Look, ending step.Ending) error {
 		return nil // the next run offers the same answers again
 	}
 	for name, list := range map[string][]string{serveKey.Name: serve, attachKey.Name: attach, srpClientsKey.Name: srpClients} {
-		if len(list) > 0 {
+		if list != nil {
 			look.Answers[name] = list
 		}
 	}

@@ -69,6 +69,7 @@ func Step() step.Step {
 		Plan:     plan,
 		Prove:    prove,
 		Obstacle: waitingPorts,
+		Status:   status,
 		Cluster: step.Cluster{Placement: &step.Placement{
 			Doing:   "Looking for subnet managers",
 			Survey:  surveyNode,

@@ -15,7 +15,9 @@ import (
 	"rdma-setup/hw"
 	"rdma-setup/internal/check"
 	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
 	"rdma-setup/steps/benchmark"
+	"rdma-setup/steps/engine/health"
 	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 	"rdma-setup/ui"
@@ -30,12 +32,15 @@ type benchOptions struct {
 func (a *app) benchCommand() *cobra.Command {
 	var options benchOptions
 	command := &cobra.Command{
-		Use:   "bench [PEER] [-- PERFTEST-OPTION...]",
+		Use:   "bench [PEER] [-- PERFTEST-OPTION... | -- COMMAND...]",
 		Short: "Measure bandwidth and latency, and say whether they are good",
 		Long: "Measure bandwidth and latency, and say whether they are good.\n\n" +
 			"PEER is another node, which is reached over ssh. With none, this node talks to itself.\n" +
-			"Every rail is measured alone, and then all at once. An option goes to those of the tests that take it.",
-		Example: "  rdma-setup bench node02\n  rdma-setup bench node02 --sweep\n  rdma-setup bench node02 --test read_bw --size 1M --qps 4",
+			"Every rail is measured alone, and then all at once. An option goes to those of the tests that take it.\n\n" +
+			"With a COMMAND, such as mpirun, it runs that instead, and says how much went over each rail by RDMA and by TCP.\n" +
+			"PEER may then be a set of nodes, and by default is the cluster.",
+		Example: "  rdma-setup bench node02\n  rdma-setup bench node02 --sweep\n  rdma-setup bench node02 --test read_bw --size 1M --qps 4\n" +
+			"  rdma-setup bench -- mpirun --host node01,node02 ./solver",
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.runBench(command.Context(), command, options, args)
 		},
@@ -66,6 +71,12 @@ func (a *app) benchCommand() *cobra.Command {
 func (a *app) runBench(ctx context.Context, command *cobra.Command, given benchOptions, args []string) (err error) {
 	if dash := command.ArgsLenAtDash(); dash >= 0 {
 		args, given.m.Extra = args[:dash], args[dash:]
+	}
+	if len(given.m.Extra) > 0 && !strings.HasPrefix(given.m.Extra[0], "-") {
+		if flags := command.Flags().NFlag(); flags > 1 || flags == 1 && !a.json {
+			return usagef("a command goes with no flag of bench but --json")
+		}
+		return a.benchJob(ctx, strings.Join(args, ","), given.m.Extra)
 	}
 	if len(args) > 1 {
 		return usagef("bench takes one peer; for many nodes, use \"rdma-setup cluster bench\"")
@@ -157,6 +168,10 @@ func (a *app) bench(ctx context.Context, m benchmark.Measurement) (err error) {
 	var status error
 	if measured.Failure != nil || measured.Verdict != nil && measured.Verdict.Grade == bench.Slow {
 		status = exitWith(exitFailed)
+	} else if len(measured.Rows) > 0 {
+		if err := health.Note(ctx, host.Local(), walk.Survey(a.steps, a.localView()), health.Measured); err != nil {
+			_, _ = fmt.Fprintln(a.stderr, "rdma-setup: "+text.Safe(err.Error()))
+		}
 	}
 	if !a.json {
 		return status

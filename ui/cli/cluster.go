@@ -30,7 +30,7 @@ func (a *app) clusterCommand() *cobra.Command {
 	agent := &cobra.Command{Use: "agent", Hidden: true, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
 		return (&cluster.Agent{Steps: a.steps, Machine: host.Local()}).Serve(command.Context(), a.stdin, a.stdout)
 	}}
-	command.AddCommand(a.rolloutCommand(false), a.addCommand(), a.rolloutCommand(true), a.clusterUndoCommand(),
+	command.AddCommand(a.rolloutCommand(false), a.addCommand(), a.removeCommand(), a.rolloutCommand(true), a.clusterUndoCommand(),
 		a.clusterStatusCommand(), a.clusterDoctorCommand(), a.clusterBenchCommand(), agent)
 	return command
 }

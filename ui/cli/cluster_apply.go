@@ -79,6 +79,7 @@ func (a *app) readRollout(flags *rolloutFlags) (err error) {
 		}
 	}
 	if flags.answers != "" {
+		flags.Stated = true
 		flags.Answers, err = a.readAnswers(flags.answers)
 	} else if !flags.Repair {
 		flags.Answers, err = answers.Saved(a.steps, host.Local().View)
@@ -151,6 +152,7 @@ func (a *app) reportRollout(fleet *cluster.Fleet, applied cluster.Applied, matri
 		return status
 	}
 	result["plans"], result["changed"] = list(applied.Plans), changed
+	result["warnings"] = applied.Warnings
 	result["reboot_needed"], result["failed"] = list(applied.Reboot), fleet.Troubles()
 	return cmp.Or(printJSON(a.stdout, result), status)
 }

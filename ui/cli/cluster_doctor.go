@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -66,9 +68,18 @@ func (a *app) printClusterFindings(found cluster.Examination, exam examFlags, no
 		labelled = append(labelled, finding.Finding)
 	}
 	if a.json {
-		return cmp.Or(printJSON(a.stdout, fields{"findings": list(findings), "unexamined": list(found.Unexamined)}), status)
+		return cmp.Or(printJSON(a.stdout, fields{"findings": list(findings), "unexamined": list(found.Unexamined),
+			"history": found.Histories}), status)
 	}
 	a.printEach(labelled)
+	const mostHistories = 3
+	for i, node := range slices.Sorted(maps.Keys(found.Histories)) {
+		if i == mostHistories {
+			closing.Notes = append(closing.Notes, "\"rdma-setup doctor\" on any other node with a finding says what has changed there.")
+			break
+		}
+		ui.Print(a.stdout, found.Histories[node].Report(node).Screen(step.Frame{}, step.Findings))
+	}
 	if gaps := coverage.Gaps(); gaps != "" {
 		closing.Notes = append(closing.Notes, gaps)
 	}

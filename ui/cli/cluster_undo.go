@@ -28,7 +28,7 @@ func (a *app) clusterUndoCommand() *cobra.Command {
 		Short: "Take back every change on the nodes, and leave nothing of rdma-setup there",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := checkNames("risk", flags.Accept, risks); err != nil {
+			if err := cmp.Or(checkNames("risk", flags.Accept, risks), checkNames("step", flags.Only, a.steps.Names())); err != nil {
 				return err
 			}
 			if !flags.yes && !flags.PlanOnly && (a.json || !a.canAsk()) {
@@ -42,6 +42,7 @@ func (a *app) clusterUndoCommand() *cobra.Command {
 	// Which nodes lose their RDMA should never be a matter of default.
 	set.Lookup("nodes").Usage = "the `SET` of nodes, such as node[01-08]"
 	_ = command.MarkFlagRequired("nodes") // it fails only for a flag that does not exist
+	set.StringSliceVar(&flags.Only, "only", nil, "take back only this `STEP`")
 	set.BoolVar(&flags.PlanOnly, "plan", false, "only show what each node would take back")
 	set.BoolVarP(&flags.yes, "yes", "y", false, "do not ask")
 	set.StringSliceVar(&flags.Accept, "accept", nil, "accept this `RISK`: "+strings.Join(risks, ", "))
@@ -118,8 +119,8 @@ func (a *app) undoOnlyPeers(ctx context.Context, flags undoFlags) error {
 	switch {
 	case err != nil:
 		return err
-	case a.json || flags.run != "":
-		return usagef("--peers takes neither --json nor --run")
+	case a.json || flags.run != "" || len(flags.only) > 0:
+		return usagef("--peers takes none of --json, --run and --only")
 	case len(memory.Peers) == 0:
 		ui.Print(a.stdout, step.Screen{Lead: "No other node is on record as set up by the wizard here."})
 		return nil
@@ -132,7 +133,7 @@ func (a *app) undoOnlyPeers(ctx context.Context, flags undoFlags) error {
 		}
 		// An earlier undo has left the way in for this.
 		memory, _ = cluster.Recall(machine)
-		if runs, _ := undo.Runs(machine); len(memory.Peers) == 0 && len(runs) > 0 && undo.OnlyHave(runs, access.Step) {
+		if runs, _ := undo.Runs(a.steps, machine); len(memory.Peers) == 0 && len(runs) > 0 && undo.OnlyHave(runs, access.Step) {
 			_, err = undo.Run(ctx, undo.Options{Steps: a.steps, Machine: machine, Front: front, Attended: !flags.yes, Run: "all"})
 		}
 		return err

@@ -13,6 +13,7 @@ import (
 	"rdma-setup/internal/text"
 	"rdma-setup/steps/engine/catalog"
 	"rdma-setup/steps/engine/doctor"
+	"rdma-setup/steps/engine/health"
 	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 )
@@ -88,26 +89,27 @@ func (a *app) runDoctor(ctx context.Context, given doctorOptions) error {
 	case given.fix && a.json:
 		return usagef("--fix opens the wizard, so it cannot go with --json")
 	}
-	result, err := a.diagnose(ctx, given.peer, given.peerRoot, stated)
+	result, history, err := a.diagnose(ctx, given.peer, given.peerRoot, stated)
 	if err != nil {
 		return err
 	}
 	if i := slices.IndexFunc(result.Findings, isMendable); given.fix && i >= 0 {
 		return a.wizard(ctx, doctor.Mending(a.steps, result.Findings[i], given.peer))
 	}
-	return a.printResult(result, given.exam, given.fix)
+	return a.printResult(result, history, given.exam, given.fix)
 }
 
 func isMendable(f check.Finding) bool { return f.Severity != check.Info && f.Step != "" }
 
-func (a *app) diagnose(ctx context.Context, peerName, peerRoot string, stated step.Answers) (result check.Result, err error) {
+func (a *app) diagnose(ctx context.Context, peerName, peerRoot string, stated step.Answers) (result check.Result,
+	history *health.History, err error) {
 	view, err := a.view()
 	if err != nil {
-		return result, err
+		return result, nil, err
 	}
 	peer, done, err := a.findPeer(ctx, peerName, peerRoot, hw.DevicePatterns())
 	if err != nil {
-		return result, err
+		return result, nil, err
 	}
 	defer done()
 	var far *hw.Survey
@@ -117,9 +119,9 @@ func (a *app) diagnose(ctx context.Context, peerName, peerRoot string, stated st
 	survey := hw.NewSurvey(view)
 	result = doctor.Diagnose(ctx, a.steps, survey, far, stated)
 	if err := doctor.CheckExaminable(survey, result); err != nil {
-		return result, usagef("--root %s: %w", a.root, err)
+		return result, nil, usagef("--root %s: %w", a.root, err)
 	}
-	return result, ctx.Err()
+	return result, health.Since(ctx, survey, result.Findings), ctx.Err()
 }
 
 // allClear closes an examination that found no fault. It has a tick only if nothing was left unseen.
@@ -130,7 +132,7 @@ func allClear(result check.Result, where, proof string) step.Screen {
 	return step.Screen{Mark: step.Good, Lead: "No fault was found" + where + ". " + proof}
 }
 
-func (a *app) printResult(result check.Result, exam examFlags, wantedFix bool) error {
+func (a *app) printResult(result check.Result, history *health.History, exam examFlags, wantedFix bool) error {
 	findings, counts := result.Findings, map[check.Severity]int{}
 	for _, finding := range findings {
 		counts[finding.Severity]++
@@ -141,9 +143,12 @@ func (a *app) printResult(result check.Result, exam examFlags, wantedFix bool) e
 	}
 	if a.json {
 		return cmp.Or(printJSON(a.stdout, fields{"findings": list(findings), "examined": result.Examined,
-			"unexamined": list(result.Unexamined)}), status)
+			"unexamined": list(result.Unexamined), "history": history}), status)
 	}
 	a.printEach(findings)
+	if history != nil {
+		ui.Print(a.stdout, history.Report("This node").Screen(step.Frame{}, step.Findings))
+	}
 	closing := allClear(result, "", "Only measured traffic proves that RDMA works.")
 	if counts[check.Fail]+counts[check.Warn] > 0 {
 		closing = step.Screen{Lead: "Found " + text.Count(counts[check.Fail], "fault") + " and " +

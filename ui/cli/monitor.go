@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rdma-setup/hw"
+	"rdma-setup/internal/alarm"
 	"rdma-setup/internal/check"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/text"
@@ -20,9 +21,10 @@ import (
 )
 
 type monitorFlags struct {
-	textfile    string
-	drain, look bool
-	limit       time.Duration
+	textfile          string
+	drain, look, test bool
+	alarms            alarm.Ways
+	limit             time.Duration
 }
 
 func (a *app) monitorCommand() *cobra.Command {
@@ -37,6 +39,10 @@ func (a *app) monitorCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&flags.textfile, "textfile", "", "replace this `FILE` with the metrics, for node_exporter")
 	command.Flags().BoolVar(&flags.drain, "drain", false, "drain this node in Slurm if it has a fault, and resume it when that is gone")
+	command.Flags().BoolVar(&flags.alarms.Login, "login", false, "keep a line about any fault in "+alarm.LoginPath+", for login shells")
+	command.Flags().StringVar(&flags.alarms.Mail, "mail", "", "mail this `ADDRESS` once of a fault, and once of its end")
+	command.Flags().StringVar(&flags.alarms.Command, "command", "", "run this `PROGRAM` likewise, with fault or over, and the message")
+	command.Flags().BoolVar(&flags.test, "test", false, "only send a test alarm each of those ways")
 	command.Flags().DurationVar(&flags.limit, "time-limit", 40*time.Second, "end within this `TIME`, even if a device hangs")
 	command.Flags().BoolVar(&flags.look, "look", false, "")
 	command.Flag("look").Hidden = true
@@ -44,14 +50,19 @@ func (a *app) monitorCommand() *cobra.Command {
 }
 
 func (a *app) runMonitor(ctx context.Context, flags monitorFlags) error {
+	if flags.test && flags.alarms == (alarm.Ways{}) {
+		return usagef("--test needs --login, --mail or --command")
+	} else if flags.test {
+		return flags.alarms.Test(ctx, host.Local())
+	}
 	if !flags.look {
 		return a.monitor(ctx, flags)
 	}
-	health, err := monitor.Look(ctx, a.steps, host.Local())
+	found, err := monitor.Look(ctx, a.steps, host.Local())
 	if err != nil {
 		return err
 	}
-	return printJSON(a.stdout, fields{"findings": health.Findings, "ports": list(health.Ports), "counts": health.Counts})
+	return printJSON(a.stdout, fields{"findings": found.Findings, "ports": list(found.Ports), "counts": found.Counts})
 }
 
 func (a *app) monitor(ctx context.Context, flags monitorFlags) error {
@@ -61,16 +72,16 @@ func (a *app) monitor(ctx context.Context, flags monitorFlags) error {
 	ctx, stop := context.WithTimeout(ctx, flags.limit)
 	defer stop()
 	machine := host.Local()
-	// The rest of the time is Slurm's.
-	health, err := monitor.LookWithin(ctx, machine, []string{host.SelfPath(), "monitor", "--look"}, flags.limit*2/3)
+	// The rest of the time is for Slurm and the alarms.
+	found, err := monitor.LookWithin(ctx, machine, []string{host.SelfPath(), "monitor", "--look"}, flags.limit*2/3)
 	if err != nil {
 		return usageError{err}
 	}
 	if flags.textfile != "" {
 		file, _ := filepath.Abs(flags.textfile)
-		err = machine.WriteFile(file, []byte(health.Prometheus(time.Now())), 0o644)
+		err = machine.WriteFile(file, []byte(found.Prometheus(time.Now())), 0o644)
 	}
-	reason := health.Reason()
+	reason := found.Reason()
 	if reason != "" {
 		_, _ = fmt.Fprintln(a.stdout, reason)
 	}
@@ -80,6 +91,7 @@ func (a *app) monitor(ctx context.Context, flags monitorFlags) error {
 			_, _ = fmt.Fprintln(a.stderr, done)
 		}
 	}
+	err = errors.Join(err, flags.alarms.Tell(ctx, machine, found.Findings))
 	switch {
 	case err != nil:
 		return usageError{err}
@@ -93,11 +105,11 @@ func (a *app) monitor(ctx context.Context, flags monitorFlags) error {
 func (a *app) printForMonitoring(ctx context.Context, format string, exam examFlags, stated step.Answers) error {
 	out := a.stdout // a refused file silences that, and Nagios must still get its line
 	view, err := a.view()
-	var health monitor.Health
+	var found monitor.Health
 	if err == nil {
 		survey := hw.NewSurvey(host.WithoutSweeps(view, func() {}))
 		result := doctor.Diagnose(ctx, a.steps, survey, nil, stated)
-		health, err = monitor.Assess(survey, result), cmp.Or(context.Cause(ctx), doctor.CheckExaminable(survey, result))
+		found, err = monitor.Assess(survey, result), cmp.Or(context.Cause(ctx), doctor.CheckExaminable(survey, result))
 	}
 	switch {
 	case err != nil && format == "nagios":
@@ -106,15 +118,15 @@ func (a *app) printForMonitoring(ctx context.Context, format string, exam examFl
 	case err != nil:
 		return err
 	case format == "prometheus":
-		_, err = fmt.Fprint(a.stdout, health.Prometheus(time.Now()))
+		_, err = fmt.Fprint(a.stdout, found.Prometheus(time.Now()))
 		return err
 	}
-	for i, finding := range health.Findings {
+	for i, finding := range found.Findings {
 		if exam.fails(finding) {
-			health.Findings[i].Severity = check.Fail
+			found.Findings[i].Severity = check.Fail
 		}
 	}
-	output, status := health.Nagios()
+	output, status := found.Nagios()
 	_, _ = fmt.Fprint(a.stdout, output)
 	return exitWith(status)
 }

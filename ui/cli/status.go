@@ -11,9 +11,10 @@ import (
 
 	"rdma-setup/hw"
 	"rdma-setup/hw/fabric"
+	"rdma-setup/internal/change"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/text"
-	"rdma-setup/steps/engine/walk"
+	"rdma-setup/steps/engine/inventory"
 	"rdma-setup/steps/step"
 	"rdma-setup/ui"
 	"rdma-setup/ui/cluster"
@@ -22,26 +23,47 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status",
-		Short: "List the RDMA ports, each with its role, state, rate and address",
+		Short: "Show the whole set-up: the ports, the manager, storage, MPI, monitoring and the last measurement",
 		Args:  cobra.NoArgs,
-		RunE:  func(_ *cobra.Command, _ []string) error { return a.runStatus() },
+		RunE:  func(command *cobra.Command, _ []string) error { return a.runStatus(command.Context()) },
 	}
 	a.rootFlag(command)
 	a.jsonFlag(command)
 	return command
 }
 
-func (a *app) runStatus() error {
+func (a *app) runStatus(ctx context.Context) error {
 	view, err := a.view()
 	if err != nil {
 		return err
 	}
-	ports := fabric.Overview(walk.Survey(a.steps, view))
+	found := inventory.Take(ctx, a.steps, view)
+	items := append(found.Items, cluster.LastMeasured(view, change.ResultDir(host.Local()))...)
 	if a.json {
-		return printJSON(a.stdout, fields{"ports": ports})
+		return printJSON(a.stdout, fields{"ports": found.Ports, "setup": publishItems(items)})
 	}
-	a.printPorts(ports)
+	a.printPorts(found.Ports)
+	var facts []step.Fact
+	for _, item := range items {
+		facts = append(facts, step.NewFact(item.Mark, item.Kind, item.What))
+	}
+	if len(facts) > 0 {
+		ui.Print(a.stdout, step.Screen{Facts: facts})
+	}
 	return nil
+}
+
+// publishItems has "works" only for what was seen to work, or not to.
+func publishItems(items []step.Item) []fields {
+	all := []fields{}
+	for _, item := range items {
+		one := fields{"step": item.Step, "kind": strings.ToLower(item.Kind), "what": item.What}
+		if item.Mark == step.Good || item.Mark == step.Bad {
+			one["works"] = item.Mark == step.Good
+		}
+		all = append(all, one)
+	}
+	return all
 }
 
 func (a *app) printPorts(ports []fabric.PortStatus) {
@@ -55,7 +77,7 @@ func (a *app) printPorts(ports []fabric.PortStatus) {
 }
 
 func statusTable(groups []fabric.PortGroup) step.Table {
-	table := step.Table{Columns: []string{"Port", "Role", "State", "Rate", "Address", "Firmware", "Board"}}
+	table := step.Table{Columns: []string{"Port", "Role", "State", "Rate", "Interface", "Address", "Firmware", "Board"}}
 	for _, g := range groups {
 		mark := step.Skipped
 		if g.Role == hw.Fabric && g.State == "ACTIVE" {
@@ -64,7 +86,7 @@ func statusTable(groups []fabric.PortGroup) step.Table {
 			mark = step.Bad
 		}
 		address, _, _ := strings.Cut(g.Address, "/")
-		row := step.Row{Mark: mark, Cells: []string{g.Label(), string(g.Role), g.State, g.Rate(), address, g.Firmware, g.BoardID}}
+		row := step.Row{Mark: mark, Cells: []string{g.Label(), string(g.Role), g.State, g.Rate(), g.Interface, address, g.Firmware, g.BoardID}}
 		if g.Count > 1 {
 			row.Cells = []string{g.Label(), string(g.Role), g.What()}
 		}
@@ -96,7 +118,7 @@ func (a *app) clusterStatusCommand() *cobra.Command {
 	var options clusterStatusOptions
 	command := &cobra.Command{
 		Use:   "status --nodes SET",
-		Short: "List every node's RDMA ports, each with its role, state, rate and address",
+		Short: "Show every node's ports, and what is set up on them",
 		Args:  cobra.NoArgs,
 		RunE:  func(command *cobra.Command, _ []string) error { return a.runClusterStatus(command.Context(), options) },
 	}
@@ -106,7 +128,7 @@ func (a *app) clusterStatusCommand() *cobra.Command {
 }
 
 func (a *app) runClusterStatus(ctx context.Context, given clusterStatusOptions) error {
-	var nodes []cluster.NodePorts
+	var nodes []cluster.NodeStatus
 	fleet, err := a.withFleet(ctx, given.flags, func(ctx context.Context, fleet *cluster.Fleet) (err error) {
 		nodes, err = fleet.Status(ctx, given.root)
 		return err
@@ -119,13 +141,17 @@ func (a *app) runClusterStatus(ctx context.Context, given clusterStatusOptions) 
 		status = exitWith(exitFailed)
 	}
 	if a.json {
-		return cmp.Or(printJSON(a.stdout, fields{"nodes": list(nodes), "failed": fleet.Troubles()}), status)
+		published := []fields{}
+		for _, node := range nodes {
+			published = append(published, fields{"node": node.Node, "ports": list(node.Ports), "setup": publishItems(node.Items)})
+		}
+		return cmp.Or(printJSON(a.stdout, fields{"nodes": published, "failed": fleet.Troubles()}), status)
 	}
-	a.printClusterPorts(nodes, fleet.Troubles())
+	a.printClusterStatus(fleet, nodes)
 	return status
 }
 
-func (a *app) printClusterPorts(nodes []cluster.NodePorts, troubles []cluster.Trouble) {
+func (a *app) printClusterStatus(fleet *cluster.Fleet, nodes []cluster.NodeStatus) {
 	all := step.Table{Columns: append([]string{"Node"}, statusTable(nil).Columns...)}
 	var rails fabric.RailCount
 	for _, node := range nodes {
@@ -145,7 +171,8 @@ func (a *app) printClusterPorts(nodes []cluster.NodePorts, troubles []cluster.Tr
 	if memory, _ := cluster.Recall(host.Local()); len(memory.Managers) > 0 { // a damaged one is reported by the next change
 		closing.Notes = []string{"The subnet managers were placed on " + text.List(memory.Managers, "and") + "."}
 	}
-	for _, trouble := range troubles {
+	closing.Facts = fleet.Describe(nodes)
+	for _, trouble := range fleet.Troubles() {
 		closing.Facts = append(closing.Facts, step.NewFact(step.Bad, trouble.Nodes, trouble.Reason))
 	}
 	ui.Print(a.stdout, closing)

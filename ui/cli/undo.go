@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -20,7 +21,7 @@ import (
 
 type undoFlags struct {
 	yes, giveUp, peers bool
-	accept             []string
+	accept, only       []string
 	run                string
 }
 
@@ -40,6 +41,7 @@ func (a *app) undoCommand() *cobra.Command {
 	command.Flags().BoolVarP(&options.flags.yes, "yes", "y", false, "do not ask")
 	command.Flags().BoolVar(&options.listing, "list", false, "list the runs that can be undone")
 	command.Flags().StringVar(&options.flags.run, "run", "", "undo only the run with this `ID`, or \"last\"")
+	command.Flags().StringSliceVar(&options.flags.only, "only", nil, "undo only this `STEP`, on this node")
 	command.Flags().BoolVar(&options.flags.giveUp, "give-up", false, "leave a change that cannot be taken back, and do not try it again")
 	command.Flags().BoolVar(&options.flags.peers, "peers", false, "only take back what the wizard has set up on other nodes")
 	risks := strings.Join(catalog.RiskNames(a.steps.UndoRisks()), ", ")
@@ -65,7 +67,7 @@ func (a *app) listRuns() error {
 	if change.HasJournal(machine.View) && !machine.Privileged() {
 		return errors.New("only root can read the journal; run the same command with sudo")
 	}
-	runs, err := undo.Runs(machine)
+	runs, err := undo.Runs(a.steps, machine)
 	if err != nil {
 		return err
 	}
@@ -73,15 +75,20 @@ func (a *app) listRuns() error {
 		return printJSON(a.stdout, fields{"runs": list(runs)})
 	}
 	screen := step.Screen{Lead: "Changes from " + text.Count(len(runs), "run") + " are in place."}
-	for _, run := range runs {
-		screen.Facts = append(screen.Facts, step.NewFact(step.Neutral, run.ID, text.Count(run.Changes, "change"), strings.Join(run.Steps, ", ")))
-	}
 	ui.Print(a.stdout, screen)
+	for _, run := range runs {
+		screen = step.Screen{Lead: run.ID + ": " + text.Count(run.Changes, "change") + ", " + text.TimeOfDay(run.Time)}
+		for i, name := range run.Steps {
+			screen.Facts = append(screen.Facts, step.NewFact(step.Neutral, name, run.Did[i]))
+		}
+		ui.Print(a.stdout, screen)
+	}
 	return nil
 }
 
 func (a *app) undo(ctx context.Context, flags undoFlags) error {
-	if err := checkNames("risk", flags.accept, catalog.RiskNames(a.steps.UndoRisks())); err != nil {
+	err := cmp.Or(checkNames("risk", flags.accept, catalog.RiskNames(a.steps.UndoRisks())), checkNames("step", flags.only, a.steps.Names()))
+	if err != nil {
 		return err
 	}
 	machine := host.Local()
@@ -96,17 +103,20 @@ func (a *app) undo(ctx context.Context, flags undoFlags) error {
 	case flags.yes || !a.canAsk():
 		return errNeedsRoot
 	default:
-		return a.againWithSudo("undo", "--run="+flags.run, "--give-up="+strconv.FormatBool(flags.giveUp))
+		return a.againWithSudo("undo", "--run="+flags.run, "--only="+strings.Join(flags.only, ","),
+			"--give-up="+strconv.FormatBool(flags.giveUp))
 	}
 	options := undo.Options{
 		Steps: a.steps, Machine: machine, Attended: hasWork && !flags.yes,
-		Accepted: flags.accept, Run: flags.run, GiveUp: flags.giveUp,
+		Accepted: flags.accept, Run: flags.run, Only: flags.only, GiveUp: flags.giveUp,
 	}
 	var outcome undo.Outcome
 	var notes []string
-	err := a.withFront(ctx, options.Attended, "--yes", func(ctx context.Context, front step.Front) (err error) {
+	err = a.withFront(ctx, options.Attended, "--yes", func(ctx context.Context, front step.Front) (err error) {
 		options.Front = front
-		options.First = a.peersFirst(options, &notes)
+		if len(flags.only) == 0 {
+			options.First = a.peersFirst(options, &notes)
+		}
 		outcome, err = undo.Run(ctx, options)
 		return err
 	})

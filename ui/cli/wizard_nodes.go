@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"rdma-setup/internal/host"
-	"rdma-setup/internal/text"
 	"rdma-setup/steps/engine/state"
 	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
@@ -34,6 +33,10 @@ func chooseNodes(ctx context.Context, options *walk.Options) ([]string, error) {
 	if due, err := walk.RepairIsDue(*options); due || isAlone || err != nil {
 		return nil, err
 	}
+	if cluster.IsSetUp(options.Machine) && len(options.Only)+len(options.Skip)+len(options.Answers) == 0 {
+		i := slices.IndexFunc(memory.Nodes, func(node string) bool { return cluster.IsHere(options.View, node) })
+		return cluster.Memory{Nodes: memory.Nodes[i : i+1]}.With(memory.Nodes), nil
+	}
 	nodes, err := askNodes(ctx, options.Front, options.View, known)
 	if len(nodes) == 1 && len(known) > 0 && len(options.Only) == 0 {
 		// Doctor must not go on expecting the others.
@@ -56,16 +59,7 @@ func askNodes(ctx context.Context, front step.Front, view *host.View, known []st
 	if !host.Local().Privileged() {
 		screen.Notes = append(screen.Notes, "With other nodes, the wizard goes on through sudo.")
 	}
-	answer, err := front.Ask(ctx, screen)
-	for err == nil && strings.TrimSpace(step.First(answer)) != "" {
-		var mistake error
-		if nodes, mistake = cluster.Expand(ctx, host.Local(), step.First(answer)); mistake == nil {
-			break
-		}
-		// A group's members are known only once ClusterShell has been asked.
-		screen.Mark, screen.Lead, screen.Question.Default = step.Bad, text.Sentence(mistake.Error()), answer
-		answer, err = front.Ask(ctx, screen)
-	}
+	nodes, err = cluster.AskNodes(ctx, front, screen)
 	// Nodes keep the order in which they joined, since their addresses follow from it.
 	others := slices.DeleteFunc(cluster.Memory{Nodes: known}.With(nodes), func(node string) bool {
 		return isHere(node) || !slices.Contains(nodes, node)

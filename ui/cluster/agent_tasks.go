@@ -13,9 +13,12 @@ import (
 	"rdma-setup/hw"
 	"rdma-setup/hw/fabric"
 	"rdma-setup/hw/fabric/cabling"
+	"rdma-setup/hw/fabric/jobsettings"
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/host"
 	"rdma-setup/steps/engine/doctor"
+	"rdma-setup/steps/engine/health"
+	"rdma-setup/steps/engine/inventory"
 	"rdma-setup/steps/engine/state"
 	"rdma-setup/steps/engine/undo"
 	"rdma-setup/steps/engine/walk"
@@ -40,7 +43,7 @@ func (j *job) carryOut(ctx context.Context) (result reply, err error) {
 	case taskPlan, taskApply:
 		return j.walk(ctx, view)
 	case taskPlanUndo:
-		result.Previews, err = undo.Preview(ctx, undo.Options{Steps: j.Steps, Machine: j.Machine}, j.Runs)
+		result.Previews, err = undo.Preview(ctx, undo.Options{Steps: j.Steps, Machine: j.Machine, Only: j.Only}, j.Runs)
 	case taskUndo:
 		return j.undo(ctx)
 	case taskPlacement:
@@ -55,10 +58,14 @@ func (j *job) carryOut(ctx context.Context) (result reply, err error) {
 		survey := hw.NewSurvey(view)
 		found := doctor.Diagnose(ctx, j.Steps, survey, nil, j.Answers, j.Own)
 		result.Findings, result.Unexamined, err = found.Findings, found.Unexamined, doctor.CheckExaminable(survey, found)
-		result.Traits = traits(ctx, survey)
+		result.Traits, result.History = traits(ctx, survey), health.Since(ctx, survey, found.Findings)
 		result.PortGUIDs = fabric.SweptPorts(ctx, survey)
 	case taskStatus:
-		result.Ports = fabric.Overview(j.survey(view))
+		result.Inventory = inventory.Take(ctx, j.Steps, view)
+	case taskUsage:
+		result.Usage = jobsettings.NodeUsage{Rails: j.survey(view).ReadUsage(), Settings: jobsettings.ChosenPorts(view)}
+	case taskHealthy:
+		_ = health.Note(ctx, j.Machine, j.survey(view), health.Measured) // that it cannot be kept must not cost the result
 	case taskGPUs:
 		result.GPUs = j.survey(view).GPUPairs()
 	case taskFirmware:

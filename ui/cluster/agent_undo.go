@@ -15,7 +15,7 @@ import (
 
 // undo takes the runs back. If no change is left then, it deletes the journal, the logs and this copy of the program too.
 func (j *job) undo(ctx context.Context) (result reply, err error) {
-	runs, err := undo.Runs(j.Machine)
+	runs, err := undo.Runs(j.Steps, j.Machine)
 	if err != nil {
 		return result, err
 	}
@@ -29,14 +29,14 @@ func (j *job) undo(ctx context.Context) (result reply, err error) {
 		}
 	}
 	for _, run := range wanted {
-		outcome, err := undo.Run(ctx, undo.Options{Steps: j.Steps, Machine: j.Machine, Front: j, Accepted: j.Accept, Run: run})
+		outcome, err := undo.Run(ctx, undo.Options{Steps: j.Steps, Machine: j.Machine, Front: j, Accepted: j.Accept, Run: run, Only: j.Only})
 		result.Changed, result.Notes, result.Reboot = result.Changed+len(outcome.Ran), append(result.Notes, outcome.Notes...), outcome.Reboot
 		if err := cmp.Or(err, outcome.Failure); err != nil || outcome.Reboot {
 			return result, err
 		}
 	}
 	traces := []string{"rm", "-rf", "--"}
-	if runs, err = undo.Runs(j.Machine); err == nil && len(runs) == 0 {
+	if runs, err = undo.Runs(j.Steps, j.Machine); err == nil && len(runs) == 0 {
 		traces, result.Restored = append(traces, change.StateDir, change.LogDir), true
 	}
 	if dir := path.Dir(host.SelfPath()); stagingDir().MatchString(path.Base(dir)) {

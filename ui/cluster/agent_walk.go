@@ -25,6 +25,7 @@ func (j *job) walk(ctx context.Context, view *host.View) (reply, error) {
 		Steps: j.Steps, View: view, Front: j, Led: true, Run: j.Run, Refresh: j.refresh,
 		Answers: step.Answers{}, Decided: slices.Collect(maps.Keys(j.Own)),
 		Only: j.Only, Skip: j.Skip, Accepted: j.Accept, Repair: j.Repair, Attended: j.Attended, Thorough: j.Thorough, Guard: j.Attended,
+		Errand: j.Errand, Unasked: j.Unasked,
 	}
 	maps.Copy(options.Answers, j.Answers)
 	// What was built elsewhere has been copied to beside this program, and comes with only its name.
@@ -45,7 +46,7 @@ func (j *job) walk(ctx context.Context, view *host.View) (reply, error) {
 	result := reply{
 		Previews: outcome.Previews, Pending: outcome.Pending, Changed: outcome.Changed, Summary: outcome.Summary, Next: outcome.Next,
 		Answers: outcome.Answers, Reboot: outcome.Reboot, Quit: outcome.Step != "" && !outcome.Reboot,
-		Measured: len(outcome.Rows) > 0, OnTrial: outcome.OnTrial,
+		Measured: len(outcome.Rows) > 0, OnTrial: outcome.OnTrial, Left: outcome.Left, Warnings: outcome.Warnings,
 	}
 	finding, isFinding := errors.AsType[*check.Finding](outcome.Failure)
 	switch {

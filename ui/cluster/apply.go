@@ -11,6 +11,7 @@ import (
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/host"
 	"rdma-setup/steps/engine/answers"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 )
 
@@ -20,6 +21,10 @@ type Rollout struct {
 	// Repair redoes only what a kernel upgrade has broken, from each node's own answers.
 	Repair       bool
 	Skip, Accept []string
+	// Stated means that the admin has given the answers for this run, so that what they leave out of a list is taken back.
+	Stated bool
+	// Only narrows an undo to some steps.
+	Only []string
 	// FirstAddress is the first node's, where the nodes are to get addresses.
 	FirstAddress netip.Prefix
 	Standby      bool
@@ -37,6 +42,8 @@ type Applied struct {
 	Changed map[string]int // by node
 	// Reboot lists the nodes that cannot go on until they have been restarted.
 	Reboot []string
+	// Warnings name, for each node, what was asked for and could not be had, and what has stayed unasked for.
+	Warnings map[string][]string
 	// Stopped means that nodes were left alone: by choice, or because the first one failed.
 	Stopped bool
 }
@@ -52,7 +59,9 @@ type rollout struct {
 	// guide is the wizard that this is part of, or nil.
 	guide *guide
 	// waiting says what a node that has finished still waits for.
-	waiting  map[string]string
+	waiting map[string]string
+	// anyLeft means that some node has kept what it was to take back.
+	anyLeft  bool
 	cables   *cabling.Plan
 	managers []string
 }
@@ -62,6 +71,8 @@ type work struct {
 	steps  []string
 	own    map[string]step.Answers
 	repair bool
+	// errand makes it one phase of a change, which goes by each node's own answers alone.
+	errand walk.Errand
 }
 
 var errStopped = errors.New("stopped")
@@ -78,13 +89,17 @@ func (f *Fleet) Apply(ctx context.Context, options Rollout) (Applied, step.Scree
 }
 
 func (f *Fleet) newRollout(options Rollout) *rollout {
-	r := &rollout{Fleet: f, Rollout: options, Applied: Applied{Changed: map[string]int{}}, waiting: map[string]string{}}
+	r := &rollout{Fleet: f, Rollout: options, Applied: Applied{Changed: map[string]int{}, Warnings: map[string][]string{}},
+		waiting: map[string]string{}}
 	r.carry = r.previewAndApply
 	return r
 }
 
 func (r *rollout) runStages(ctx context.Context) error {
 	if err := r.prepare(ctx); err != nil {
+		return err
+	}
+	if err := r.dropSteps(ctx); err != nil {
 		return err
 	}
 	stages := stagesOf(r.Steps, r.FirstAddress.IsValid())
@@ -130,9 +145,15 @@ func (r *rollout) answersFor(node string) step.Answers {
 // callFor is the call that has some nodes plan or do some work.
 func (r *rollout) callFor(t task, nodes []string, w work, doing string) call {
 	return call{
-		request: request{Task: t, Only: w.steps, Repair: w.repair, Accept: r.Accept, Run: r.run()},
-		nodes:   nodes, as: asRoot, doing: doing, unlimited: t == taskApply,
-		each: func(node string, request *request) { request.Answers, request.Own = r.answersFor(node), w.own[node] },
+		request: request{Task: t, Only: w.steps, Repair: w.repair, Accept: r.Accept, Run: r.run(), Errand: w.errand,
+			Unasked: !r.Attended && !r.PlanOnly},
+		nodes: nodes, as: asRoot, doing: doing, unlimited: t == taskApply,
+		each: func(node string, request *request) {
+			request.Own = w.own[node]
+			if w.errand == walk.SetUp {
+				request.Answers = r.answersFor(node)
+			}
+		},
 	}
 }
 
@@ -153,7 +174,7 @@ func (r *rollout) previewAndApply(ctx context.Context, nodes []string, w work) e
 	}
 	nodes = r.reachable(nodes)
 	if r.PlanOnly {
-		if err := r.addPlacedSteps(ctx, nodes, previews); err != nil {
+		if err := cmp.Or(r.addPlacedSteps(ctx, nodes, previews), r.addDroppedSteps(ctx, nodes, previews)); err != nil {
 			return err
 		}
 	}
@@ -193,6 +214,10 @@ func (r *rollout) applyOnce(ctx context.Context, nodes []string, w work, doing s
 	for _, node := range nodes {
 		result := replies[node]
 		r.Changed[node] += result.Changed
+		r.anyLeft = r.anyLeft || result.Left
+		for _, warning := range result.Warnings {
+			r.Warnings[node] = union(r.Warnings[node], []string{warning.Reason})
+		}
 		if result.Reboot {
 			restart = append(restart, node)
 		} else if len(result.Pending) > 0 {

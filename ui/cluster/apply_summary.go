@@ -33,6 +33,15 @@ func (r *rollout) summary() step.Screen {
 	for _, same := range alike.groups {
 		screen.Facts = append(screen.Facts, about(same.first.Mark, fold(same.nodes), same.first.Cells[0]))
 	}
+	var warnings grouping[string]
+	for _, node := range r.Nodes {
+		for _, warning := range r.Warnings[node] {
+			warnings.add(warning, node, warning)
+		}
+	}
+	for _, same := range warnings.groups {
+		screen.Facts = append(screen.Facts, about(step.Caution, fold(same.nodes), same.first))
+	}
 	screen.Facts = append(screen.Facts, r.troubleFacts()...)
 	switch {
 	case len(r.Changed) == 0:

@@ -80,6 +80,9 @@ func (f *Fleet) Bench(ctx context.Context, options BenchOptions) (Matrix, step.S
 		f.Cables = f.readCables(ctx)
 	}
 	summary := m.summary()
+	if summary.Mark == step.Good {
+		f.noteHealth(ctx, m.active)
+	}
 	if len(m.matrix) > 0 && ctx.Err() == nil && m.GPU == nil && m.Newcomers == nil {
 		// That it cannot be kept for a report must not cost the result.
 		if err := f.keepMeasurement(m.matrix); err != nil {

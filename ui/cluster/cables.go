@@ -63,6 +63,9 @@ func (r *rollout) followCables(ctx context.Context, nodes []string, w work) erro
 		r.fail(node, reachesNobody)
 	}
 	w.own = r.cabledAnswers()
+	if moves := r.cables.Moves(); len(moves) > 0 && !r.PlanOnly {
+		return r.renumber(ctx, r.reachable(nodes), w)
+	}
 	return r.carry(ctx, r.reachable(nodes), w)
 }
 

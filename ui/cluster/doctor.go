@@ -13,6 +13,7 @@ import (
 	"rdma-setup/hw/fabric"
 	"rdma-setup/hw/fabric/cabling"
 	"rdma-setup/internal/check"
+	"rdma-setup/steps/engine/health"
 	"rdma-setup/steps/step"
 )
 
@@ -89,6 +90,8 @@ func traits(ctx context.Context, s *hw.Survey) []trait {
 type Examination struct {
 	Findings   []Finding
 	Unexamined []string
+	// Histories say, by node, what has changed since it was last proved healthy.
+	Histories map[string]*health.History
 }
 
 // Doctor examines every node, and folds what they have in common. With a root, each reads that folder in place of itself.
@@ -113,7 +116,11 @@ func (f *Fleet) Doctor(ctx context.Context, root string, stated step.Answers) (f
 		findings = append(findings, Finding{*finding, trouble.Nodes})
 	}
 	examined := f.reachable(f.Nodes)
+	found.Histories = map[string]*health.History{}
 	for _, node := range examined {
+		if replies[node].History != nil {
+			found.Histories[node] = replies[node].History
+		}
 		for i, finding := range replies[node].Findings {
 			// A node alone cannot tell a dead cable from neighbours that are switched off. We know that they are not.
 			if finding.Code == fabric.CodeUnreachable && len(examined) == len(f.Nodes) && len(examined) > 1 {

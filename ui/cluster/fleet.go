@@ -60,6 +60,12 @@ func (f *Fleet) run() string {
 	return f.runID
 }
 
+func (f *Fleet) setNodes(nodes []string) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.Nodes, f.title = nodes, ""
+}
+
 // set puts a value into a map that may be nil.
 func set[V any](m *map[string]V, key string, value V) {
 	if *m == nil {

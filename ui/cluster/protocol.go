@@ -6,10 +6,12 @@ import (
 	"time"
 
 	"rdma-setup/hw"
-	"rdma-setup/hw/fabric"
 	"rdma-setup/hw/fabric/cabling"
+	"rdma-setup/hw/fabric/jobsettings"
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/check"
+	"rdma-setup/steps/engine/health"
+	"rdma-setup/steps/engine/inventory"
 	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 	"rdma-setup/ui/report"
@@ -42,6 +44,8 @@ const (
 	taskWatch     task = "watch"
 	taskReport    task = "report"
 	taskRemember  task = "remember"
+	taskUsage     task = "usage"
+	taskHealthy   task = "healthy"
 	taskRun       task = "run"
 )
 
@@ -61,6 +65,9 @@ type request struct {
 	Repair             bool         `json:",omitempty"`
 	// Attended has the node send its screens, and wait for their answers. Thorough is as in a walk.
 	Attended, Thorough bool `json:",omitempty"`
+	// Errand and Unasked are as in a walk.
+	Errand  walk.Errand `json:",omitempty"`
+	Unasked bool        `json:",omitempty"`
 	// Run is the ID under which every node journals, and Runs are those to undo. With none, all are.
 	Run  string   `json:",omitempty"`
 	Runs []string `json:",omitempty"`
@@ -124,13 +131,15 @@ type reply struct {
 	// WouldSweep means that the node has left a sweep out, as it was told to.
 	WouldSweep bool `json:",omitempty"`
 
-	Ports    []fabric.PortStatus `json:",omitempty"`
-	GPUs     []hw.GPUPair        `json:",omitempty"`
-	Firmware []hw.Firmware       `json:",omitempty"`
-	Node     *report.Node        `json:",omitempty"`
+	Inventory inventory.Inventory   `json:",omitzero"`
+	Usage     jobsettings.NodeUsage `json:",omitzero"`
+	GPUs      []hw.GPUPair          `json:",omitempty"`
+	Firmware  []hw.Firmware         `json:",omitempty"`
+	Node      *report.Node          `json:",omitempty"`
 
 	Findings   []check.Finding `json:",omitempty"`
 	Unexamined []string        `json:",omitempty"`
+	History    *health.History `json:",omitempty"`
 	Traits     []trait         `json:",omitempty"`
 	// PortGUIDs are those of its InfiniBand rails, and of every port that its sweeps have seen.
 	PortGUIDs []uint64 `json:",omitempty"`
@@ -141,15 +150,15 @@ type reply struct {
 	// Report is what a placed step has surveyed.
 	Report json.RawMessage `json:",omitempty"`
 
-	Previews []change.Preview `json:",omitempty"`
-	Pending  []walk.Pending   `json:",omitempty"`
-	Changed  int              `json:",omitempty"`
-	Notes    []string         `json:",omitempty"`
-	Summary  []step.Fact      `json:",omitempty"`
-	Answers  step.Answers     `json:",omitempty"`
-	Next     walk.Next        `json:",omitempty"`
-	// Quit means that a walk was left before its end. Measured and OnTrial are as in its outcome.
-	Reboot, Quit, Measured, OnTrial bool `json:",omitempty"`
+	Previews          []change.Preview `json:",omitempty"`
+	Pending, Warnings []walk.Pending   `json:",omitempty"`
+	Changed           int              `json:",omitempty"`
+	Notes             []string         `json:",omitempty"`
+	Summary           []step.Fact      `json:",omitempty"`
+	Answers           step.Answers     `json:",omitempty"`
+	Next              walk.Next        `json:",omitempty"`
+	// Quit means that a walk was left before its end. Measured, OnTrial and Left are as in its outcome.
+	Reboot, Quit, Measured, OnTrial, Left bool `json:",omitempty"`
 	// Restored means that undo has left no change on the node.
 	Restored bool `json:",omitempty"`
 }

@@ -3,11 +3,13 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/text"
+	"rdma-setup/steps/step"
 	"rdma-setup/ui/report"
 )
 
@@ -32,16 +34,34 @@ func (f *Fleet) keepMeasurement(matrix Matrix) error {
 	return change.Store(f.Machine, name, 0o644, measurement{measurementVersion, time.Now(), matrix, matrix.Blames(f.Cables)})
 }
 
+func lastMeasurement(view *host.View, resultDir string) (kept measurement, err error) {
+	for _, dir := range []string{resultDir, change.StateDir} {
+		if err == nil && kept.Version == 0 {
+			err = change.LoadStored(view, dir+measurementFile, measurementVersion, &kept)
+		}
+	}
+	return kept, err
+}
+
+// LastMeasured describes the last measurement of a cluster that a machine has led, if there was one.
+func LastMeasured(view *host.View, resultDir string) []step.Item {
+	kept, _ := lastMeasurement(view, resultDir) // the next measurement reports a damaged file
+	if len(kept.Pairs) == 0 {
+		return nil
+	}
+	item := step.Item{Step: "benchmark", Kind: "Measured",
+		What: text.Count(len(kept.Pairs), "pair") + " of nodes: " + kept.Pairs.bandwidths() + ", " + text.TimeOfDay(kept.Time)}
+	if slices.ContainsFunc(kept.Pairs, PairResult.bad) {
+		item.Mark, item.What = step.Caution, item.What+"; not all were good"
+	}
+	return []step.Item{item}
+}
+
 // AddLastMeasurement gives a report the pairs that a machine has last measured, if it has.
 func AddLastMeasurement(r *report.Report, view *host.View, resultDir string) error {
-	var kept measurement
-	for _, dir := range []string{resultDir, change.StateDir} {
-		if err := change.LoadStored(view, dir+measurementFile, measurementVersion, &kept); err != nil {
-			return err
-		}
-		if kept.Version > 0 {
-			break
-		}
+	kept, err := lastMeasurement(view, resultDir)
+	if err != nil {
+		return err
 	}
 	r.PairsTime = kept.Time
 	for _, p := range kept.Pairs {

@@ -70,7 +70,7 @@ func labelled(shared *sharedChange, all int) change.Preview {
 func (r *rollout) review(ctx context.Context, w work, nodes []string, replies map[string]reply) error {
 	plans, changes := foldPlans(nodes, replies)
 	r.Plans = append(r.Plans, plans...)
-	screen := r.reviewScreen(plans, changes)
+	screen := r.reviewScreen(r.toChange(r.Nodes), plans, changes)
 	if later := r.pendingPreviews(nodes, replies); len(later) > 0 {
 		screen.Changes = append(screen.Changes, later...)
 		screen.Notes = []string{"What is pending can be planned only after the changes before it. " +
@@ -129,11 +129,10 @@ func (r *rollout) acceptRisks(ctx context.Context, changes []*sharedChange) erro
 	return nil
 }
 
-func (r *rollout) reviewScreen(plans []Plan, changes []*sharedChange) step.Screen {
+func (r *rollout) reviewScreen(nodes []string, plans []Plan, changes []*sharedChange) step.Screen {
 	screen := r.screen(step.Review, step.Screen{})
-	if nodes := r.toChange(r.Nodes); len(nodes) == 1 {
-		screen.Lead = "This makes " + text.Count(len(changes), "change") + " on " + nodes[0] + ". " +
-			"\"rdma-setup undo\" there takes them back."
+	if len(nodes) == 1 {
+		screen.Lead = "This makes " + text.Count(len(changes), "change") + " on " + nodes[0] + "."
 		for _, shared := range changes {
 			screen.Changes = append(screen.Changes, shared.first)
 		}

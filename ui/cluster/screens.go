@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
+	"rdma-setup/internal/host"
 	"rdma-setup/internal/text"
 	"rdma-setup/steps/step"
 )
@@ -80,5 +81,20 @@ func NodesScreen(frame step.Frame, here string, others []string) step.Screen {
 				return err
 			},
 		},
+	}
+}
+
+// AskNodes puts such a screen until its answer can be expanded. A group's members are known only once ClusterShell has been asked.
+func AskNodes(ctx context.Context, front step.Front, screen step.Screen) ([]string, error) {
+	for {
+		answer, err := front.Ask(ctx, screen)
+		if err != nil || strings.TrimSpace(step.First(answer)) == "" {
+			return nil, err
+		}
+		nodes, mistake := Expand(ctx, host.Local(), step.First(answer))
+		if mistake == nil {
+			return nodes, nil
+		}
+		screen.Mark, screen.Lead, screen.Question.Default = step.Bad, text.Sentence(mistake.Error()), answer
 	}
 }

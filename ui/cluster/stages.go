@@ -77,7 +77,7 @@ func (r *rollout) runStage(ctx context.Context, s stage) error {
 	case s.placement == nil:
 		return r.carry(ctx, ready, w)
 	}
-	rounds := s.placement.Rounds(step.Occasion{Standby: r.Standby, Wizard: r.guide != nil})
+	rounds := s.placement.Rounds(step.Occasion{Standby: r.Standby, Wizard: r.guide != nil, Stated: r.Stated})
 	for i, round := range rounds {
 		if r.guide != nil && i == len(rounds)-1 && s.placement.LogsIn != nil {
 			if err := r.guide.letJobsIn(ctx, s.placement); err != nil {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"rdma-setup/internal/text"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 )
 
@@ -33,6 +34,7 @@ type event struct {
 type meeting struct {
 	*guide
 	nodes   []string
+	errand  walk.Errand
 	events  chan event
 	working map[string]step.Work
 	waiters []waiter
@@ -46,9 +48,9 @@ type meeting struct {
 // together takes some nodes through some work, with the admin's answers.
 func (g *guide) together(ctx context.Context, nodes []string, w work) error {
 	nodes = g.reachable(nodes)
-	m := &meeting{guide: g, nodes: nodes, events: make(chan event, 1024), working: map[string]step.Work{}}
+	m := &meeting{guide: g, nodes: nodes, errand: w.errand, events: make(chan event, 1024), working: map[string]step.Work{}}
 	c := g.callFor(taskApply, nodes, g.withEarlierAnswers(nodes, w), "")
-	c.Attended, c.Thorough = true, g.thorough()
+	c.Attended, c.Thorough = true, g.thorough() && w.errand == walk.SetUp
 	each := c.each
 	c.each = func(node string, r *request) {
 		each(node, r)
@@ -81,15 +83,18 @@ func (g *guide) together(ctx context.Context, nodes []string, w work) error {
 
 // withEarlierAnswers keeps a later round of a step from asking again. The admin's own node also learns whom to measure against.
 func (g *guide) withEarlierAnswers(nodes []string, w work) work {
+	if w.errand != walk.SetUp {
+		return w
+	}
 	own := map[string]step.Answers{}
 	for _, node := range nodes {
 		own[node] = step.Answers{}
-		for _, key := range g.stops[g.at].Keys {
+		for _, key := range g.here().Keys {
 			if values, ok := g.given[node][key.Info().Name]; ok && !key.Info().IsScratch() && !key.Info().PerNode {
 				own[node][key.Info().Name] = values
 			}
 		}
-		if node == g.Nodes[0] && g.stops[g.at].Optional {
+		if node == g.Nodes[0] && g.here().Optional {
 			maps.Copy(own[node], g.Steps.AnswerFor(step.PeerName, g.nearestPeer()))
 		}
 		maps.Copy(own[node], w.own[node])
@@ -99,6 +104,14 @@ func (g *guide) withEarlierAnswers(nodes []string, w work) work {
 }
 
 func (w waiter) isUrgent() bool { return w.screen.ProvesConnection }
+
+// withdrawal is the lead of a review that takes something back, or "".
+func (w waiter) withdrawal() string {
+	if w.screen.Mark != step.Caution {
+		return ""
+	}
+	return w.screen.Lead
+}
 
 func (m *meeting) take(e event) {
 	switch {
@@ -127,8 +140,13 @@ func (m *meeting) noteEnd(node string, result reply) {
 	delete(m.working, node)
 	m.waiters = slices.DeleteFunc(m.waiters, func(w waiter) bool { return w.node == node })
 	m.Changed[node] += result.Changed
-	m.given[node], m.onTrial[node], m.stops[m.at].summaries[node] = result.Answers, result.OnTrial, result.Summary
-	m.measured = m.measured || result.Measured && node == m.Nodes[0] && m.stops[m.at].Measures
+	m.anyLeft = m.anyLeft || result.Left
+	if m.errand == walk.SetUp {
+		m.given[node], m.onTrial[node], m.here().summaries[node] = result.Answers, result.OnTrial, result.Summary
+	} else {
+		m.noteErrand(node, result.Summary)
+	}
+	m.measured = m.measured || result.Measured && node == m.Nodes[0] && m.here().Measures
 	if result.Reboot {
 		m.Reboot, m.waiting[node] = append(m.Reboot, node), result.Pending[0].Reason
 	}
@@ -152,7 +170,7 @@ func (m *meeting) showWork(line string) {
 		}
 	}
 	slowest.Doing, slowest.Line = fold(behind)+": "+slowest.Doing, line
-	m.Front.Show(m.screen(step.Progress, step.Screen{Work: slowest, Explain: m.stops[m.at].Explanation}))
+	m.Front.Show(m.screen(step.Progress, step.Screen{Work: slowest, Explain: m.here().Explanation}))
 }
 
 // answerSome puts one screen to the admin, and gives the answer to every node that has one like it.
@@ -167,7 +185,7 @@ func (m *meeting) answerSome(ctx context.Context) {
 		m.working[w.node] = step.Work{Done: -1}
 		reply := order{Job: w.job, Answer: &given}
 		// An optional step may measure this node against another, which must be finished by then.
-		if isChange(screen) && m.stops[m.at].Optional && m.stops[m.at].Cluster.Placement == nil && w.node == m.Nodes[0] && len(group) > 1 {
+		if isChange(screen) && m.here().Optional && m.here().Cluster.Placement == nil && w.node == m.Nodes[0] && len(group) > 1 {
 			m.held = &reply
 			continue
 		}
@@ -203,7 +221,9 @@ func (m *meeting) nextScreen() ([]waiter, step.Screen) {
 		i = slices.IndexFunc(m.waiters, func(w waiter) bool { return !isChange(w.screen) })
 	}
 	if i < 0 {
-		return slices.Clone(m.waiters), m.mergeReviews()
+		// A withdrawal has its own words and buttons.
+		group := slices.DeleteFunc(slices.Clone(m.waiters), func(w waiter) bool { return w.withdrawal() != m.waiters[0].withdrawal() })
+		return group, m.mergeReviews(group)
 	}
 	group := slices.DeleteFunc(slices.Clone(m.waiters), func(w waiter) bool { return w.likeness() != m.waiters[i].likeness() })
 	return group, m.onBehalfOf(group)
@@ -232,7 +252,7 @@ func (m *meeting) onBehalfOf(group []waiter) step.Screen {
 	for _, w := range group {
 		nodes = append(nodes, w.node)
 	}
-	if !m.stops[m.at].Measures {
+	if !m.here().Measures {
 		screen.Lead = strings.TrimSpace(fold(nodes) + ": " + screen.Lead)
 	}
 	if slices.ContainsFunc(group, func(w waiter) bool { return !reflect.DeepEqual(w.screen.Facts, screen.Facts) }) {
@@ -242,10 +262,10 @@ func (m *meeting) onBehalfOf(group []waiter) step.Screen {
 }
 
 // mergeReviews lists each change once, with the nodes that make it where those are not all.
-func (m *meeting) mergeReviews() step.Screen {
-	screen, replies := m.waiters[0].screen, map[string]reply{}
+func (m *meeting) mergeReviews(group []waiter) step.Screen {
+	screen, replies := group[0].screen, map[string]reply{}
 	var nodes []string
-	for _, w := range m.waiters {
+	for _, w := range group {
 		nodes, replies[w.node] = append(nodes, w.node), reply{Previews: w.screen.Changes}
 		screen.CanGoBack = screen.CanGoBack && w.screen.CanGoBack
 		// A button that some node lacks would mean nothing to it.
@@ -255,6 +275,9 @@ func (m *meeting) mergeReviews() step.Screen {
 	}
 	_, changes := foldPlans(nodes, replies)
 	screen.Changes, screen.Lead = nil, "This step makes "+text.Count(len(changes), "change")+" on "+fold(nodes)+"."
+	if lead := group[0].withdrawal(); lead != "" {
+		screen.Lead = fold(nodes) + ": " + lead
+	}
 	if m.options.Sample {
 		screen.Lead += " The sample machines only pretend to."
 	}

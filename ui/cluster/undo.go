@@ -14,7 +14,7 @@ func (f *Fleet) Undo(ctx context.Context, options Rollout, runs map[string][]str
 	r := f.newRollout(options)
 	// The record may go with this node's own state, so it is read first.
 	memory, _ := f.recall() // a damaged one must not stand in the way of an undo
-	replies, err := r.undo(ctx, func(node string, request *request) { request.Runs = runs[node] })
+	replies, err := r.undo(ctx, r.Nodes, func(node string, request *request) { request.Runs, request.Only = runs[node], options.Only })
 	r.Stopped = errors.Is(err, errStopped) || errors.Is(err, step.ErrQuit)
 	if r.Stopped {
 		err = nil
@@ -46,15 +46,15 @@ func (f *Fleet) Undo(ctx context.Context, options Rollout, runs map[string][]str
 	return r.Applied, r.undoSummary(restored, notes), err
 }
 
-func (r *rollout) undo(ctx context.Context, each func(string, *request)) (map[string]reply, error) {
+func (r *rollout) undo(ctx context.Context, names []string, each func(string, *request)) (map[string]reply, error) {
 	all := map[string]reply{}
 	err := r.connectAsRoot(ctx)
 	if err == nil {
-		err = r.reviewUndo(ctx, each)
+		err = r.reviewUndo(ctx, names, each)
 	}
 	// The first node usually serves the others' storage and manages their subnet, so it goes last.
 	// This node goes after even that one, since its undo may take away the key that leads to the others.
-	nodes := r.reachable(r.Nodes)
+	nodes := r.reachable(names)
 	here := slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return !r.isHere(node) })
 	nodes = slices.DeleteFunc(nodes, r.isHere)
 	first := min(1, len(nodes))
@@ -78,15 +78,15 @@ func (r *rollout) undo(ctx context.Context, each func(string, *request)) (map[st
 	return all, err
 }
 
-func (r *rollout) reviewUndo(ctx context.Context, each func(string, *request)) error {
-	replies, err := r.call(ctx, call{request: request{Task: taskPlanUndo}, nodes: r.Nodes, as: asRoot, each: each,
+func (r *rollout) reviewUndo(ctx context.Context, names []string, each func(string, *request)) error {
+	replies, err := r.call(ctx, call{request: request{Task: taskPlanUndo}, nodes: names, as: asRoot, each: each,
 		doing: "Reading each node's journal"})
 	if err != nil {
 		return err
 	}
-	plans, changes := foldPlans(r.reachable(r.Nodes), replies)
-	screen := r.reviewScreen(plans, changes)
-	r.Plans, screen.Lead = plans, "This takes rdma-setup's changes back on "+fold(r.reachable(r.Nodes))+"."
+	plans, changes := foldPlans(r.reachable(names), replies)
+	screen := r.reviewScreen(names, plans, changes)
+	r.Plans, screen.Lead = plans, "This takes rdma-setup's changes back on "+fold(r.reachable(names))+"."
 	screen.Question = step.Offer("", step.Option{Value: step.No, Label: "Keep everything"}, step.Option{Value: step.Yes, Label: "Undo"})
 	switch {
 	case r.PlanOnly:

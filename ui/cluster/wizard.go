@@ -23,6 +23,8 @@ type guide struct {
 	options walk.Options
 	stops   []stop
 	at      int
+	// aside stands for the current stop during work that is no step's, and has the lines of all errands.
+	aside stop
 	// saved holds this node's earlier answers, which a node that has none starts from.
 	saved step.Answers
 	// given holds each node's answers as they stand after its last walk of the current step.
@@ -68,7 +70,13 @@ func (f *Fleet) Wizard(ctx context.Context, options walk.Options) (walk.Outcome,
 	if len(options.Only) > 0 {
 		g.optional = slices.DeleteFunc(f.Steps.Optional(), func(name string) bool { return !slices.Contains(options.Only, name) })
 	}
-	if err = g.begin(ctx); err == nil {
+	g.aside.summaries, g.given = map[string][]step.Fact{}, map[string]step.Answers{}
+	opensAtHome := g.opensAtHome()
+	err = g.begin(ctx)
+	if err == nil && opensAtHome {
+		err = g.home(ctx)
+	}
+	if err == nil {
 		err = g.walk(ctx)
 	}
 	if errors.Is(err, step.ErrQuit) || errors.Is(err, errStopped) {
@@ -125,7 +133,23 @@ func (g *guide) goBack() {
 	g.stops[g.at].thorough = true
 }
 
-func (g *guide) thorough() bool { return len(g.options.Only) > 0 || g.stops[g.at].thorough }
+func (g *guide) thorough() bool { return len(g.options.Only) > 0 || g.here().thorough }
+
+func (g *guide) here() *stop {
+	if g.at < len(g.stops) {
+		return &g.stops[g.at]
+	}
+	return &g.aside
+}
+
+// noteErrand keeps each line once, however often a node is visited.
+func (g *guide) noteErrand(node string, lines []step.Fact) {
+	for _, line := range lines {
+		if !slices.ContainsFunc(g.aside.summaries[node], func(known step.Fact) bool { return slices.Equal(known.Cells, line.Cells) }) {
+			g.aside.summaries[node] = append(g.aside.summaries[node], line)
+		}
+	}
+}
 
 // visit takes all nodes through the current step, and moves on unless it is to be tried again.
 func (g *guide) visit(ctx context.Context) (err error) {
@@ -189,14 +213,18 @@ func (g *guide) offerOptional(ctx context.Context) error {
 		options.View = sample.view()
 	}
 	screen, offers := walk.OptionalScreen(options)
-	var chosen []string
+	var ticked, chosen []string
 	if offers {
+		ticked = screen.Question.Default
 		g.drawTrail()
 		g.frame.Trail = append(g.frame.Trail, step.Stop{Title: "Optional steps", Mark: step.Waiting})
 		var err error
 		if chosen, err = g.ask(ctx, screen); err != nil {
 			return err
 		}
+	}
+	if err := g.dropUnticked(ctx, ticked, chosen); err != nil {
+		return err
 	}
 	g.optional = append([]string{}, chosen...)
 	for _, s := range g.Steps.Steps {
@@ -205,6 +233,22 @@ func (g *guide) offerOptional(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// dropUnticked offers to take back the optional steps that were ticked, and are no longer.
+func (g *guide) dropUnticked(ctx context.Context, ticked, chosen []string) error {
+	dropped := slices.DeleteFunc(slices.Clone(ticked), func(name string) bool { return slices.Contains(chosen, name) })
+	if len(dropped) == 0 || g.options.Sample {
+		return nil
+	}
+	nodes, err := g.Status(ctx, "")
+	if err == nil {
+		err = g.takeAwaySteps(ctx, nodes, dropped)
+	}
+	if errors.Is(err, errKept) {
+		return nil // the closing screen names it
+	}
+	return err
 }
 
 // letJobsIn offers the user of a step's jobs the same way in to the other nodes as the admin has.

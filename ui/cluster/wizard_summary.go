@@ -91,6 +91,15 @@ func foldSummaries(nodes []string, summaries map[string][]step.Fact) (facts []st
 	return facts
 }
 
+// errandLines always say whose they are, since an errand is for some of the nodes.
+func (g *guide) errandLines() []step.Fact {
+	lines := map[string][]step.Fact{}
+	for _, node := range g.Nodes {
+		lines[node] = g.aside.summaries[node]
+	}
+	return foldSummaries(g.Nodes, lines)
+}
+
 // finish shows the closing screen.
 func (g *guide) finish(ctx context.Context) error {
 	g.drawTrail()
@@ -101,22 +110,25 @@ func (g *guide) finish(ctx context.Context) error {
 			g.outcome.Failure = errors.New("the " + s.Title + " step has failed")
 		}
 	}
-	screen.Facts = append(screen.Facts, g.troubleFacts()...)
+	screen.Facts = slices.Concat(screen.Facts, g.errandLines(), g.troubleFacts())
+	if g.measured {
+		g.noteHealth(ctx, g.reachable(g.Nodes))
+	}
 	unfinished := slices.ContainsFunc(screen.Facts, func(fact step.Fact) bool { return fact.Mark == step.Bad || fact.Mark == step.Caution })
 	switch {
 	case g.measured:
 		screen.Mark, screen.Lead = step.Good, "RDMA works on "+fold(g.reachable(g.Nodes))+": data has moved, and was measured."
 	case unfinished:
 		screen.Mark, screen.Lead = step.Caution, "Set-up is not finished. Run rdma-setup again to continue."
-	case len(g.options.Only) > 0:
+	case len(g.options.Only) > 0 || len(g.stops) == 0:
 		screen.Lead = "That is done."
 	default:
 		screen.Lead = "The steps are done. No traffic was measured, so RDMA is not proven yet."
 	}
 	screen.Notes = []string{g.describeChanges()}
-	if !unfinished && len(g.options.Only) == 0 && len(g.optional) == 0 {
+	if !unfinished && len(g.stops) > 0 && len(g.options.Only) == 0 && len(g.optional) == 0 {
 		screen.Notes[0] += " What you can do next:"
-		screen.Commands = screens.WhatNext("add a node, or an optional step")
+		screen.Commands = screens.WhatNext("add, change or remove something")
 	}
 	if g.options.Sample {
 		screens.EndTour(&screen)
@@ -132,6 +144,9 @@ func (g *guide) describeChanges() string {
 	}
 	if total == 0 {
 		return "Nothing was changed."
+	}
+	if len(g.aside.summaries) > 0 {
+		return "This run made " + text.Count(total, "change") + ". To go back, change it again."
 	}
 	undo := "rdma-setup undo"
 	if len(g.options.Only) > 0 {

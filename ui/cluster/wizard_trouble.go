@@ -48,7 +48,7 @@ func (g *guide) askAboutLosses(ctx context.Context, nodes []string) (again bool,
 
 // recoverFrom offers the next move after a failure of the leader's own, such as a range that is too small.
 func (g *guide) recoverFrom(ctx context.Context, failure error) error {
-	if ctx.Err() != nil || errors.Is(failure, step.ErrQuit) || errors.Is(failure, step.ErrBack) {
+	if ctx.Err() != nil || errors.Is(failure, step.ErrQuit) || errors.Is(failure, step.ErrBack) || errors.Is(failure, errStopped) {
 		return failure
 	}
 	screen := step.Describe(failure).Screen(g.frame, step.Choice)

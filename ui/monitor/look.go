@@ -14,6 +14,7 @@ import (
 	"rdma-setup/internal/host"
 	"rdma-setup/steps/engine/catalog"
 	"rdma-setup/steps/engine/doctor"
+	"rdma-setup/steps/engine/health"
 	"rdma-setup/steps/step"
 )
 
@@ -43,7 +44,11 @@ func Look(ctx context.Context, steps *catalog.Catalog, machine *host.Machine) (H
 		}
 	}
 	survey := hw.NewSurvey(view)
-	return Assess(survey, doctor.Diagnose(ctx, steps, survey, nil)), ctx.Err()
+	found := Assess(survey, doctor.Diagnose(ctx, steps, survey, nil))
+	if machine.Privileged() && ctx.Err() == nil {
+		_ = health.NoteFindings(ctx, machine, survey, found.Findings) // the findings matter more; a measurement reports this
+	}
+	return found, ctx.Err()
 }
 
 // LookWithin has another process look, since one that waits in a hung driver cannot even be killed. It does not wait past the limit.

@@ -15,6 +15,8 @@ import (
 	"rdma-setup/steps/benchmark"
 	"rdma-setup/steps/engine/catalog"
 	"rdma-setup/steps/engine/doctor"
+	"rdma-setup/steps/engine/inventory"
+	"rdma-setup/steps/step"
 )
 
 // Report is all that the page says.
@@ -48,6 +50,7 @@ type Node struct {
 	OwnName  string
 	Adapters []Adapter
 	Ports    []fabric.PortStatus
+	Items    []step.Item
 	Findings []check.Finding
 	Results  []benchmark.PastResult
 	Changes  []change.Past
@@ -82,6 +85,7 @@ func Collect(ctx context.Context, steps *catalog.Catalog, view *host.View, resul
 			node.Adapters[len(node.Adapters)-1].PCIe = adapter.Link.String()
 		}
 	}
+	node.Items = inventory.Take(ctx, steps, view).Items
 	var err error
 	if node.Results, err = benchmark.PastResults(view, resultDir); err != nil {
 		node.Notes = append(node.Notes, "The results are missing: "+err.Error()+".")

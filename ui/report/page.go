@@ -15,6 +15,7 @@ import (
 	"rdma-setup/internal/check"
 	"rdma-setup/internal/redact"
 	"rdma-setup/internal/text"
+	"rdma-setup/steps/step"
 )
 
 // page is a report, with what the template cannot work out for itself.
@@ -26,9 +27,39 @@ type page struct {
 	Measured               int
 	Findings               []check.Shared
 	Firmware               []firmware
+	Items                  []sharedItem
 	Drawing                *drawing
 	Heat                   *heatMap
 	HasResults, HasChanges bool
+}
+
+// sharedItem is something that is set up alike on some nodes.
+type sharedItem struct {
+	step.Item
+	Nodes []string
+}
+
+// Class is the item's colour.
+func (i sharedItem) Class() string {
+	return cmp.Or(map[step.Mark]string{step.Good: "good", step.Bad: "fail"}[i.Mark], "info")
+}
+
+// Symbol is the item's mark.
+func (i sharedItem) Symbol() string {
+	return map[step.Mark]string{step.Good: "✓", step.Bad: "✗"}[i.Mark]
+}
+
+// HasRates reports whether any port has a nominal speed, which a software device has not.
+func (n Node) HasRates() bool {
+	return slices.ContainsFunc(n.Ports, func(p fabric.PortStatus) bool { return p.Gbps > 0 })
+}
+
+func (p *page) addItem(node string, item step.Item) {
+	i := slices.IndexFunc(p.Items, func(o sharedItem) bool { return o.Kind == item.Kind && o.What == item.What && o.Mark == item.Mark })
+	if i < 0 {
+		i, p.Items = len(p.Items), append(p.Items, sharedItem{Item: item})
+	}
+	p.Items[i].Nodes = append(p.Items[i].Nodes, node)
 }
 
 type firmware struct {
@@ -69,6 +100,9 @@ func (p *page) gather() {
 	for _, node := range p.Nodes {
 		names = append(names, node.Name)
 		p.Rails.Add(node.Ports...)
+		for _, item := range node.Items {
+			p.addItem(node.Name, item)
+		}
 		p.Measured += len(node.Results)
 		p.HasResults, p.HasChanges = p.HasResults || len(node.Results) > 0, p.HasChanges || len(node.Changes) > 0
 	}

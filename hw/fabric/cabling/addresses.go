@@ -144,7 +144,31 @@ func (p Plan) Links() map[int][]fabric.Link {
 			}
 		}
 	}
+	// A rail of ours that reaches nobody just now stays one: its cable or its far end may only be down.
+	for _, network := range p.Networks {
+		for _, end := range network.Ends {
+			if port := p.Port(end); network.Unproved && port.OwnAddress && !p.Uses(network) && len(links[end.Node]) > 0 {
+				links[end.Node] = append(links[end.Node], fabric.Link{Interface: port.Interface, Address: port.Address})
+			}
+		}
+	}
 	return links
+}
+
+// Move is a port's change from an address that we have given it to another.
+type Move struct {
+	End      End
+	From, To netip.Prefix
+}
+
+// Moves lists the ports that the plan renumbers.
+func (p Plan) Moves() (moves []Move) {
+	for _, end := range p.ends() {
+		if port, to := p.Port(end), p.Addresses[end]; port.OwnAddress && to.IsValid() && to != port.Address {
+			moves = append(moves, Move{end, port.Address, to})
+		}
+	}
+	return moves
 }
 
 // Neighbours lists whom each node is to watch its rails by.

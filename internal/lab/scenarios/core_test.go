@@ -174,7 +174,8 @@ func (term *terminal) shareAndRunAJob() {
 func TestTwoRailsByOneCommand(t *testing.T) {
 	nodes := bootWith(t, lab.Options{Guests: 2, Rails: 2, Crossed: true})
 	node1, node2 := nodes[0], nodes[1]
-	const others = "ip -o address show ens4; ip -o address show ens5; grep -rlE 'ens[45]' /etc/systemd; cat /sys/class/infiniband/*/parent 2>/dev/null | grep 'ens[45]'; true"
+	const others = `ip -o -4 address show ens4; ip -o -4 address show ens5; grep -rlE 'ens[45]' /etc/systemd || true
+		grep -s 'ens[45]' /sys/class/infiniband/*/parent || true`
 	before := []string{node1.sh(others), node2.sh(others)}
 	node1.sh(`printf 'hardware.software = "rxe"\nnetwork.rails = "separate"\n' >/root/a.toml`)
 	const apply = "cluster apply --nodes node1,node2 --addresses 192.168.100.1/24 --answers /root/a.toml"

@@ -108,6 +108,7 @@ func (n node) inBackground(script string) (wait func()) {
 type result struct {
 	Actions  []struct{ Step, Kind, Summary string }
 	Pending  []struct{ Step, Reason string }
+	Warnings any
 	Changed  int
 	Findings []struct{ Code, Severity, Observed string }
 	Output   string

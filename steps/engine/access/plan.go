@@ -205,6 +205,26 @@ func (v Visit) planInstall(node, key string) change.Action {
 		`umask 077; grep -vF -- "$key" "$1" >"$1.new"; [ $? -le 1 ] && cat "$1.new" >"$1"; rm -f "$1.new"` + tidy
 	remove := append([]string{"sh", "-c", `exec "$@" <"$0"`, key + ".pub"}, ssh(node, nil, host.Quote([]string{"sh", "-c", strike}))...)
 	// A node that is down must not hold up the rest of undo, which then says that the key is still there.
-	return change.Run(installSummary(node), v.as(install...)...).
+	action := change.Run(installSummary(node), v.as(install...)...).
 		UndoneBy(change.Run("Take the ssh key off "+node, v.as(remove...)...).IfPossible())
+	action.Serves = change.Part{Value: hostOf(node), Title: "the way in to " + hostOf(node)}
+	return action
+}
+
+func hostOf(node string) string { return node[strings.Index(node, "@")+1:] }
+
+// Revoke takes the keys that were installed from here off some nodes. It says what could not be done.
+func Revoke(ctx context.Context, machine *host.Machine, nodes []string) (notes []string, err error) {
+	if !machine.Privileged() || !change.HasJournal(machine.View) {
+		return nil, nil
+	}
+	executor, err := change.Open(machine)
+	if err != nil {
+		return nil, err
+	}
+	keys := change.Selection{Only: func(action change.Action) bool {
+		return action.Step == Step && slices.ContainsFunc(nodes, func(node string) bool { return hostOf(node) == action.Serves.Value })
+	}}
+	result, err := executor.Undo(ctx, change.UndoOptions{Selection: keys}, func(change.Update) {})
+	return result.Notes, errors.Join(err, executor.Close())
 }

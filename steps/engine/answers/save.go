@@ -3,6 +3,8 @@ package answers
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -45,6 +47,21 @@ func Format(steps *catalog.Catalog, answers step.Answers) string {
 		fmt.Fprintf(&file, "# %s\n%s = %s\n", key.About, name, value)
 	}
 	return file.String()
+}
+
+// Save writes the answers for the next node.
+func Save(steps *catalog.Catalog, machine *host.Machine, answers step.Answers) error {
+	return machine.WriteFile(SavedPath, []byte(Format(steps, answers)), 0o644)
+}
+
+// Chosen leaves out the answers of the optional steps that are not chosen, since those would ask for them.
+func Chosen(steps *catalog.Catalog, answers step.Answers) step.Answers {
+	optional, chosen := steps.Optional(), maps.Clone(answers)
+	maps.DeleteFunc(chosen, func(key string, _ []string) bool {
+		name := catalog.StepOf(key)
+		return slices.Contains(optional, name) && !slices.Contains(answers[step.OptionalKey], name)
+	})
+	return chosen
 }
 
 // Saved reads the answers that this machine has saved for the next node. There may be none.

@@ -61,3 +61,23 @@ func (c *Catalog) Queries() []step.Query {
 	}
 	return queries
 }
+
+// BuiltOn lists the steps that need any of the named ones, directly or not.
+func (c *Catalog) BuiltOn(names ...string) (later []string) {
+	for _, s := range c.Steps {
+		if slices.ContainsFunc(s.Needs, func(need string) bool { return slices.Contains(names, need) || slices.Contains(later, need) }) {
+			later = append(later, s.Name)
+		}
+	}
+	return later
+}
+
+// Titles gives the titles of some steps.
+func (c *Catalog) Titles(names []string) (titles []string) {
+	for _, s := range c.Steps {
+		if slices.Contains(names, s.Name) {
+			titles = append(titles, s.Title)
+		}
+	}
+	return titles
+}

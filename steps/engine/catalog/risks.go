@@ -1,9 +1,11 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 
 	"rdma-setup/internal/change"
+	"rdma-setup/internal/host"
 	"rdma-setup/steps/step"
 )
 
@@ -11,6 +13,7 @@ import (
 const (
 	RiskReboot      = "reboot"
 	RiskUnconfirmed = "unconfirmed-change"
+	RiskWithdraw    = "withdraw"
 )
 
 // commonRisks can come up in any step.
@@ -23,14 +26,25 @@ var commonRisks = []step.Risk{
 	{Name: RiskUnconfirmed, Warning: "Unattended, a change that can cut your connection would be kept with nobody there to confirm it."},
 }
 
+// WithdrawalRisk is the risk of taking back something of a step's that the answers no longer ask for.
+func WithdrawalRisk(s step.Step) step.Risk {
+	return cmp.Or(s.Parts.Risk, step.Risk{Name: RiskWithdraw, Warning: "Something that the answers no longer ask for would be taken back."})
+}
+
 // Risks lists the risks that a set-up can ask about.
 func (c *Catalog) Risks() []step.Risk {
 	risks := slices.Clone(commonRisks)
 	for _, s := range c.Steps {
-		for _, risk := range s.Risks {
+		for _, risk := range append(slices.Clip(s.Risks), WithdrawalRisk(s)) {
 			if !slices.Contains(RiskNames(risks), risk.Name) {
 				risks = append(risks, risk)
 			}
+		}
+	}
+	// A change that displaces something has those of an undo.
+	for _, risk := range c.UndoRisks() {
+		if !slices.Contains(RiskNames(risks), risk.Name) {
+			risks = append(risks, risk)
 		}
 	}
 	return risks
@@ -42,6 +56,18 @@ func (c *Catalog) UndoRisks() []step.Risk {
 	for _, s := range c.Steps {
 		for _, risk := range s.UndoRisks {
 			risks = append(risks, risk.Risk)
+		}
+	}
+	return risks
+}
+
+// RisksOfUndoing lists the risks of undo that apply to some inverses on a machine.
+func (c *Catalog) RisksOfUndoing(view *step.View, inverses []step.Action) (risks []step.Risk) {
+	for _, s := range c.Steps {
+		for _, risk := range s.UndoRisks {
+			if warning := risk.Applies(host.Confine(view, s.Queries, nil), inverses); warning != "" {
+				risks = append(risks, step.Risk{Name: risk.Name, Warning: warning})
+			}
 		}
 	}
 	return risks

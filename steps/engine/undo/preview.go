@@ -17,7 +17,7 @@ func Preview(ctx context.Context, options Options, runs []string) ([]change.Prev
 	}
 	var actions []change.Action
 	if runs == nil || len(runs) > 0 {
-		actions, _ = executor.UndoPlan(ctx, change.Selection{Runs: runs})
+		actions, _ = executor.UndoPlan(ctx, options.selection(runs))
 	}
 	previews := change.Previews(ctx, options.Machine.View, actions)
 	if len(previews) > 0 {

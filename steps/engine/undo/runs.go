@@ -9,6 +9,7 @@ import (
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/text"
+	"rdma-setup/steps/engine/catalog"
 	"rdma-setup/steps/step"
 )
 
@@ -21,11 +22,11 @@ const (
 var ErrNoSuchRun = errors.New("no run with changes in place has that ID; \"rdma-setup undo --list\" lists them")
 
 // Runs lists the runs whose changes are in place, newest first.
-func Runs(machine *host.Machine) ([]change.PastRun, error) {
+func Runs(steps *catalog.Catalog, machine *host.Machine) ([]change.PastRun, error) {
 	if !change.HasJournal(machine.View) {
 		return nil, nil
 	}
-	executor, err := change.Open(machine)
+	executor, err := steps.Open(machine, "")
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +36,7 @@ func Runs(machine *host.Machine) ([]change.PastRun, error) {
 // chooseRun returns a run's ID, or "" for all.
 func (o Options) chooseRun(ctx context.Context, runs []change.PastRun) (run string, err error) {
 	run = o.Run
-	if run == "" && o.Attended && len(runs) > 1 {
+	if run == "" && o.Attended && len(runs) > 1 && len(o.Only) == 0 {
 		if run, err = o.askRun(ctx, runs); err != nil {
 			return "", err
 		}
@@ -55,9 +56,10 @@ func (o Options) askRun(ctx context.Context, runs []change.PastRun) (string, err
 	options := []step.Option{{Value: allRuns, Label: "Everything"}}
 	for _, run := range runs {
 		options = append(options, step.Option{
-			Value: run.ID,
-			Label: "The run of " + text.TimeOfDay(run.Time),
-			Hint:  text.Count(run.Changes, "change") + ": " + strings.Join(run.Steps, ", "),
+			Value:  run.ID,
+			Label:  "The run of " + text.TimeOfDay(run.Time),
+			Hint:   text.Count(run.Changes, "change") + ": " + strings.Join(run.Steps, ", "),
+			Detail: strings.Join(run.Did, ". ") + ".",
 		})
 	}
 	screen := o.screen(step.Choice, "Changes from "+text.Count(len(runs), "run")+" are in place. "+

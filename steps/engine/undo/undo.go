@@ -4,7 +4,6 @@ package undo
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/text"
+	"rdma-setup/steps/engine/answers"
 	"rdma-setup/steps/engine/catalog"
 	"rdma-setup/steps/engine/screens"
 	"rdma-setup/steps/engine/state"
@@ -29,6 +29,8 @@ type Options struct {
 	Accepted []string
 	// Run is one run's ID, "last" or "all". When it is empty, somebody who attends is asked, and otherwise all are undone.
 	Run string
+	// Only names the only steps to take back.
+	Only []string
 	// GiveUp stops tracking the changes that cannot be taken back.
 	GiveUp bool
 	// First, which may be nil, is told which run was chosen, or "" for all, before anything is shown of it.
@@ -80,14 +82,18 @@ func (o Options) undoJournal(ctx context.Context, closing *step.Screen) (outcome
 	if len(executor.Runs()) == 0 {
 		return outcome, o.Machine.Remove(state.Path)
 	}
-	selection := change.Selection{Runs: strings.Fields(run)}
+	selection, before := o.selection(strings.Fields(run)), executor.InPlace()
+	if len(o.Only) > 0 && !slices.ContainsFunc(before, selection.Only) {
+		closing.Lead = "There is nothing to undo: no change of " + text.List(o.Steps.Titles(o.Only), "or") + " is in place."
+		return outcome, nil
+	}
 	if o.First != nil {
 		if selection.Keep, err = o.First(ctx, run, executor.Runs()); err != nil {
 			return outcome, err
 		}
 	}
 	actions, irreversible := executor.UndoPlan(ctx, selection)
-	if err := o.review(ctx, actions); err != nil {
+	if err := o.review(ctx, actions, o.dependants(before)); err != nil {
 		return outcome, err
 	}
 	progress := screens.Progress(o.Front, o.screen(step.Progress, ""))
@@ -104,31 +110,44 @@ func (o Options) undoJournal(ctx context.Context, closing *step.Screen) (outcome
 	if isAllGone {
 		outcome.Notes = append(outcome.Notes, stillLoaded(o.Machine.View, outcome.Ran)...)
 	}
+	outcome.Notes = append(outcome.Notes, o.dependants(before)...)
 	describe(closing, outcome, irreversible, executor.LogPath)
 	// When a whole undo stops at the running kernel the answers must go too, or the next run would try that kernel again.
-	if isAllGone || outcome.Reboot && run == "" {
+	if isAllGone || outcome.Reboot && run == "" && len(o.Only) == 0 {
 		return outcome, o.Machine.Remove(state.Path)
 	}
-	return outcome, o.forgetOptional(outcome.Ran, executor.Runs())
+	return outcome, o.forget(before, executor.InPlace())
 }
 
-// forgetOptional drops the answers of each optional step that has been undone whole. A later repair would set it up again unasked.
-func (o Options) forgetOptional(ran []change.Action, left []change.PastRun) error {
-	gone := slices.DeleteFunc(o.Steps.Optional(), func(name string) bool {
-		return !slices.ContainsFunc(ran, func(a change.Action) bool { return a.Step == name }) ||
-			slices.ContainsFunc(left, func(run change.PastRun) bool { return slices.Contains(run.Steps, name) })
+func (o Options) selection(runs []string) change.Selection {
+	return change.Selection{Runs: runs, Only: func(a change.Action) bool { return len(o.Only) == 0 || slices.Contains(o.Only, a.Step) }}
+}
+
+// dependants says which of the steps that stay build on those that go, if any does.
+func (o Options) dependants(inPlace []change.Action) []string {
+	staying := slices.DeleteFunc(o.Steps.BuiltOn(o.Only...), func(name string) bool {
+		return slices.Contains(o.Only, name) || !slices.ContainsFunc(inPlace, func(a change.Action) bool { return a.Step == name })
 	})
-	if len(gone) == 0 {
+	if len(staying) == 0 {
+		return nil
+	}
+	return []string{"These steps build on it, and stay, but may stop working: " + text.List(o.Steps.Titles(staying), "and") + "."}
+}
+
+// forget drops the answers that asked for what has been undone. A later run would set it up again unasked.
+func (o Options) forget(before, after []change.Action) error {
+	if !o.Machine.Exists(state.Path) {
 		return nil
 	}
 	remembered, err := state.Load(o.Machine.View)
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(remembered.Answers, func(key string, _ []string) bool { return slices.Contains(gone, catalog.StepOf(key)) })
-	remembered.Answers[step.OptionalKey] = slices.DeleteFunc(append([]string{}, remembered.Answers[step.OptionalKey]...),
-		func(name string) bool { return slices.Contains(gone, name) })
-	return remembered.Store(o.Machine)
+	answers.ForgetUndone(o.Steps, remembered.Answers, before, after)
+	if err := remembered.Store(o.Machine); err != nil || !o.Machine.Exists(answers.SavedPath) {
+		return err
+	}
+	return answers.Save(o.Steps, o.Machine, answers.Chosen(o.Steps, remembered.Answers))
 }
 
 const retryAdvice = "Mend the cause, and run \"rdma-setup undo\" again. With --give-up, it leaves what still fails to you."
@@ -167,13 +186,13 @@ func describe(closing *step.Screen, outcome Outcome, irreversible []string, log 
 }
 
 // review fails with step.ErrQuit when the answer is no.
-func (o Options) review(ctx context.Context, actions []change.Action) error {
+func (o Options) review(ctx context.Context, actions []change.Action, notes []string) error {
 	screen := o.screen(step.Review, "Undo makes "+text.Count(len(actions), "change")+".")
 	optional := o.Steps.Optional()
 	if slices.ContainsFunc(actions, func(a change.Action) bool { return !slices.Contains(optional, a.Step) }) {
 		screen.Lead += " Programs that use RDMA may lose it."
 	}
-	screen.Changes = change.Previews(ctx, o.Machine.View, actions)
+	screen.Changes, screen.Notes = change.Previews(ctx, o.Machine.View, actions), notes
 	screen.Question = step.Offer("", step.Option{Value: step.No, Label: "Keep everything"}, step.Option{Value: step.Yes, Label: "Undo"})
 	risks := o.openRisks(actions)
 	if len(risks) > 0 && !o.Attended {
@@ -202,14 +221,7 @@ func (o Options) review(ctx context.Context, actions []change.Action) error {
 
 // openRisks lists the risks of undo that apply here and have not been accepted.
 func (o Options) openRisks(inverses []change.Action) []step.Risk {
-	var risks []step.Risk
-	for _, s := range o.Steps.Steps {
-		for _, risk := range s.UndoRisks {
-			warning := risk.Applies(host.Confine(o.Machine.View, s.Queries, nil), inverses)
-			if warning != "" && !slices.Contains(o.Accepted, risk.Name) {
-				risks = append(risks, step.Risk{Name: risk.Name, Warning: warning})
-			}
-		}
-	}
-	return risks
+	return slices.DeleteFunc(o.Steps.RisksOfUndoing(o.Machine.View, inverses), func(risk step.Risk) bool {
+		return slices.Contains(o.Accepted, risk.Name)
+	})
 }

@@ -13,7 +13,7 @@ import (
 // mustAsk reports whether a question goes to the front, rather than taking its answer so far.
 func (w *walk) mustAsk(q step.KeyedQuestion) bool {
 	key := q.Key.Info()
-	if !w.Attended || slices.Contains(w.current().answered, key.Name) || slices.Contains(w.Decided, key.Name) {
+	if !w.Attended || w.Errand != SetUp || slices.Contains(w.current().answered, key.Name) || slices.Contains(w.Decided, key.Name) {
 		return false
 	}
 	if key.Routine && !w.thorough() {

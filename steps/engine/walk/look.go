@@ -19,7 +19,8 @@ func (w *walk) lookFor(s step.Step) *step.Look {
 		Supply:        w.supplyNow(),
 		Answers:       w.Answers,
 		Records:       w.state.Records,
-		Attended:      w.Attended,
+		Attended:      w.Attended && w.Errand == SetUp,
+		Led:           w.Led,
 		Thorough:      w.at < len(w.visits) && w.thorough(),
 		Repairing:     w.Repair,
 		Sample:        w.Sample,
@@ -39,6 +40,9 @@ func (w *walk) lookFor(s step.Step) *step.Look {
 		if slices.Contains(s.Needs, v.Name) && (len(v.unapplied) > 0 || v.pending != "") {
 			look.Unfinished = append(look.Unfinished, v.Name)
 		}
+	}
+	if w.Machine == nil && slices.ContainsFunc(w.withdrawals.actions, func(a change.Action) bool { return a.Step == s.Name }) {
+		look.Unfinished = append(look.Unfinished, s.Name)
 	}
 	return look
 }

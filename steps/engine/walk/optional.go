@@ -2,12 +2,10 @@ package walk
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"rdma-setup/assets"
 	"rdma-setup/steps/engine/answers"
-	"rdma-setup/steps/engine/catalog"
 	"rdma-setup/steps/step"
 )
 
@@ -28,19 +26,9 @@ func (w *walk) addOptional(given step.Answers) {
 	}
 }
 
-// chosenAnswers leaves out the answers of the optional steps that are not chosen, since those would ask for them.
-func (w *walk) chosenAnswers() step.Answers {
-	optional, chosen := w.Steps.Optional(), maps.Clone(w.Answers)
-	maps.DeleteFunc(chosen, func(key string, _ []string) bool {
-		name := catalog.StepOf(key)
-		return slices.Contains(optional, name) && !w.isChosen(name)
-	})
-	return chosen
-}
-
 // timeToOffer reports whether the wizard has just passed the required steps of a whole run.
 func (w *walk) timeToOffer() bool {
-	return w.current().Optional && !w.offered && w.Attended && len(w.Only) == 0 && !w.quiet()
+	return w.current().Optional && !w.offered && w.Attended && len(w.Only) == 0 && !w.quiet() && w.Errand == SetUp
 }
 
 // offerOptional puts the list of optional steps.

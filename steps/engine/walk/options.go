@@ -37,6 +37,10 @@ type Options struct {
 	Decided []string
 	// Thorough puts the routine questions too, and stops at every finding.
 	Thorough bool
+	// Errand narrows a leader's walk to one phase of a change to the cluster.
+	Errand Errand
+	// Unasked makes a preview that of a run in which nobody can accept a further risk.
+	Unasked bool
 	// Run is the ID to journal under, and Refresh is how an earlier walk of that run has found the repositories. Both may be unset.
 	Run     string
 	Refresh change.Refresh
@@ -46,14 +50,28 @@ type Options struct {
 	Pretend func(name string, actions []change.Action, answers step.Answers) (after *host.View, news []string)
 }
 
+// Errand is what a walk is for.
+type Errand int
+
+const (
+	// SetUp is the ordinary walk.
+	SetUp Errand = iota
+	// TakeBack visits no step, and only takes back what the answers no longer ask for.
+	TakeBack
+	// Follow fits the chosen optional steps to a change in the fabric. It asks no question, and makes no proof.
+	Follow
+)
+
 // Outcome is how a walk ended.
 type Outcome struct {
 	// Actions are those that were run and are still in place or, in a preview, those that would be run.
 	Actions []change.Action
 	// Previews shows each of the actions, in a preview.
 	Previews []change.Preview
-	// Changed counts the actions that were run and are still in place.
+	// Changed counts the actions that were run and are still in place, and those that took something back.
 	Changed int
+	// Left means that something is still in place which the answers no longer ask for.
+	Left    bool
 	Pending []Pending
 	// Warnings name what was asked for and could not be had.
 	Warnings []Pending

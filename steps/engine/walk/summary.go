@@ -9,6 +9,7 @@ import (
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/text"
 	"rdma-setup/steps/engine/answers"
+	"rdma-setup/steps/engine/health"
 	"rdma-setup/steps/engine/screens"
 	"rdma-setup/steps/step"
 )
@@ -16,7 +17,7 @@ import (
 // finish saves what the machine should remember, and shows the closing summary.
 func (w *walk) finish(ctx context.Context) error {
 	if w.Led && w.mayChange() {
-		return w.save()
+		return w.save(ctx)
 	} else if w.Led {
 		return nil
 	}
@@ -28,7 +29,7 @@ func (w *walk) finish(ctx context.Context) error {
 	case !w.mayChange():
 		screen.Lead = w.previewLead()
 	default:
-		if err := w.save(); err != nil {
+		if err := w.save(ctx); err != nil {
 			return err
 		}
 		w.summarise(&screen)
@@ -39,6 +40,9 @@ func (w *walk) finish(ctx context.Context) error {
 
 func (w *walk) summaryFacts() (facts []step.Fact) {
 	for _, v := range w.visits {
+		for _, news := range w.withdrawals.news[v.Name] {
+			facts = append(facts, step.NewFact(news.Mark, append([]string{v.Title}, news.Cells...)...))
+		}
 		if v.summary != nil {
 			facts = append(facts, step.NewFact(v.summary.Mark, append([]string{v.Title}, v.summary.Cells...)...))
 		}
@@ -53,7 +57,7 @@ func (w *walk) summaryFacts() (facts []step.Fact) {
 }
 
 func (w *walk) previewLead() string {
-	count := 0
+	count := len(w.withdrawals.actions)
 	for _, v := range w.visits {
 		count += len(v.unapplied)
 	}
@@ -64,7 +68,7 @@ func (w *walk) previewLead() string {
 }
 
 // save has each step write its records, and then stores the state and the answers for the next node.
-func (w *walk) save() error {
+func (w *walk) save(ctx context.Context) error {
 	trialPassed := w.state.TrialKernel == w.View.KernelRelease() && len(w.outcome.Rows) > 0
 	for _, v := range w.visits {
 		if v.Remember == nil {
@@ -78,11 +82,26 @@ func (w *walk) save() error {
 	if trialPassed {
 		w.state.TrialKernel = ""
 	}
+	if err := w.open(); err != nil {
+		return err
+	}
+	w.keepAnswersInPlace()
+	w.noteHealth(ctx)
 	if err := w.remember(""); err != nil {
 		return err
 	}
-	file := answers.Format(w.Steps, w.withoutLeadersPart(w.chosenAnswers()))
-	return w.Machine.WriteFile(answers.SavedPath, []byte(file), 0o644)
+	return answers.Save(w.Steps, w.Machine, w.withoutLeadersPart(answers.Chosen(w.Steps, w.Answers)))
+}
+
+// noteHealth keeps the node's record after a good measurement. That it cannot be kept must not cost the run.
+func (w *walk) noteHealth(ctx context.Context) {
+	i := slices.IndexFunc(w.visits, func(v visit) bool { return v.Measures && v.mark == step.Good })
+	if i < 0 || len(w.outcome.Rows) == 0 || w.Led {
+		return
+	}
+	if err := health.Note(ctx, w.Machine, w.lookFor(w.visits[i].Step).Survey(), health.Measured); err != nil {
+		w.visits[i].warnings = append(w.visits[i].warnings, text.Sentence(err.Error()))
+	}
 }
 
 func (w *walk) summarise(screen *step.Screen) {
@@ -152,7 +171,10 @@ func (w *walk) compareWithBefore(screen *step.Screen) {
 // describeChanges counts the run's changes in words, and names the command that takes them back.
 func (w *walk) describeChanges(undo string) string {
 	made := w.made()
-	if len(made) == 0 {
+	switch taken := len(w.withdrawals.actions); {
+	case len(made) == 0 && taken > 0:
+		return "This run took back " + text.Count(taken, "change") + ". To have that again, ask for it again."
+	case len(made) == 0:
 		return "Nothing was changed."
 	}
 	words := "This run made " + text.Count(len(made), "change")

@@ -14,7 +14,7 @@ import (
 // takeBaseline fails only if the admin stops it. Without a baseline, the step's proof says that it could not compare.
 func (w *walk) takeBaseline(ctx context.Context) error {
 	here := w.current()
-	if here.Baseline == nil || here.baseline != nil || w.hasChanged(here.Name) {
+	if here.Baseline == nil || w.Errand != SetUp || here.baseline != nil || w.hasChanged(here.Name) {
 		return nil
 	}
 	measuring, cancel := context.WithCancel(ctx)

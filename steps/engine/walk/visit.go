@@ -46,9 +46,9 @@ func (w *walk) visit(ctx context.Context) error {
 		return errors.New("this needs a kernel that is tried by booting it, which an image cannot do; install one that has the drivers")
 	}
 	here.pending, here.pendingRisks = plan.Pending, plan.PendingRisks
-	here.summary, here.warnings = plan.Summary, plan.Warnings
+	here.summary, here.warnings = plan.Summary, append(plan.Warnings, w.whoMustFollow(plan.Actions)...)
 	if len(plan.Actions) > 0 {
-		plan.Actions = w.withSafeguards(change.InStep(here.Name, plan.Actions))
+		plan.Actions = w.withSafeguards(w.withRisksOfDisplacing(change.InStep(here.Name, plan.Actions)))
 		return w.change(ctx, plan)
 	}
 	if plan.Reboot != "" {
@@ -66,7 +66,7 @@ func (w *walk) conclude(ctx context.Context, plan step.Plan, survey func() *hw.S
 	if plan.Pending != "" {
 		result.Summarise(step.Caution, plan.Pending)
 		result.Notes = append(result.Notes, plan.Pending)
-	} else if here.Prove != nil && !w.View.IsImage() && (w.Machine != nil || w.Sample && here.Measures) {
+	} else if here.Prove != nil && w.Errand == SetUp && !w.View.IsImage() && (w.Machine != nil || w.Sample && here.Measures) {
 		proven, err := w.prove(ctx, survey)
 		if err != nil {
 			return err

@@ -15,6 +15,7 @@ import (
 	"rdma-setup/bench"
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/text"
+	"rdma-setup/steps/engine/answers"
 	"rdma-setup/steps/engine/state"
 	"rdma-setup/steps/step"
 )
@@ -38,7 +39,8 @@ type walk struct {
 	// setUpByOthers means that rdma-setup has never set this machine up.
 	setUpByOthers bool
 	// damage is what a repair has started from.
-	damage step.Damage
+	damage      step.Damage
+	withdrawals withdrawals
 	// agreed holds the risks that the admin has accepted in this walk.
 	agreed []step.Risk
 	// settled holds the answers as they were before any change that is still to be confirmed.
@@ -123,6 +125,7 @@ func newWalk(options Options) (*walk, error) {
 	w.Answers = maps.Clone(remembered.Answers)
 	maps.Copy(w.Answers, options.Answers)
 	w.addOptional(options.Answers)
+	w.withdrawals.news = map[string][]step.Fact{}
 	w.supply.Offline = w.packageFolder()
 	w.Thorough = w.Thorough || len(w.Only) > 0 && !w.Led
 	for _, s := range options.Steps.Steps {
@@ -138,6 +141,8 @@ func newWalk(options Options) (*walk, error) {
 
 func (w *walk) selects(s step.Step) bool {
 	switch {
+	case w.Errand != SetUp:
+		return w.Errand == Follow && s.Optional && w.isChosen(s.Name)
 	case s.Measures && w.Led && !w.Attended && w.state.TrialKernel != "":
 		return true // a kernel on trial becomes the default only by a measurement on its own node
 	case slices.Contains(w.Skip, s.Name), s.Optional && !w.isChosen(s.Name):
@@ -148,7 +153,11 @@ func (w *walk) selects(s step.Step) bool {
 
 func (w *walk) run(ctx context.Context) error {
 	for w.at < len(w.visits) {
-		var err error
+		// Any answer and any change may have made something unwanted.
+		err := w.withdraw(ctx)
+		if err != nil {
+			return err
+		}
 		if w.timeToOffer() {
 			err = w.offerOptional(ctx)
 		} else {
@@ -233,11 +242,18 @@ func (w *walk) made() []change.Action {
 
 func (w *walk) result() Outcome {
 	outcome := w.outcome
-	outcome.Answers, outcome.Repair, outcome.FallBack = w.chosenAnswers(), w.Repair, w.FallBack
+	outcome.Answers, outcome.Repair, outcome.FallBack = answers.Chosen(w.Steps, w.Answers), w.Repair, w.FallBack
 	outcome.Summary, outcome.Refresh, outcome.OnTrial = w.summaryFacts(), w.supply.Refresh, w.state.TrialKernel != ""
-	outcome.Actions = w.made()
-	outcome.Changed = len(outcome.Actions)
+	outcome.Actions, outcome.Left = slices.Concat(w.withdrawals.actions, w.made()), w.withdrawals.anyLeft
+	if w.Machine != nil {
+		outcome.Changed = len(outcome.Actions)
+	}
 	for i, v := range w.visits {
+		for _, news := range w.withdrawals.news[v.Name] {
+			if news.Mark == step.Caution {
+				outcome.Warnings = append(outcome.Warnings, Pending{Step: v.Name, Reason: text.Safe(news.Cells[0])})
+			}
+		}
 		if w.Machine == nil {
 			outcome.Actions = append(outcome.Actions, v.unapplied...)
 		}

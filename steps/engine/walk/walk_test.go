@@ -87,9 +87,13 @@ func TestATickedStepRunsAndReachesTheNextNode(t *testing.T) {
 	if written(m) != "base usable" || !strings.Contains(saved, "[usable]\n# a word\nword = \"hello\"") {
 		t.Fatal(written(m), saved)
 	}
-	// Unticked again, its answers must not ask for it on the next node.
+	// Unticked again, it stays unless it is taken back. Then its answers must not ask for it on the next node.
 	run(t, m, walk.Options{Attended: true, Front: &steptest.User{Replies: map[string]any{"cluster for": ""}}})
-	if saved := m.Text(answers.SavedPath); strings.Contains(saved, "usable") {
+	if saved := m.Text(answers.SavedPath); !strings.Contains(saved, "hello") || written(m) != "base usable" {
+		t.Error(saved)
+	}
+	run(t, m, walk.Options{Attended: true, Front: &steptest.User{Replies: map[string]any{"cluster for": "", "no longer ask": "withdraw"}}})
+	if saved := m.Text(answers.SavedPath); strings.Contains(saved, "usable") || written(m) != "base" {
 		t.Error(saved)
 	}
 }

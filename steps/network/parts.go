@@ -57,8 +57,11 @@ func isWanted(look *step.Look, part step.Part) bool {
 // isListed counts in the interfaces below a listed one, such as that of a VLAN's software device.
 func isListed(look *step.Look, name string) bool {
 	links := foundLinks(look)
-	return len(links) == 0 || slices.ContainsFunc(links, func(link fabric.Link) bool {
-		return link.Interface == name || slices.Contains(look.Survey().Interface(link.Interface).Below, name) ||
+	if len(links) == 0 || linksKey.Info().Index(linksKey.Values(look), name) >= 0 {
+		return true
+	}
+	return slices.ContainsFunc(links, func(link fabric.Link) bool {
+		return slices.Contains(look.Survey().Interface(link.Interface).Below, name) ||
 			slices.Contains(look.Survey().Interface(name).Below, link.Interface)
 	})
 }

@@ -55,22 +55,25 @@ func detachFirst(nodes []step.NodeReport, given step.Answers) (map[string]step.A
 	names, err := servers(nodes, surveys, given)
 	chosen := map[string]step.Answers{}
 	for node, survey := range surveys {
-		if staying := stillServed(survey.Attached, surveys[step.First(names)], given); len(staying) < len(survey.Attached) {
+		if staying := stillServed(survey.Attached, surveys, names, given); len(staying) < len(survey.Attached) {
 			chosen[node] = step.Answers{attachKey.Name: staying}
 		}
 	}
 	return chosen, err
 }
 
-// stillServed leaves out the attachments that lead only to shares which the answers take from a server.
-func stillServed(attached []string, server nodeSurvey, given step.Answers) []string {
+// stillServed leaves out the attachments that lead only to shares which the answers take from the servers.
+func stillServed(attached []string, surveys map[string]nodeSurvey, servers []string, given step.Answers) []string {
 	return slices.DeleteFunc(append([]string{}, attached...), func(entry string) bool {
 		r, _ := parseRemote(entry) // it comes from a record
+		i := slices.IndexFunc(servers, func(name string) bool { return slices.Contains(surveys[name].Addresses, r.host) })
+		if i < 0 || given[serveKey.Name] == nil {
+			return false
+		}
 		var goes, stays bool
-		for share, answer := range server.Offers {
-			offer, _ := parseRemote(answer)
-			if slices.Contains(server.Addresses, r.host) && offer.protocol == r.protocol && offer.folder == r.folder {
-				isKept := given[serveKey.Name] == nil || serveKey.Info().Index(given[serveKey.Name], share) >= 0
+		for share, answer := range surveys[servers[i]].Offers {
+			if offer, _ := parseRemote(answer); offer.protocol == r.protocol && offer.folder == r.folder {
+				isKept := serveKey.Info().Index(given[serveKey.Name], share) >= 0
 				goes, stays = goes || !isKept, stays || isKept
 			}
 		}
@@ -127,10 +130,10 @@ func readSurveys(nodes []step.NodeReport) (map[string]nodeSurvey, error) {
 	return surveys, nil
 }
 
-// servers names the node that the answers have serve or, if they do not say what to serve, those that serve already.
+// servers names the node that the answers have serve or, if they ask for nothing to be served, those that serve already.
 func servers(nodes []step.NodeReport, surveys map[string]nodeSurvey, given step.Answers) ([]string, error) {
 	var names []string
-	if given[serveKey.Name] == nil {
+	if len(given[serveKey.Name]) == 0 {
 		for _, report := range nodes {
 			if len(surveys[report.Node].Offers) > 0 {
 				names = append(names, report.Node)
@@ -223,7 +226,7 @@ func chooseClients(nodes []step.NodeReport, given step.Answers, stated bool) (ma
 			attach = slices.Clone(given[offersKey.Name])
 		}
 		if !stated || given[attachKey.Name] == nil {
-			attach = withAttached(stillServed(surveys[report.Node].Attached, surveys[step.First(names)], given), attach)
+			attach = withAttached(stillServed(surveys[report.Node].Attached, surveys, names, given), attach)
 		}
 		for _, s := range parseAll(given[serveKey.Name], parseShare) {
 			offer, admits := surveys[names[0]].Offers[s.String()], surveys[names[0]].Admits[s.String()]

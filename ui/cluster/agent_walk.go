@@ -15,6 +15,7 @@ import (
 	"rdma-setup/internal/text"
 	"rdma-setup/steps/engine/answers"
 	"rdma-setup/steps/engine/catalog"
+	"rdma-setup/steps/engine/state"
 	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 )
@@ -35,6 +36,10 @@ func (j *job) walk(ctx context.Context, view *host.View) (reply, error) {
 		}
 		return path.Join(path.Dir(host.SelfPath()), file)
 	})
+	if j.Adds {
+		remembered, _ := state.Load(view) // the walk reports a damaged one
+		answers.KeepEntries(j.Steps, options.Answers, remembered.Answers)
+	}
 	maps.Copy(options.Answers, j.Own)
 	if j.Sample != nil {
 		options.Sample, options.Pretend = true, j.Sample.Pretend

@@ -146,7 +146,7 @@ func (r *rollout) answersFor(node string) step.Answers {
 func (r *rollout) callFor(t task, nodes []string, w work, doing string) call {
 	return call{
 		request: request{Task: t, Only: w.steps, Repair: w.repair, Accept: r.Accept, Run: r.run(), Errand: w.errand,
-			Unasked: !r.Attended && !r.PlanOnly},
+			Unasked: !r.Attended && !r.PlanOnly, Adds: !r.Stated},
 		nodes: nodes, as: asRoot, doing: doing, unlimited: t == taskApply,
 		each: func(node string, request *request) {
 			request.Own = w.own[node]

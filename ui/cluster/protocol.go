@@ -65,6 +65,8 @@ type request struct {
 	Repair             bool         `json:",omitempty"`
 	// Attended has the node send its screens, and wait for their answers. Thorough is as in a walk.
 	Attended, Thorough bool `json:",omitempty"`
+	// Adds means that the lists among Answers are the leader's own, and take nothing from this node's.
+	Adds bool `json:",omitempty"`
 	// Errand and Unasked are as in a walk.
 	Errand  walk.Errand `json:",omitempty"`
 	Unasked bool        `json:",omitempty"`

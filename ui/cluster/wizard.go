@@ -48,7 +48,7 @@ type stop struct {
 
 // Wizard sets the nodes up in front of somebody. The first of them is this one. Of the options it takes the answers and the steps.
 func (f *Fleet) Wizard(ctx context.Context, options walk.Options) (walk.Outcome, error) {
-	g := &guide{rollout: f.newRollout(Rollout{Answers: options.Answers, Accept: options.Accepted}),
+	g := &guide{rollout: f.newRollout(Rollout{Answers: options.Answers, Accept: options.Accepted, Stated: len(options.Answers) > 0}),
 		options: options, onTrial: map[string]bool{}}
 	g.guide, g.carry = g, g.together
 	g.FirstAddress, _ = netip.ParsePrefix(f.Steps.AnswerWith(step.NodeAddress, options.Answers)) // there may be none

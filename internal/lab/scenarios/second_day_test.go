@@ -79,7 +79,7 @@ func TestSecondDay(t *testing.T) {
 	bare := node2.sh("ip -o -4 address")
 	node1.sh(clusterApplyWith(`hardware.software = "rxe"`, `network.rails = "separate"`, allThree,
 		`storage.serve = ["nfs:/srv/a", "nfs:/srv/b", "nvme:/srv/disk.img"]`) + " --addresses 192.168.100.1/24")
-	node2.sh("echo data >/srv/a/kept; echo data >/srv/b/kept; echo data | dd of=/dev/nvme0n1 conv=fsync")
+	node2.sh("su admin -c 'echo data >/srv/a/kept; echo data >/srv/b/kept'; echo data | dd of=/dev/nvme0n1 conv=fsync")
 	t.Log("\n" + node1.sh("rdma-setup status; rdma-setup undo --list; rdma-setup report /tmp/report.html --nodes node1,node2"))
 
 	wizard := node1.change("Change or remove something")
@@ -153,7 +153,7 @@ func TestSecondDayAfterAnUpgrade(t *testing.T) {
 		wait()
 	}
 	node1.sh(clusterApplyWith(allThree, `storage.serve = ["nfs:/srv/a", "nfs:/srv/b"]`) + " --skip benchmark")
-	node2.sh("echo data >/srv/a/kept")
+	node2.sh("su admin -c 'echo data >/srv/a/kept'")
 	for _, n := range []node{node1, node2} {
 		n.sh(`grep -q '"version": 2' /var/lib/rdma-setup/journal.json; mv /root/new /usr/local/bin/rdma-setup`)
 	}

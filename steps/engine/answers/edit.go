@@ -29,6 +29,17 @@ func Without(steps *catalog.Catalog, answers step.Answers, part step.Part) []str
 	})
 }
 
+// KeepEntries adds to the given lists the saved entries that they would otherwise withdraw.
+func KeepEntries(steps *catalog.Catalog, given, saved step.Answers) {
+	for _, key := range steps.Keys() {
+		for _, entry := range saved[key.Name] {
+			if key.Names != nil && given[key.Name] != nil && key.Index(given[key.Name], entry) < 0 {
+				given[key.Name] = append(slices.Clip(given[key.Name]), entry)
+			}
+		}
+	}
+}
+
 // ForgetUndone drops what asked for the changes that an undo has taken back, given those in place before and after it.
 // An entry that an earlier change still serves goes back to how it was then.
 func ForgetUndone(steps *catalog.Catalog, answers step.Answers, before, after []step.Action) {

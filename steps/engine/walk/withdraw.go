@@ -3,6 +3,7 @@ package walk
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -21,9 +22,9 @@ import (
 type withdrawals struct {
 	// journal is a preview's own reading of it.
 	journal *change.Executor
-	// begun means that the first look has been taken, and handled holds what has come up since.
-	begun   bool
-	handled []unwanted
+	// lookedAt holds the answers and the journal's end as they were at the last look, and handled all that has come up so far.
+	lookedAt string
+	handled  []unwanted
 	// actions are the inverses that were run or, in a preview, would be.
 	actions []change.Action
 	anyLeft bool
@@ -68,15 +69,19 @@ func (w *walk) mayWithdrawFrom(name string) bool {
 	return !slices.Contains(w.Skip, name) && (len(w.Only) == 0 || slices.Contains(w.Only, name))
 }
 
-// journalToWithdrawBy is nil where nothing is to be taken back. At the first look, it says what cannot be told from the journal.
+// journalToWithdrawBy is nil where there is nothing new to look for. At the first look, it says what cannot be told from the journal.
 func (w *walk) journalToWithdrawBy() *change.Executor {
 	if w.Repair || w.Sample || w.View.IsImage() || !change.HasJournal(w.View) {
 		return nil
 	}
-	if w.withdrawals.begun {
+	before := w.withdrawals.lookedAt
+	w.withdrawals.lookedAt = fmt.Sprint(w.Answers, len(w.made()))
+	switch {
+	case before == w.withdrawals.lookedAt:
+		return nil
+	case before != "":
 		return cmp.Or(w.executor, w.withdrawals.journal)
 	}
-	w.withdrawals.begun = true
 	if w.executor == nil {
 		w.withdrawals.journal, _ = w.Steps.Inspect(w.View) // only root can read it, and a snapshot leaves it out
 	}

@@ -83,7 +83,7 @@ func SlotChecks(s *Survey) []check.Check {
 		Code: "hw.iommu-translating", Severity: check.Info,
 		Why: "Translating every address costs bandwidth on fast cards.",
 		Look: s.onAdapters(func(found *check.Collector, a Adapter, dir string) {
-			if Translated(s.View, dir) && !a.Virtual {
+			if Translated(s.View, dir) && !a.Virtual && !IsArm(s.View) {
 				found.Add(a.Address, "Boot with iommu=pt, if you trust the machine's devices.",
 					"The IOMMU translates for the adapter at %s.", a.Address)
 			}
@@ -118,6 +118,9 @@ func SlotChecks(s *Survey) []check.Check {
 // findRedirects looks at the bridges between an adapter and its GPUs. Where no GPU is in sight, it looks at all above the adapter.
 func (s *Survey) findRedirects(ctx context.Context, found *check.Collector) {
 	pairs := s.GPUPairs()
+	if len(pairs) > 0 && HasDataDirect(s.View) {
+		return
+	}
 	s.onAdapters(func(found *check.Collector, a Adapter, dir string) {
 		var bridges []string
 		if len(s.gpus) == 0 && s.HasGPU() {
@@ -131,7 +134,7 @@ func (s *Survey) findRedirects(ctx context.Context, found *check.Collector) {
 			}
 		}
 		if i := slices.IndexFunc(bridges, func(bridge string) bool { return redirectsPeers(s.View, bridge) }); i >= 0 {
-			found.Add(a.Address, "Unless virtual machines use these devices, switch ACS off: in the firmware's settings, or with the GPU step.",
+			found.Add(a.Address, HowToStopRedirects(s.View),
 				"ACS is on at %s, between the adapter at %s and a GPU.", path.Base(bridges[i]), a.Address)
 		}
 	})(ctx, found)

@@ -40,8 +40,8 @@ var faults = map[string]steptest.Fault{
 		"/etc/rdma-setup/storage/attach-nvme-198.51.100.2: server=198.51.100.2;" +
 		"/etc/systemd/system/multi-user.target.wants/rdma-setup-attach-nvme-198.51.100.2.service -> /etc/os-release"},
 	"jobs.stale": {Add: "/usr/bin/ompi_info:;/usr/lib/x/openmpi/lib/openmpi3/mca_pml_ucx.so:;/usr/local/bin/rdma-setup-openmpi-test:;" +
-		"/etc/environment: # From here, written by rdma-setup: keep MPI on the RDMA fabric.;/etc/environment: # To here."},
-	"gpu.stale": {Add: "/etc/nccl.conf: # From here, written by rdma-setup: keep NCCL on the RDMA fabric.;/etc/nccl.conf: # To here.;" +
+		"/etc/environment: # From here, written by rdma-setup: keep MPI on the RDMA fabric.;/etc/environment: UCX_NET_DEVICES=all;/etc/environment: # To here."},
+	"gpu.stale": {Add: "/etc/nccl.conf: # From here, written by rdma-setup: keep NCCL on the RDMA fabric.;/etc/nccl.conf: NCCL_IB_TC=0;/etc/nccl.conf: # To here.;" +
 		"/sys/bus/pci/devices/0000:05:00.0/vendor: 0x10de;/sys/bus/pci/devices/0000:05:00.0/class: 0x030200"},
 	"storage.open-disk":       {Add: servedDisk},
 	"storage.disk-used-twice": {Add: servedDisk + "initiators=nqn.2020-01.a;/sys/class/block/sdb/holders/dm-0:;/dev/sdb:"},

@@ -19,12 +19,17 @@ type Block struct {
 	File, Purpose string
 	// Replaces holds the beginnings of the lines elsewhere in the file whose place the block takes.
 	Replaces []string
+	// AtTop puts a new block first, for a file whose later lines may lie in a section.
+	AtTop bool
 }
 
 // around gives what comes before and after the block. It is not whole if the line that ends it has been deleted.
 func (b Block) around(view *host.View) (before, after string, isWhole bool) {
 	content, _ := view.Read(b.File)
 	before, rest, begins := strings.Cut(string(content), blockStart)
+	if !begins && b.AtTop {
+		return "", b.withoutReplaced(before), true
+	}
 	_, after, ends := strings.Cut(strings.TrimSuffix(rest, "\n")+"\n", "\n"+blockEnd)
 	return b.withoutReplaced(before), b.withoutReplaced(after), ends || !begins
 }
@@ -42,6 +47,14 @@ func (b Block) withoutReplaced(part string) (kept string) {
 func (b Block) Theirs(view *host.View) string {
 	before, after, _ := b.around(view)
 	return before + after
+}
+
+// Ours is the block's lines, or "".
+func (b Block) Ours(view *host.View) string {
+	_, rest, _ := strings.Cut(view.Text(b.File), blockStart)
+	_, rest, _ = strings.Cut(rest, "\n")
+	lines, _, _ := strings.Cut(rest, strings.TrimSpace(blockEnd))
+	return lines
 }
 
 // Plan gives the block these lines. With none, it takes out a block that is there.

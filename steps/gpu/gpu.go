@@ -36,7 +36,7 @@ var (
 	}
 	ncclKey = step.YesNoKey{
 		Name:    "gpu.nccl",
-		About:   "whether to name the rails in /etc/nccl.conf",
+		About:   "whether to name the rails in /etc/nccl.conf, or for AMD's GPUs in /etc/rccl.conf",
 		Default: "yes, where the step runs",
 	}
 )
@@ -97,7 +97,7 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 		return p, err
 	}
 	if look.Confirm(ncclKey, "Tell NCCL, through which GPUs talk, to use only the rails?",
-		step.Option{Value: step.Yes, Label: "Yes", Hint: "your own lines in " + ncclFile + " stay", Recommended: true},
+		step.Option{Value: step.Yes, Label: "Yes", Hint: "your own lines in " + settingsFile(survey) + " stay", Recommended: true},
 		step.Option{Value: step.No, Label: "No"}) {
 		settings, err := planNCCL(look)
 		if err != nil {

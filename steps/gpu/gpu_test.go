@@ -52,7 +52,11 @@ func TestWhatIsPlanned(t *testing.T) {
 		"no driver":               {[]string{"drivers/nvidia", "drivers/nouveau"}, "", "", "driver is not loaded", "dma-buf"},
 		"an old kernel":           {[]string{"6.1.0-50", "5.4.0-50"}, "", "", "older than 5.12", ""},
 		"AMD's": {[]string{"0x10de", "0x1002", "drivers/nvidia", "drivers/amdgpu"}, "/boot/config-6.1.0-50-amd64: CONFIG_PCI_P2PDMA=y", "",
-			"lacks DMABUF_MOVE_NOTIFY|NCCL_DMABUF_ENABLE=1", ""},
+			"lacks DMABUF_MOVE_NOTIFY|NCCL_DMABUF_ENABLE=1|/etc/rccl.conf", "/etc/nccl.conf"},
+		"never the IOMMU on Arm": {nil, "/proc/sys/kernel/arch: aarch64", "iommu", "can stop every GPU job", "grub"},
+		"nor ACS with Data Direct": {passes, "/sys/bus/pci/devices/0000:f1:00.0/vendor: 0x15b3;/sys/bus/pci/devices/0000:f1:00.0/device: 0x2100",
+			"acs", "rdma_topo", "ECAP_ACS"},
+		"or under lockdown": {passes, "/sys/kernel/security/lockdown: none [integrity]", "acs", "disable_acs_redir", "ECAP_ACS"},
 		"a site's own lines": {nil, "/etc/nccl.conf: NCCL_IB_HCA=mlx5;/etc/rdma-setup/lossless.sh: default_roce_tos 106", "",
 			"NCCL_IB_HCA=mlx5\n|NCCL_IB_TC=106|Your own NCCL_IB_HCA stays", "=="},
 	} {

@@ -3,7 +3,6 @@ package gpu
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -18,12 +17,7 @@ import (
 var service = persistent.Service{Name: "gpu", Purpose: "switch ACS off between the GPUs and their rails"}
 
 // passThrough is the kernel's option that stops the IOMMU from translating for the host's own devices.
-func passThrough() string {
-	if runtime.GOARCH == "amd64" {
-		return "iommu=pt"
-	}
-	return "iommu.passthrough=1"
-}
+const passThrough = "iommu=pt"
 
 // offers lists what can be mended here. A machine that hands devices to guests needs its ACS, and a guest cannot change its host's.
 func (w way) offers(chosen []string) (options []step.Option) {
@@ -34,8 +28,9 @@ func (w way) offers(chosen []string) (options []step.Option) {
 	}
 	offer(w.needsPeerModule, step.Option{Value: mendPeerMemory, Label: "Load " + peerModule, Hint: "now and at every boot",
 		Recommended: true})
-	offer(w.translated != "", step.Option{Value: mendIOMMU, Label: "Boot with " + passThrough(), Hint: "a named risk; needs a reboot"})
-	offer(len(w.redirecting) > 0 && !w.servesGuests(), step.Option{Value: mendACS, Label: "Switch ACS off there", Hint: "a named risk"})
+	offer(w.translated != "" && !hw.IsArm(w.View), step.Option{Value: mendIOMMU, Label: "Boot with " + passThrough, Hint: "a named risk; needs a reboot"})
+	offer(len(w.redirecting) > 0 && !w.servesGuests() && !hw.RefusesPCIWrites(w.View),
+		step.Option{Value: mendACS, Label: "Switch ACS off there", Hint: "a named risk"})
 	return options
 }
 
@@ -57,6 +52,12 @@ func (w way) planMends(ctx context.Context, look *step.Look) (actions []step.Act
 	}
 	wantsACS := slices.Contains(chosen, mendACS)
 	switch {
+	case w.translated != "" && slices.Contains(chosen, mendIOMMU) && hw.IsArm(w.View):
+		warnings = []string{"The IOMMU goes on translating: on Arm, bypassing it can stop every GPU job."}
+	case wantsACS && hw.HasDataDirect(w.View):
+		warnings = []string{"ACS stays as it is. " + dataDirectAdvice}
+	case wantsACS && len(w.redirecting) > 0 && hw.RefusesPCIWrites(w.View):
+		warnings = []string{"ACS stays on. " + hw.HowToStopRedirects(w.View)}
 	case w.translated != "" && slices.Contains(chosen, mendIOMMU):
 		more, reboot, warning := w.planPassThrough()
 		return append(actions, more...), reboot, warning, nil
@@ -73,7 +74,7 @@ func (w way) planMends(ctx context.Context, look *step.Look) (actions []step.Act
 }
 
 func (w way) planPassThrough() (actions []step.Action, reboot string, warnings []string) {
-	option := passThrough()
+	option := passThrough
 	actions, known := kernel.FindBootLoader(w.View).PlanOption(w.View, option)
 	switch {
 	case kernel.StartedWith(w.View, option):

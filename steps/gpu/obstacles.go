@@ -19,6 +19,8 @@ import (
 // dmaBufProviders are the libraries of rdma-core that can register a dma-buf.
 var dmaBufProviders = []string{"mlx5", "bnxt_re", "efa", "irdma", "ionic", "mana"}
 
+const dataDirectAdvice = "With Data Direct, some bridges must redirect and others must not. rdma-core's rdma_topo checks and sets that."
+
 const peerModule = "nvidia_peermem"
 
 // obstacle is one thing that GPUDirect needs. A Bad one stops it, one with a Caution slows it, and one that is Waiting is unknown.
@@ -144,13 +146,18 @@ func (w *way) examineBus() {
 	}
 	slices.Sort(w.redirecting)
 	w.redirecting = slices.Compact(w.redirecting)
-	if w.translated != "" {
-		w.add(step.Caution, "IOMMU", "translates every address", "Boot with "+passThrough()+", if you trust the machine's devices.")
+	if w.translated != "" && hw.IsArm(w.View) {
+		w.add(step.Neutral, "IOMMU", "translates, which GPUs on Arm may need", "")
+	} else if w.translated != "" {
+		w.add(step.Caution, "IOMMU", "translates every address", "Boot with "+passThrough+", if you trust the machine's devices.")
 	}
 	switch {
+	case hw.HasDataDirect(w.View):
+		w.redirecting = nil
+		w.add(step.Waiting, "ACS", "is not judged, because of Data Direct", dataDirectAdvice)
 	case len(w.redirecting) > 0:
 		w.add(step.Caution, "ACS", "is on at "+text.Count(len(w.redirecting), "bridge")+", so data goes round by the processor",
-			"It is on at "+text.List(w.redirecting, "and")+". Unless virtual machines use these devices, switch it off.")
+			"It is on at "+text.List(w.redirecting, "and")+". "+hw.HowToStopRedirects(w.View))
 	case !allKnown:
 		w.add(step.Waiting, "ACS", "cannot be read; that takes root", "")
 	}

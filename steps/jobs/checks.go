@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"rdma-setup/hw/fabric/jobsettings"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/lazy"
 	"rdma-setup/steps/step"
@@ -52,17 +53,13 @@ func checksOf(exam *step.Exam, candidates []mpi) []step.Check {
 	}}
 }
 
-// staleSettings names the files whose lines of ours the step would now write otherwise, for the MPI that it has set up.
-func staleSettings(exam *step.Exam, m mpi) (files []string) {
+// staleSettings is for the MPI that the step has set up.
+func staleSettings(exam *step.Exam, m mpi) []string {
 	if m.Name != mpiNamed(step.First(exam.Answers[mpiKey.Name])).Name || !exam.Exists(m.testProgram()) || !exam.FabricWorks() ||
 		!exam.RunsPrograms() {
 		return nil
 	}
-	writes, _ := planSettings(exam.View, m, readFabric(exam.Survey)) // the step itself reports a block that is broken
-	for _, write := range writes {
-		files = append(files, write.Path)
-	}
-	return files
+	return staleFiles(exam.View, m, readFabric(exam.Survey))
 }
 
 func status(_ context.Context, look *step.Look) (items []step.Item) {
@@ -70,7 +67,7 @@ func status(_ context.Context, look *step.Look) (items []step.Item) {
 		if !look.Exists(m.testProgram()) {
 			continue
 		}
-		variables := look.Variables(environmentFile)
+		variables := jobsettings.ChosenPorts(look.View)
 		ports := cmp.Or(variables["UCX_NET_DEVICES"], variables["MV2_IBA_HCA"], variables["FI_VERBS_IFACE"], "the fabric")
 		items = append(items, step.Item{Kind: "MPI", What: m.Title + ", set to use " + ports})
 	}

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"rdma-setup/assets"
 	"rdma-setup/hw"
+	"rdma-setup/hw/fabric"
 	"rdma-setup/internal/lazy"
 	"rdma-setup/steps/internal/peers"
 	"rdma-setup/steps/step"
@@ -83,8 +85,8 @@ func Step() step.Step {
 		Fit:         fit,
 		Keys:        []step.Key{mpiKey, nodesKey, userKey, launcherKey, proveKey},
 		Risks:       []step.Risk{{Name: RiskRestartScheduler, Warning: "slurmd would be restarted while jobs run on the node."}},
-		Queries: append([]step.Query{step.NewQuery(20*time.Second, "ompi_info", "--parsable"), step.NewQuery(20*time.Second, "mpichversion")},
-			peers.Queries...),
+		Queries: slices.Concat(peers.Queries, fabric.FirewallQueries(),
+			[]step.Query{step.NewQuery(20*time.Second, "ompi_info", "--parsable"), step.NewQuery(20*time.Second, "mpichversion")}),
 		Failures: []step.Failure{cannotStart, memlockLow, fellBack, failed},
 		Checks:   checks,
 		VetUndo:  vetUndo,

@@ -17,6 +17,7 @@ const (
 	parameters = "/etc/openmpi/openmpi-mca-params.conf"
 	installed  = "/usr/bin/ompi_info:;/usr/lib/x/openmpi/lib/openmpi3/mca_pml_ucx.so:;" + parameters + ": pml = ^ucx;/run/systemd/system/x:;" +
 		"/etc/passwd: ada:x:1000:1000::/home/ada:/bin/bash;"
+	rhel9  = "/etc/os-release: ID=rocky;/etc/os-release: ID_LIKE=rhel;/etc/os-release: VERSION_ID=9.4;"
 	slurmd = "/usr/bin/srun:;/proc/7/comm: slurmd;/proc/7/limits: Max locked memory 65536 65536 bytes;"
 )
 
@@ -33,6 +34,12 @@ func TestWhatIsPlanned(t *testing.T) {
 			"/usr/lib64/openmpi/bin/mpicc|/etc/openmpi-x86_64/", "libopenmpi"},
 		"a vendor's stack has its own":  {"/etc/infiniband/info:", "openmpi", "openmpi gcc", "libopenmpi-dev"},
 		"MPICH":                         {"", "mpich", "libmpich-dev|UCX_NET_DEVICES", "pml"},
+		"UCX has a file of its own":     {installed + slurmd + "/etc/ucx/ucx.conf: [Grace]", "openmpi", "mlx5_2:1\n# To here.\n[Grace]", "/etc/environment"},
+		"an old UCX has none":           {installed + "/usr/lib64/libucs.so.0: old", "openmpi", "/etc/environment|UCX_NET_DEVICES", "ucx.conf"},
+		"and under Slurm gets none":     {installed + slurmd + "/usr/lib64/libucs.so.0: old", "openmpi", "pml = ucx", "UCX_NET_DEVICES"},
+		"TCP's data is left alone":      {installed, "openmpi", "oob_tcp_if_include", "btl_tcp_if_include"},
+		"RHEL's UCX is in parts":        {rhel9, "openmpi", "ucx-ib", "libopenmpi"},
+		"RHEL's MPICH has no RDMA":      {rhel9, "mpich", "for TCP alone", "mpich-devel"},
 		"MVAPICH, where it is packaged": {"", "mvapich", "cannot be installed", "mpicc"},
 		"an idle slurmd is restarted":   {installed + slurmd, "openmpi", "LimitMEMLOCK=infinity|restart slurmd", "restart-scheduler"},
 		"its unit's last line holds": {installed + slurmd + "/lib/systemd/system/slurmd.service: LimitMEMLOCK=infinity;" +
@@ -68,6 +75,7 @@ func TestAJobIsProvedOnlyByEveryNodesCounters(t *testing.T) {
 	} {
 		m := hosttest.New(t, server(installed))
 		m.Apt(map[string][]string{"openmpi-bin": nil, "libopenmpi-dev": nil, "gcc": nil, "libc6-dev": nil})
+		m.On("nft", hosttest.Missing)
 		m.On("mpicc", hosttest.Prints(""))
 		m.On("chmod", hosttest.Prints(""))
 		m.On("ssh", hosttest.Fails("no route"))

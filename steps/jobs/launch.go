@@ -146,8 +146,12 @@ func (j *job) throughTheAdapter() []setting {
 
 // overTCP is nil for an MPI that has no TCP.
 func (j *job) overTCP() []setting {
+	byOpenMPI := []setting{{"OMPI_MCA_pml", "ob1"}, {"OMPI_MCA_btl", "tcp,self"}}
+	if len(j.fabric.networks) > 0 && !namesInterfaces().MatchString(blockIn(j.mpi.settingsFile(j.proof.View)).Theirs(j.proof.View)) {
+		byOpenMPI = append(byOpenMPI, setting{"OMPI_MCA_btl_tcp_if_include", strings.Join(j.fabric.networks, ",")})
+	}
 	return map[string][]setting{
-		openMPI: {{"OMPI_MCA_pml", "ob1"}, {"OMPI_MCA_btl", "tcp,self"}},
+		openMPI: byOpenMPI,
 		"mpich": {{"MPIR_CVAR_NOLOCAL", "1"}, {"FI_PROVIDER", "tcp"}, {"UCX_TLS", "tcp,self"},
 			{"UCX_NET_DEVICES", cmp.Or(step.First(j.fabric.interfaces), "all")}},
 	}[j.mpi.Name]

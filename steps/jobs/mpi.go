@@ -23,6 +23,8 @@ type mpi struct {
 	Suffix   string              `toml:"suffix"`
 	Settings []string            `toml:"settings"`
 	Packages map[string][]string `toml:"packages"`
+	Extras   map[string][]string `toml:"extras"`
+	NoRDMA   map[string]string   `toml:"no_rdma"`
 }
 
 var mpis = assets.Table[struct {
@@ -63,6 +65,20 @@ func (m mpi) program(view *step.View, name string) string {
 		return name + m.Suffix
 	}
 	return name
+}
+
+// howToUse tells users how to get an MPI whose programs are not on their PATH, or is "".
+func (m mpi) howToUse(view *step.View) string {
+	home := m.home(view)
+	if home == "/usr" || home == "" {
+		return ""
+	}
+	for _, file := range slices.Concat(view.Glob("/usr/share/modulefiles/mpi/*"), view.Glob("/etc/modulefiles/mpi/*")) {
+		if strings.Contains(view.Text(file), home+"/bin") {
+			return "module load mpi/" + path.Base(file)
+		}
+	}
+	return "export PATH=" + home + "/bin:$PATH"
 }
 
 // settingsFile is "" for an MPI that has none, or is not installed.

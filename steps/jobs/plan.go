@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"rdma-setup/assets"
@@ -28,6 +29,9 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 		return p, err
 	}
 	m, names := chooseMPI(look, platform)
+	if reason := pkgmgr.Lookup(platform, m.NoRDMA); reason != "" {
+		return p, packages.NotOffered.Finding(m.Name, m.Title+" would not use RDMA here: "+reason+".", "Choose Open MPI or MVAPICH.")
+	}
 	if len(names) == 0 {
 		return p, packages.NotOffered.Finding(m.Name, m.Title+" cannot be installed: this release does not have it.", "Choose another MPI.")
 	}
@@ -36,7 +40,7 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 		p.Actions = userspace.PlanPortage(look.View, []userspace.Role{userspace.RoleNamed(openMPI)}, nil, nil)
 	}
 	if len(p.Actions) == 0 {
-		if p.Actions, err = look.Supply.Ensure(ctx, look.View, names); err != nil {
+		if p.Actions, err = look.Supply.Ensure(ctx, look.View, slices.Concat(names, extrasOf(ctx, look, platform, m))); err != nil {
 			return p, err
 		}
 	}
@@ -51,8 +55,37 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	if err != nil {
 		return p, err
 	}
+	p.Warnings = slices.Concat(unnamedPorts(look.View, m, fabric), firewallWarning(ctx, look))
 	p.Actions = slices.Concat(p.Actions, settings, planTestProgram(look.View, m), planSlurm(look.View))
 	return p, nil
+}
+
+// extrasOf lists those of an MPI's further packages that the repositories are known to have.
+func extrasOf(ctx context.Context, look *step.Look, platform pkgmgr.Platform, m mpi) []string {
+	names := pkgmgr.Lookup(platform, m.Extras)
+	manager, err := pkgmgr.From(look.View, look.Supply.Offline)
+	if len(names) == 0 || err != nil || kernel.FindVendorStack(look.View) != nil {
+		return nil
+	}
+	offered, _ := manager.Available(ctx, look.View, names) // what cannot be asked about is left out
+	return slices.Sorted(maps.Keys(offered))
+}
+
+// firewallWarning tries one port of those that a launcher may be given by chance.
+func firewallWarning(ctx context.Context, look *step.Look) []string {
+	const anyPort = 47113
+	var holes []fabric.Hole
+	for _, link := range look.Survey().RailLinks() {
+		if holder := link.Holder(); holder.Address().IsValid() {
+			holes = append(holes, fabric.Hole{Link: holder.Name, Network: holder.Address().Masked(), Protocol: "tcp", Port: anyPort})
+		}
+	}
+	shut := fabric.Shut(ctx, look.View, holes)
+	if len(shut) == 0 {
+		return nil
+	}
+	return []string{"The firewall will keep a job from starting across nodes, since its launcher is called back on any TCP port. " +
+		"Let TCP from " + shut[0].Network.String() + " in on " + shut[0].Link + "."}
 }
 
 // chooseMPI returns the MPI with its packages here.
@@ -66,7 +99,7 @@ func chooseMPI(look *step.Look, platform pkgmgr.Platform) (mpi, []string) {
 	}
 	var options []step.Option
 	for _, m := range mpis().Rows {
-		if len(packagesOf(m)) > 0 {
+		if len(packagesOf(m)) > 0 && pkgmgr.Lookup(platform, m.NoRDMA) == "" {
 			options = append(options, step.Option{Value: m.Name, Label: m.Title, Hint: m.Hint, Recommended: len(options) == 0})
 		}
 	}
@@ -87,7 +120,12 @@ func askUser(look *step.Look) {
 func planTestProgram(view *step.View, m mpi) []step.Action {
 	actions := step.EnsureFile(view, "Write the test job's source", testSource, assets.Render("mpi-test.c", hw.TrafficPatterns()))
 	if len(actions) > 0 || !view.Exists(m.testProgram()) {
-		actions = append(actions, step.Run("Compile the test job", m.program(view, "mpicc"), "-O1", "-o", m.testProgram(), testSource).
+		compile := []string{m.program(view, "mpicc"), "-O1", "-o", m.testProgram(), testSource}
+		// RHEL's MVAPICH has no rpath of its own (mvapich2.spec), and the test job loads no module.
+		if home := m.home(view); home != "" && home != "/usr" {
+			compile = append(compile, "-Wl,-rpath,"+home+"/lib:"+home+"/lib64")
+		}
+		actions = append(actions, step.Run("Compile the test job", compile...).
 			AndThen("chmod", "755", m.testProgram()).UndoneBy(step.Run("Delete the test job", "rm", "-f", m.testProgram())))
 	}
 	return actions

@@ -48,6 +48,9 @@ func proveByJob(ctx context.Context, proof *step.Proof) (result step.Result, err
 	}
 	result.Report = j.compare(ctx, rdma)
 	result.Notes, result.Commands = []string{"This is the line that worked, as " + cmp.Or(j.user, "you") + ":"}, []string{host.Quote(line)}
+	if load := j.mpi.howToUse(proof.View); load != "" {
+		result.Commands = append(result.Commands, load+"  # puts mpirun and mpicc on a user's PATH")
+	}
 	figures := fmt.Sprintf("%s and %s with %s", text.Rate(rdma.gbps), text.Measured(rdma.latencyUS, "µs"), j.mpi.Title)
 	if len(uncounted) > 0 {
 		result.Mark, result.Lead = step.Caution, "The job ran, but RDMA is not proved: the device on "+text.Few(uncounted)+" has no counters."

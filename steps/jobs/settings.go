@@ -2,18 +2,12 @@ package jobs
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"rdma-setup/hw"
-	"rdma-setup/internal/change"
-	"rdma-setup/internal/host"
-	"rdma-setup/steps/step"
+	"rdma-setup/internal/lazy"
 )
-
-// environmentFile reaches the ranks that mpirun starts over ssh, which a profile script does not.
-const environmentFile = "/etc/environment"
 
 // setting is a parameter of Open MPI, or an environment variable.
 type setting struct{ name, value string }
@@ -87,6 +81,8 @@ func commonPrefix(names []string) string {
 	return prefix
 }
 
+var namesInterfaces = lazy.Regexp(`(?m)^\s*\w+_if_(in|ex)clude`)
+
 // parameters has Open MPI use RDMA, and fail if it cannot.
 func (f fabricFacts) parameters(theirs string) []setting {
 	parameters := []setting{{"pml", "ucx"}, {"osc", "^pt2pt"}}
@@ -94,35 +90,9 @@ func (f fabricFacts) parameters(theirs string) []setting {
 		parameters = []setting{{"pml", "cm"}, {"mtl", "ofi"}, {"mtl_ofi_provider_include", f.provider}}
 	}
 	// Open MPI tries every interface for its own messages, and hangs on one that does not lead to the other node.
-	if len(f.networks) > 0 && !regexp.MustCompile(`(?m)^\s*\w+_if_(in|ex)clude`).MatchString(theirs) {
-		networks := strings.Join(f.networks, ",")
-		parameters = append(parameters, setting{"oob_tcp_if_include", networks}, setting{"btl_tcp_if_include", networks})
+	// The same setting for TCP's data is left out: a job with a btl_tcp_if_exclude of its own would abort (Open MPI 4.1.4).
+	if len(f.networks) > 0 && !namesInterfaces().MatchString(theirs) {
+		parameters = append(parameters, setting{"oob_tcp_if_include", strings.Join(f.networks, ",")})
 	}
 	return parameters
-}
-
-func blockIn(file string) change.Block {
-	return change.Block{File: file, Purpose: "keep MPI on the RDMA fabric"}
-}
-
-func spell(settings []setting, joint string) (lines []string) {
-	for _, s := range settings {
-		lines = append(lines, s.name+joint+s.value)
-	}
-	return lines
-}
-
-func planSettings(view *step.View, m mpi, f fabricFacts) ([]step.Action, error) {
-	block := blockIn(environmentFile)
-	// PAM reads this file, and not a shell.
-	theirs := host.Assignments([]byte(strings.ReplaceAll(block.Theirs(view), "export ", "")))
-	variables := slices.DeleteFunc(f.environment(m), func(s setting) bool { return theirs[strings.ToUpper(s.name)] != "" })
-	actions, err := block.Plan(view, "Name the fabric's ports to MPI, from each user's next login", spell(variables, "=")...)
-	file := m.settingsFile(view)
-	if err != nil || file == "" {
-		return actions, err
-	}
-	block = blockIn(file)
-	more, err := block.Plan(view, "Have "+m.Title+" use RDMA", spell(f.parameters(block.Theirs(view)), " = ")...)
-	return append(actions, more...), err
 }

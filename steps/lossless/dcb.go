@@ -12,6 +12,7 @@ import (
 
 	"rdma-setup/assets"
 	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 	"rdma-setup/steps/internal/persistent"
 	"rdma-setup/steps/step"
 )
@@ -56,7 +57,11 @@ type card struct {
 	// tables has the lines of the other "dcb … show" by their first word. dcb takes them back as they are.
 	tables    map[string][]string
 	agentRuns bool
+	// linkPauses has the directions in which the whole link is paused, as arguments for ethtool.
+	linkPauses []string
 }
+
+var pausedDirection = lazy.Regexp(`(?m)^(RX|TX):\s+on`)
 
 func readCard(ctx context.Context, view *step.View, name string) (card, error) {
 	c := card{name: name, driver: driverOf(view, name), tables: map[string][]string{}}
@@ -83,6 +88,12 @@ func readCard(ctx context.Context, view *step.View, name string) (card, error) {
 	if c.driver.Agent != "" {
 		flags, _ := view.Query(ctx, "ethtool", "--show-priv-flags", name)
 		c.agentRuns = strings.Contains(strings.ReplaceAll(flags, " ", ""), c.driver.Agent+":on")
+	}
+	if view.HasProgram("ethtool") {
+		pauses, _ := view.Query(ctx, "ethtool", "--show-pause", name) // a card may have none
+		for _, match := range pausedDirection().FindAllStringSubmatch(pauses, -1) {
+			c.linkPauses = append(c.linkPauses, strings.ToLower(match[1]), "on")
+		}
 	}
 	if !c.hostOwns() && c.driver.AgentFix != "" {
 		return c, cannotSet.Finding(name, "The firmware of "+name+" keeps its priorities and pauses to itself.", c.driver.AgentFix)
@@ -194,6 +205,11 @@ func (c card) pauses(priority int) persistent.Setting {
 	}
 	setting := persistent.Setting{Script: dcb("pfc", "set", "prio-pfc "+strings.Join(wanted, " ")), Holds: c.has("prio-pfc", wanted),
 		Restore: []step.Action{c.undo("the pauses", "pfc", "set", append([]string{"prio-pfc"}, earlier...)...)}}
+	// mlx4_en_dcbnl_ieee_setpfc in Linux 6.1 switches the link's own pauses off for PFC, and does not bring them back.
+	if len(c.linkPauses) > 0 {
+		setting.Restore = append(setting.Restore,
+			step.Run("Put back the link's own pauses on "+c.name, append([]string{"ethtool", "--pause", c.name}, c.linkPauses...)...).IfPossible())
+	}
 	for _, entry := range earlier {
 		if other, isOn := strings.CutSuffix(entry, ":on"); isOn && entry != wanted[1] {
 			setting.Details = append(setting.Details, "Priority "+other+" is lossless on "+c.name+" now, and will no longer be.")

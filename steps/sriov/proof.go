@@ -104,9 +104,7 @@ func (c card) stateOf(view *step.View, dir string) (_ state, observed, fix strin
 	case !c.port.Active():
 		return down, "has no link, because the card's own port has none", "Run rdma-setup doctor."
 	case c.port.InfiniBand:
-		return down, "is not ACTIVE, though the card's own port is", "The subnet manager must serve virtual functions, which the " +
-			"distributions' opensm does not. Use NVIDIA's opensm with \"virt_enabled 2\", UFM, " +
-			"or a switch's own manager with virtualisation on."
+		return down, "is not ACTIVE, though the card's own port is", needsManager
 	case isOff:
 		return elsewhere, "", ""
 	}

@@ -98,6 +98,9 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	p.Notes = []string{persistent.NotOnHardware("This step has")}
 	count, _ := strconv.Atoi(look.Enter(functionsKey, "How many virtual functions should each rail have?",
 		strconv.Itoa(cmp.Or(cards[0].count, 4))))
+	if count > 0 && slices.ContainsFunc(cards, func(c card) bool { return c.port.InfiniBand }) {
+		p.Notes, p.Warnings = append(p.Notes, needsManager), managerWarning(look.View)
+	}
 	if slices.ContainsFunc(cards, func(c card) bool { return c.link == "" }) {
 		p.Requests = step.Answers{kernel.FeaturesAnswer: {"ipoib"}}
 		p.Pending = "An InfiniBand card's functions get their identities through its IPoIB interface, which is not there yet."
@@ -115,9 +118,22 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 		parts = append(parts, persistent.Part{Interface: c.link, Settings: []persistent.Setting{c.setting(ctx, look.Survey(), count)}})
 	}
 	if count > 0 || look.Exists(service.Script()) || slices.ContainsFunc(cards, func(c card) bool { return c.count > 0 }) {
-		p.Actions, p.Warnings, err = service.Plan(look.View, parts...)
+		var warnings []string
+		p.Actions, warnings, err = service.Plan(look.View, parts...)
+		p.Warnings = append(p.Warnings, warnings...)
 	}
 	return p, err
+}
+
+const needsManager = "The subnet manager must serve virtual functions, which the distributions' opensm does not. " +
+	"Use NVIDIA's opensm with \"virt_enabled 2\", UFM, or a switch's own manager with virtualisation on."
+
+// managerWarning can tell only of a manager on this node.
+func managerWarning(view *step.View) []string {
+	if !fabric.LocalManagerRuns(view) || kernel.FindVendorStack(view) != nil {
+		return nil
+	}
+	return []string{"This node runs opensm, under which the functions may never become ACTIVE. " + needsManager}
 }
 
 // undoWarning names the functions in use that undo is about to remove.

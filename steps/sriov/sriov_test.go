@@ -20,6 +20,7 @@ func TestWhatIsPlanned(t *testing.T) {
 		want, never string
 	}{
 		"InfiniBand":       {hosttest.NDR.With(allowsEight), "give_functions guid|00:02:c9:03:00:00:00:02|sriov@ib1.service", "eth0|destroy-functions|mstconfig"},
+		"beside opensm":    {hosttest.NDR.With(allowsEight + "/proc/9/comm: opensm"), "This node runs opensm", ""},
 		"Ethernet":         {hosttest.RoCE.With(allowsEight), "give_functions mac|grep -q 00:00:5e:00:53:01", "eth0"},
 		"functions in use": {hosttest.RoCE.With(inUse), "destroy-functions|lose the network: 0000:02:00.2|sh 2 /sys/class/net/eth1", ""},
 		"off in the firmware": {hosttest.NDR.With(firmware + "False(0);$ mstconfig:     NUM_OF_VFS    0"),

@@ -34,7 +34,7 @@ func readRequestSize(s *hw.Survey) *knob {
 		dir := host.PCIDevices + "/" + address
 		size := hw.ReadRequest(s.View, dir)
 		// With pcie_bus_perf the kernel relies on small reads, and a virtual function has no size of its own.
-		if size == 0 || s.LinkName(dir+"/physfn") != "" || startedWithBusPerf(s) {
+		if size == 0 || s.LinkName(dir+"/physfn") != "" || startedWithBusPerf(s) || hw.RefusesPCIWrites(s.View) {
 			continue
 		}
 		k.setting.Script += "\n" + host.Quote([]string{"setpci", "-s", address, requestRegister(largestRequest)})

@@ -47,7 +47,7 @@ func placeable(s *hw.Survey) []string {
 func readInterrupts(s *hw.Survey) *knob {
 	cards := placeable(s)
 	balancer := findIrqbalance(s.View)
-	if len(cards) == 0 || balancer.hasSitePolicy {
+	if len(cards) == 0 || balancer.hasSitePolicy || balancer.isConfined {
 		return nil
 	}
 	// An interrupt's number holds only until the next boot.
@@ -98,6 +98,8 @@ type irqbalance struct {
 	runs            bool
 	// hasSitePolicy means that the admin has already told it where interrupts belong.
 	hasSitePolicy, movesOurs bool
+	// isConfined means that SELinux would keep it from running our script (fedora-selinux/selinux-policy, issue 1582).
+	isConfined bool
 }
 
 var setsArguments = lazy.Regexp(`(?m)^[^#]*IRQBALANCE_ARGS=`)
@@ -117,6 +119,7 @@ func findIrqbalance(view *step.View) irqbalance {
 	})
 	// Only its systemd unit is known to read that file.
 	b.hasSitePolicy = b.runs && (hasPolicy && !hasOurs || isIntricate || !view.HasSystemd())
+	b.isConfined = b.runs && view.Text("/sys/fs/selinux/enforce") == "1"
 	b.movesOurs = b.runs && !hasOurs
 	return b
 }

@@ -92,6 +92,17 @@ func choose(look *step.Look, knobs []knob) []knob {
 	return slices.DeleteFunc(knobs, func(k knob) bool { return !slices.Contains(chosen, k.name) })
 }
 
+// ruledOut says why something that the answers ask for cannot be had here.
+func ruledOut(look *step.Look) (warnings []string) {
+	if slices.Contains(settingsKey.Values(look), readRequest) && hw.RefusesPCIWrites(look.View) {
+		warnings = append(warnings, "The size of PCIe reads stays as it is, because a locked-down kernel refuses setpci.")
+	}
+	if slices.Contains(settingsKey.Values(look), interrupts) && findIrqbalance(look.View).isConfined {
+		warnings = append(warnings, "The interrupts are left to irqbalance, because SELinux would not let it run the script that exempts them.")
+	}
+	return warnings
+}
+
 func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	survey := look.Survey()
 	p.Lead = "Some settings can make RDMA faster or steadier. This measures before and after, so that you keep only what helps."
@@ -123,7 +134,7 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 		p.Actions = append(p.Actions, planIrqbalance(survey)...)
 	}
 	scripted, warnings, err := service.Plan(look.View, part)
-	p.Actions, p.Warnings = slices.Concat(p.Actions, scripted, byTuned.plan(look.View, chosen)), warnings
+	p.Actions, p.Warnings = slices.Concat(p.Actions, scripted, byTuned.plan(look.View, chosen)), append(warnings, ruledOut(look)...)
 	if has(mtu) && err == nil {
 		var packets []step.Action
 		packets, err = planMTU(ctx, survey)

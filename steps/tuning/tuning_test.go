@@ -28,6 +28,8 @@ func TestWhatIsPlanned(t *testing.T) {
 		"interrupts":      {distant, "for card in 0000:02:00.0;|70=0-7", "irqbalance", nil},
 		"with irqbalance": {balance + `"-t 5"`, `*0000:02:00.0) echo ban=true|"-t 5 --policyscript=|undo: systemctl start`, "", nil},
 		"a site's policy": {balance + "--policyscript=/own", "setpci", "msi_irqs|irqbalance", nil},
+		"under SELinux":   {balance + ";/sys/fs/selinux/enforce: 1", "SELinux would not let", "policyscript", []string{"interrupts"}},
+		"under lockdown":  {"/sys/kernel/security/lockdown: none [integrity]", "locked-down kernel", "4000:7000", []string{"read-request"}},
 		"large packets":   {"NET/mtu: 1500;/run/systemd/netif/state:", "9000|bounce-link", "eth0|setpci", []string{"mtu"}},
 	} {
 		listing := hosttest.Server(hosttest.Management, hosttest.RoCE.Addressed("10.0.0.1/24").With("/run/systemd/system/x:;/usr/bin/setpci:;"+c.listing))

@@ -56,6 +56,9 @@ func (g *guide) choose(ctx context.Context, screen step.Screen, prompt string, w
 		options = append(options, w.Option)
 	}
 	screen.Question, screen.Explain = step.Offer(prompt, options...), assets.Explanation("home")
+	if i := slices.IndexFunc(options, func(option step.Option) bool { return option.Recommended }); i >= 0 {
+		screen.Question.Default = []string{options[i].Value}
+	}
 	for {
 		answer, err := g.Front.Ask(ctx, g.screen(step.Choice, screen))
 		if err != nil {
@@ -110,7 +113,8 @@ func (g *guide) homeScreen(nodes []NodeStatus) step.Screen {
 		line.Mark = step.Bad
 	}
 	screen := step.Screen{Lead: "This cluster is set up.", Facts: slices.Concat([]step.Fact{line}, g.Describe(nodes), g.troubleFacts())}
-	if slices.ContainsFunc(screen.Facts, func(fact step.Fact) bool { return fact.Mark == step.Bad }) {
+	if i := slices.IndexFunc(screen.Facts, func(fact step.Fact) bool { return fact.Mark == step.Bad }); i >= 0 {
+		screen.Facts = slices.Concat(screen.Facts[i:i+1], screen.Facts[:i], screen.Facts[i+1:]) // the list may have to be scrolled
 		screen.Mark, screen.Lead = step.Caution, "This cluster is set up, but not all of it works."
 	}
 	return screen

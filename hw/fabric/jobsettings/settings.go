@@ -52,10 +52,10 @@ func readSettings(view *host.View) settings {
 			}
 		}
 	}
-	read(ncclFile, "/etc/nccl.conf")
+	read(ncclFile, "/etc/nccl.conf", "/etc/rccl.conf")
 	read(ucxFile, "/etc/ucx/ucx.conf")
 	if home := own["HOME"]; home != "" {
-		read(ncclFile, cmp.Or(own["NCCL_CONF_FILE"], home+"/.nccl.conf"))
+		read(ncclFile, cmp.Or(own["NCCL_CONF_FILE"], home+"/.nccl.conf"), home+"/.rccl.conf")
 		read(ucxFile, home+"/ucx.conf")
 	}
 	read(openMPIFile, view.Glob("/etc/openmpi*/openmpi-mca-params.conf")...)

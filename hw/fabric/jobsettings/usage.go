@@ -24,7 +24,7 @@ var portChoosers = []string{"UCX_NET_DEVICES", "FI_VERBS_IFACE", "NCCL_IB_HCA", 
 // ChosenPorts reads those from the files that every job gets.
 func ChosenPorts(view *host.View) map[string]string {
 	chosen := map[string]string{}
-	for _, file := range []string{"/etc/nccl.conf", "/etc/environment"} {
+	for _, file := range []string{"/etc/nccl.conf", "/etc/rccl.conf", "/etc/ucx/ucx.conf", "/etc/libfabric.conf", "/etc/environment"} {
 		for name, value := range host.Assignments([]byte(strings.ReplaceAll(view.Text(file), "export ", ""))) {
 			if slices.Contains(portChoosers, name) {
 				chosen[name] = value

@@ -162,7 +162,7 @@ func TestSecondDayAfterAnUpgrade(t *testing.T) {
 	oneShare := clusterApplyWith(allThree, `storage.serve = ["nfs:/srv/a"]`) + " --skip benchmark,jobs"
 	node1.want(oneShare+" 2>&1", `(?s)The share /srv/b stays.*--accept\s+cut-storage`)
 	node2.sh("grep /srv/b /proc/mounts")
-	node1.sh(oneShare + " --accept cut-storage")
+	node1.sh(strings.TrimSuffix(oneShare, ",jobs") + " --accept cut-storage")
 	node2.want("grep /srv/b /proc/mounts", "^$")
 	node1.want("grep -rl /srv/b /var/lib/nfs/etab /etc/rdma-setup /etc/exports.d /var/lib/rdma-setup/state.json", "^$")
 	wantShareAndJob(node1, node2)

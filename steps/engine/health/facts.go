@@ -69,7 +69,7 @@ var (
 	settingsFiles = map[string]func() *regexp.Regexp{
 		"/etc/modprobe.d/*.conf": bearingModule, "/etc/modules-load.d/*.conf": bearingModule, "/etc/modules": bearingModule,
 		"/etc/security/limits.conf": memlockLine, "/etc/security/limits.d/*.conf": memlockLine,
-		"/etc/environment": jobVariable, "/etc/nccl.conf": jobVariable,
+		"/etc/environment": jobVariable, "/etc/[nr]ccl.conf": jobVariable, "/etc/ucx/ucx.conf": jobVariable, "/etc/libfabric.conf": jobVariable,
 	}
 	memlockLine = lazy.Regexp(`\bmemlock\b`)
 	jobVariable = lazy.Regexp(`^(export )?(UCX|FI|NCCL|MV2|OMPI_MCA)_`)

@@ -1,19 +1,19 @@
 #!/usr/bin/python
 """Runs "rdma-setup apply", or in check mode "rdma-setup plan", and gives Ansible its changes."""
 
-from __future__ import annotations
+# This must run under Python 3.6, which RHEL 8 has.
 
 import json
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import Any, Dict, List
 
 from ansible.module_utils.basic import AnsibleModule
 
 FINE, REBOOT_NEEDED = 0, 3
 
 
-def toml_lines(answers: dict[str, Any], table: str = "") -> list[str]:
+def toml_lines(answers: Dict[str, Any], table: str = "") -> List[str]:
     """JSON's strings, numbers and lists are also TOML's. YAML has turned a bare yes or no into a boolean."""
     lines = []
     for key, value in answers.items():
@@ -28,20 +28,20 @@ def toml_lines(answers: dict[str, Any], table: str = "") -> list[str]:
     return lines
 
 
-def spell(action: dict[str, Any]) -> str:
+def spell(action: Dict[str, Any]) -> str:
     commands = [action["command"], *action.get("then", [])] if "command" in action else []
     shown = ["$ " + " ".join(map(shlex.quote, command)) for command in commands]
     return "\n".join([f"{action['step']}: {action['summary']}", *shown, action.get("diff", action.get("path", ""))]).strip()
 
 
-def run(module: AnsibleModule, *command: str) -> dict[str, Any]:
+def run(module: AnsibleModule, *command: str) -> Dict[str, Any]:
     answers = Path(module.tmpdir, "answers.toml")
     answers.write_text("\n".join(["version = 1", *toml_lines(module.params["answers"])]), encoding="utf-8")
     arguments = [module.params["path"], *command, "--json", "--answers", str(answers)]
     for flag in ("accept", "skip"):
         arguments += [f"--{flag}={name}" for name in module.params[flag]]
     status, output, progress = module.run_command(arguments)
-    result: dict[str, Any] = json.loads(output) if output.strip() else {}
+    result: Dict[str, Any] = json.loads(output) if output.strip() else {}
     if status not in (FINE, REBOOT_NEEDED):
         failure = result.get("failure", {})
         waits = [wait["reason"] for wait in result.get("pending", [])]

@@ -36,6 +36,9 @@ func (r *rollout) renumber(ctx context.Context, names []string, network work) er
 	}
 	maps.Copy(orEmpty(r.Answers), answers.Renumbered(r.Answers, spellMoves(made)))
 	maps.Copy(orEmpty(r.shared), answers.Renumbered(r.shared, spellMoves(made)))
+	if r.guide != nil && err == nil {
+		clear(r.guide.aside.summaries) // what was taken back is about to return
+	}
 	return cmp.Or(r.follow(ctx, nodes, made), err)
 }
 

@@ -84,8 +84,8 @@ func TestSecondDay(t *testing.T) {
 
 	wizard := node1.change("Change or remove something")
 	wizard.pick("What should change", "Remove the share /srv/b")
-	wizard.pick("node2: The answers no longer ask for the mount", "Take it back")
-	wizard.pick("node1: The answers no longer ask for the share /srv/b", "Take it back")
+	wizard.pick("node2: This takes back the mount", "Take it back")
+	wizard.pick("node1: This takes back the share /srv/b", "Take it back")
 	wizard.finish("took back the share /srv/b")
 	node1.want("cat /srv/b/kept; grep /srv/b /var/lib/nfs/etab", "^data$")
 	node2.want("grep /srv/b /proc/mounts", "^$")
@@ -106,7 +106,7 @@ func TestSecondDay(t *testing.T) {
 
 	wizard = node1.change("Change or remove something")
 	wizard.pick("What should change", "Remove the Monitoring step")
-	wizard.pick("no longer ask for the Monitoring step", "Take it back")
+	wizard.pick("This takes back the Monitoring step", "Take it back")
 	wizard.finish("took back the Monitoring step")
 	for _, n := range []node{node1, node2} {
 		n.want("ls /etc/systemd/system /etc/profile.d | grep 'monitor\\|rdma-setup-alarm'", "^$")

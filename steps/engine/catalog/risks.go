@@ -28,7 +28,8 @@ var commonRisks = []step.Risk{
 
 // WithdrawalRisk is the risk of taking back something of a step's that the answers no longer ask for.
 func WithdrawalRisk(s step.Step) step.Risk {
-	return cmp.Or(s.Parts.Risk, step.Risk{Name: RiskWithdraw, Warning: "Something that the answers no longer ask for would be taken back."})
+	return cmp.Or(s.Parts.Risk, step.Risk{Name: RiskWithdraw,
+		Warning: "What is no longer asked for would stop working. Undo cannot bring it back; asking for it again does."})
 }
 
 // Risks lists the risks that a set-up can ask about.

@@ -66,7 +66,7 @@ func (w *walk) change(ctx context.Context, plan step.Plan) error {
 	}
 	// This stands where the step has no proof, so it claims no more than is known.
 	done := step.Report{Lead: "The changes have been made."}
-	done.Summarise(step.Good, "changes made")
+	done.Summarise(step.Good, map[bool]string{true: "fitted to the fabric", false: "changes made"}[w.Errand == Follow])
 	return w.conclude(ctx, step.Plan{Report: done}, w.lookFor(here.Step).Survey)
 }
 

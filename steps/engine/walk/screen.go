@@ -53,8 +53,11 @@ func (w *walk) showRoutine(doing string, cancel func()) {
 }
 
 // tell shows what a step has found. Where that is all in order, the wizard does not wait for a key.
-// The tour does, since it is there to be read.
+// The tour does, since it is there to be read. A step that only follows shows just its changes.
 func (w *walk) tell(ctx context.Context, report step.Report, inOrder bool) error {
+	if w.Errand == Follow && !needsAttention(report.Mark) {
+		return nil
+	}
 	screen := w.screen(step.Findings, report)
 	screen.Passing = inOrder && !w.thorough() && !w.Sample && !needsAttention(report.Mark)
 	_, err := w.Front.Ask(ctx, screen)

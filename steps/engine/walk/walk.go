@@ -215,7 +215,9 @@ func (w *walk) previous() int {
 	return i
 }
 
-func (w *walk) canGoBack() bool { return w.previous() >= 0 || len(w.current().answered) > 0 }
+func (w *walk) canGoBack() bool {
+	return w.Errand == SetUp && (w.previous() >= 0 || len(w.current().answered) > 0)
+}
 
 func (w *walk) current() *visit { return &w.visits[w.at] }
 

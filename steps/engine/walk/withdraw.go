@@ -127,6 +127,9 @@ func foldRisks(risks []step.Risk) (folded []step.Risk) {
 func (w *walk) reviewWithdrawal(ctx context.Context, going []unwanted, inverses []change.Action, lasting []string, risks []step.Risk) error {
 	screen := step.Screen{Frame: w.frame, Kind: step.Review, Mark: step.Caution, Explain: assets.Explanation("withdraw"), Notes: lasting,
 		Lead: "The answers no longer ask for " + w.listTitles(going) + "."}
+	if w.Errand == TakeBack {
+		screen.Lead = "This takes back " + w.listTitles(going) + "."
+	}
 	if len(inverses) > 0 {
 		inverses[0].Risks = risks
 	}

@@ -15,7 +15,7 @@ var neverAsked = strings.Fields(`
 	network.expect network.unset network.links network.neighbours network.look_from subnet.ports
 	lossless.priority lossless.dscp
 	storage.serve storage.attach storage.clients storage.srp_clients storage.interface storage.server storage.offers
-	jobs.nodes jobs.launcher jobs.prove
+	jobs.nodes jobs.launcher jobs.nccl_test jobs.prove
 	monitoring.minutes monitoring.textfile_dir`)
 
 func TestEveryQuestionHasAnExplanationOfItsOwn(t *testing.T) {

@@ -34,6 +34,8 @@ const (
 type journal struct {
 	Version int      `json:"version"`
 	Entries []*entry `json:"entries"`
+	// Withdrew is the last run that has taken something back for the answers' sake. It may have no entry of its own.
+	Withdrew string `json:"withdrew,omitempty"`
 
 	inMemory bool // it is never saved
 }

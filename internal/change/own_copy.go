@@ -3,6 +3,7 @@ package change
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"rdma-setup/internal/host"
 )
@@ -25,6 +26,19 @@ func PlanOwnCopy(view *host.View, user string) (program string, actions []Action
 	default:
 		return places[i], nil, view.CheckTrusted(places[i])
 	}
+}
+
+// heirOfCopy finds, for the inverse that deletes our copy, a change that is to stay and whose file runs that copy. It may be nil.
+func (j *journal) heirOfCopy(inverse Action, undone []*entry) (heir *entry) {
+	if inverse.Command == nil || !slices.Equal(inverse.Command.Args, []string{"rm", "-f", installedCopy}) {
+		return nil
+	}
+	for _, record := range slices.Backward(j.inPlace()) {
+		if strings.Contains(record.Action.Content, installedCopy) && !slices.Contains(undone, record) {
+			return record
+		}
+	}
+	return nil
 }
 
 // isAnotherBuild is false on any machine but the one that this program runs on.

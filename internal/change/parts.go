@@ -52,3 +52,11 @@ func (e *Executor) Attribute(step string, recognise func(actions []Action)) {
 func (e *Executor) PredatesParts(step string) bool {
 	return slices.ContainsFunc(e.journal.inPlace(), func(record *entry) bool { return record.BeforeParts && record.Action.Step == step })
 }
+
+// NoteWithdrawal marks this run as one that takes something back for the answers' sake. It is saved with the next change or undo.
+func (e *Executor) NoteWithdrawal() { e.journal.Withdrew = e.run }
+
+// LastOnlyWithdrew reports whether the latest run has taken something back, and made no change of its own.
+func (e *Executor) LastOnlyWithdrew() bool {
+	return e.journal.Withdrew != "" && !slices.ContainsFunc(e.journal.Entries, func(record *entry) bool { return record.Run >= e.journal.Withdrew })
+}

@@ -201,6 +201,9 @@ func (p *undoPass) takeBack(ctx context.Context, record *entry, all []*entry) *F
 			return &Failure{Action: stored, Cause: err, Log: p.executor.LogPath}
 		}
 		p.executor.journal.passOnOriginal(record, stored)
+		if heir := p.executor.journal.heirOfCopy(stored, all); heir != nil {
+			heir.Inverse = append(heir.Inverse, stored)
+		}
 	}
 	return nil
 }

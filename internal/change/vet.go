@@ -17,6 +17,9 @@ func (e *Executor) fit(ctx context.Context, record *entry, inverse Action, undon
 	if later := e.journal.nextWrite(record, inverse.Path); inverse.Kind == RestoreFile && later != nil && !slices.Contains(undone, later) {
 		inverse.Moot = inverse.Path + " stays until the later run that wrote it is undone."
 	}
+	if heir := e.journal.heirOfCopy(inverse, undone); heir != nil {
+		inverse.Moot = installedCopy + " stays, because " + heir.Action.Path + " runs it."
+	}
 	if e.Vet == nil {
 		return []Action{inverse}, nil
 	}

@@ -46,6 +46,13 @@ var (
 		Default: "srun where Slurm runs",
 		Allowed: []string{mpirun, srun},
 	}
+	ncclKey = step.TextKey{
+		Name:       "jobs.nccl_test",
+		About:      "the all_reduce_perf of nccl-tests or rccl-tests, at the same path on every node; empty for none",
+		Default:    "One that is installed, on nodes with GPUs",
+		Check:      checkProgram,
+		MayBeEmpty: true,
+	}
 	proveKey = step.YesNoKey{
 		Name:    "jobs.prove",
 		About:   "whether this node starts the test job; a cluster run leaves that to one node",
@@ -83,7 +90,7 @@ func Step() step.Step {
 		Needs:       []string{"kernel", "userspace", "network", "subnet"},
 		Optional:    true,
 		Fit:         fit,
-		Keys:        []step.Key{mpiKey, nodesKey, userKey, launcherKey, proveKey},
+		Keys:        []step.Key{mpiKey, nodesKey, userKey, launcherKey, ncclKey, proveKey},
 		Risks:       []step.Risk{{Name: RiskRestartScheduler, Warning: "slurmd would be restarted while jobs run on the node."}},
 		Queries: slices.Concat(peers.Queries, fabric.FirewallQueries(),
 			[]step.Query{step.NewQuery(20*time.Second, "ompi_info", "--parsable"), step.NewQuery(20*time.Second, "mpichversion")}),

@@ -61,7 +61,8 @@ func proveByJob(ctx context.Context, proof *step.Proof) (result step.Result, err
 		rdma.growth["0"].Received(j.fabric.infiniBand).String()+" on "+rdma.hosts["0"]+"."
 	result.Summarise(step.Good, figures)
 	result.Closing = result.Commands
-	return result, ctx.Err()
+	err = j.proveNCCL(ctx, &result.Report)
+	return result, cmp.Or(ctx.Err(), err)
 }
 
 // mebibytes is enough to fill a fast link for a moment, and no more than a software device moves in a few seconds.

@@ -31,7 +31,7 @@ var (
 	alarmsKey = step.ListKey{
 		Name:    "monitoring.alarms",
 		About:   "how to tell of a fault: a line at login, mail, node_exporter (which is installed), or a command of your own",
-		Default: "login, and mail or command where their answers are given",
+		Default: "At first login, and mail or command where their answers are given",
 		Allowed: []string{byLogin, byMail, byExporter, byCommand},
 		Names:   func(way string) string { return "the alarm by " + way },
 	}
@@ -85,6 +85,17 @@ func askAlarms(look *step.Look) []string {
 		look.Enter(commandKey, "Which program? It gets fault, over or test, and then the message:", "")
 	}
 	return ways
+}
+
+// unusedAnswers names an address or a program that would never be used.
+func unusedAnswers(look *step.Look, ways []string) (warnings []string) {
+	for way, key := range map[string]step.TextKey{byMail: mailKey, byCommand: commandKey} {
+		if look.IsAnswered(key) && !slices.Contains(ways, way) && !look.Attended {
+			warnings = append(warnings, key.Name+" is not used, because "+alarmsKey.Name+" does not list \""+way+"\".")
+		}
+	}
+	slices.Sort(warnings)
+	return warnings
 }
 
 func exporterPackage(look *step.Look) string {

@@ -57,6 +57,7 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 	if err != nil {
 		return p, err
 	}
+	p.Warnings = unusedAnswers(look, ways)
 	command := strings.Join(append([]string{program, "monitor", "--textfile", textfile(look)}, alarmFlags(look, ways)...), " ")
 	// The timer itself drains, so slurm.conf stays as it is, and with it any health program of the site's.
 	if drainer == slurm {

@@ -20,7 +20,7 @@ const (
 	settingsKind = "settings"
 )
 
-var parts = step.Parts{Wanted: isWanted, Forget: forgetPart, Recognise: recognise}
+var parts = step.Parts{Wanted: isWanted, Forget: forgetPart, Keep: keepPart, Recognise: recognise}
 
 func nameRail(entry string) string {
 	link, _ := fabric.ParseLink(entry) // its key has vetted it
@@ -69,6 +69,13 @@ func isListed(look *step.Look, name string) bool {
 func wantsNoAddress(look *step.Look, name string) bool {
 	return !look.IsAnswered(linksKey) && look.IsAnswered(addressKey) && addressKey.Value(look) == "" &&
 		cmp.Or(interfaceKey.Value(look), name) == name && fabric.HasOwnAddress(look.View, look.Survey().Interface(name))
+}
+
+// keepPart drops an empty address that was not acted on. Without that answer, each rail keeps what it has.
+func keepPart(look *step.Look, part step.Part) {
+	if link, _ := fabric.ParseLink(part.Value); part.Kind == settingsKind && wantsNoAddress(look, link.Interface) {
+		look.Forget(addressKey)
+	}
 }
 
 func forgetPart(look *step.Look, part step.Part) {

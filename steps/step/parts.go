@@ -3,12 +3,15 @@ package step
 // Parts adjusts how a step's parts are taken back once the answers no longer ask for them. Most steps need none of it:
 // an optional step goes whole when it is no longer chosen, and a part goes when its list no longer has its entry.
 type Parts struct {
-	// Risk is what an unattended run must accept for that. By default it is "withdraw".
+	// Risk is what an unattended run must accept for that, and for removing a node whose items of this step others use.
+	// By default it is "withdraw".
 	Risk Risk
 	// Wanted reports whether the answers still ask for a part, where its list alone does not tell.
 	Wanted func(look *Look, part Part) bool
 	// Forget drops the further answers that would bring back a part which has been undone.
 	Forget func(look *Look, part Part)
+	// Keep puts back the further answers that ask for a part which has stayed.
+	Keep func(look *Look, part Part)
 	// Recognise fills in what the changes serve which an earlier release has journalled. They are in their order.
 	Recognise func(actions []Action)
 }

@@ -196,34 +196,3 @@ func (a *app) failedWithout(listName string, err error) error {
 	}
 	return err
 }
-
-func (a *app) benchReportCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "report FILE",
-		Short: "Read and chart perftest output that was saved by hand; - is stdin",
-		Args:  cobra.ExactArgs(1),
-		RunE:  func(_ *cobra.Command, args []string) error { return a.runBenchReport(args) },
-	}
-	a.jsonFlag(command)
-	return command
-}
-
-func (a *app) runBenchReport(args []string) error {
-	data, err := host.ReadInput(args[0], a.stdin, bench.MaxSavedSize)
-	if err != nil {
-		return usageError{err}
-	}
-	table, err := bench.ReadSaved(data)
-	switch {
-	case errors.Is(err, bench.ErrNotOutput):
-		return usagef("%s: %w", args[0], err)
-	case err != nil:
-		return a.failedWithout("rows", err)
-	case a.json:
-		return printJSON(a.stdout, fields{"rows": table.Rows, "warnings": list(benchmark.SavedWarnings(table))})
-	}
-	for _, screen := range benchmark.DescribeSaved(table) {
-		ui.Print(a.stdout, screen)
-	}
-	return nil
-}

@@ -49,6 +49,9 @@ func (a *app) removeNodes(ctx context.Context, flags rolloutFlags) error {
 			return usagef("%s is this node, which keeps the cluster's record; \"rdma-setup cluster undo\" takes it all back", node)
 		}
 	}
+	if len(leaving) >= len(members) {
+		return usagef("no node would stay; \"rdma-setup cluster undo\" takes a whole cluster back")
+	}
 	flags.nodes = ""
 	var applied cluster.Applied
 	fleet, err := a.withFleet(ctx, flags.fleetFlags, func(ctx context.Context, fleet *cluster.Fleet) (err error) {

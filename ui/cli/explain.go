@@ -64,7 +64,7 @@ func (a *app) printReading(r explain.Reading) error {
 		return cmp.Or(printJSON(a.stdout, fields{
 			"sources": r.Sources, "adapters": publishAdapters(r.Adapters, ""), "ports": list(r.Ports), "rows": list(r.Rows),
 			"options": list(r.Options), "settings": r.Settings, "findings": list(r.Findings), "unread": list(r.Unread), "next": r.Next,
-			"not_understood": list(r.NotUnderstood),
+			"not_understood": list(r.NotUnderstood), "collective": r.Collective,
 		}), status)
 	}
 	ui.Print(a.stdout, step.Screen{Lead: "Read as: " + text.List(r.Sources, "and") + ".", Facts: readingFacts(r), Notes: r.Unread})
@@ -110,6 +110,9 @@ func readingFacts(r explain.Reading) (facts []step.Fact) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Settings)) {
 		add("Setting", name+"="+r.Settings[name])
+	}
+	if r.Collective != nil {
+		add("NCCL", r.Collective.Summary())
 	}
 	facts = append(facts, benchmark.RowFacts(r.Rows[:min(len(r.Rows), mostRows)])...)
 	if len(r.Rows) > mostRows {

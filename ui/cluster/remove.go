@@ -41,6 +41,13 @@ func (f *Fleet) Remove(ctx context.Context, options Rollout, leaving []string) (
 func (r *rollout) remove(ctx context.Context, nodes []NodeStatus, leaving []string) error {
 	isLeaving := func(node string, _ step.Item) bool { return slices.Contains(leaving, node) }
 	dependants := slices.DeleteFunc(dependantsOf(nodes, isLeaving), func(d dependant) bool { return slices.Contains(leaving, d.node) })
+	memory, err := r.recall()
+	if err != nil {
+		return err
+	}
+	// A node that does not answer cannot say that it was a manager, so one is then looked for anyway.
+	mayHaveManaged := len(r.reachable(leaving)) < len(leaving) ||
+		slices.ContainsFunc(leaving, func(node string) bool { return slices.Contains(memory.Managers, node) })
 	if err := r.confirmRemoval(ctx, nodes, leaving, dependants); err != nil {
 		return err
 	}
@@ -60,7 +67,7 @@ func (r *rollout) remove(ctx context.Context, nodes []NodeStatus, leaving []stri
 	r.Warnings[r.Nodes[0]] = union(r.Warnings[r.Nodes[0]], notes)
 	err = errors.Join(err, r.amend(ctx, func(m *Memory) { m.forget(leaving) }))
 	for _, s := range r.Steps.Steps {
-		isLost := slices.ContainsFunc(dependants, func(d dependant) bool { return d.Step == s.Name })
+		isLost := mayHaveManaged || slices.ContainsFunc(dependants, func(d dependant) bool { return d.Step == s.Name })
 		if err == nil && isLost && s.Cluster.Placement != nil && s.Cluster.Placement.Manages {
 			err = r.runStage(ctx, stage{steps: []string{s.Name}, placement: s.Cluster.Placement})
 		}
@@ -117,7 +124,8 @@ func (r *rollout) confirmRemoval(ctx context.Context, nodes []NodeStatus, leavin
 	}
 	for _, name := range leaving {
 		if !slices.ContainsFunc(nodes, func(node NodeStatus) bool { return node.Node == name }) {
-			screen.Facts = append(screen.Facts, step.NewFact(step.Caution, name+" does not answer, so it keeps its set-up, and is only forgotten."))
+			screen.Facts = append(screen.Facts, step.NewFact(step.Caution, name+" does not answer, so it keeps its set-up, and is only forgotten. "+
+				"If it ran the subnet manager, another node takes that over."))
 		}
 	}
 	screen.Question = step.Offer("Go on?", step.Option{Value: step.No, Label: "No"}, step.Option{Value: step.Yes, Label: "Yes, remove it"})
@@ -128,9 +136,6 @@ func (r *rollout) confirmRemoval(ctx context.Context, nodes []NodeStatus, leavin
 		return cmp.Or(err, errStopped)
 	}
 	for _, same := range losses.groups {
-		if same.first.Part.Key == "" {
-			continue
-		}
 		if err := r.acceptRisk(ctx, catalog.WithdrawalRisk(r.Steps.Steps[r.Steps.Index(same.first.Step)]), fold(same.nodes)); err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -19,6 +20,9 @@ import (
 func (r *rollout) renumber(ctx context.Context, names []string, network work) error {
 	nodes, err := r.Status(ctx, "")
 	if err != nil {
+		return err
+	}
+	if err := r.checkRenumbering(nodes); err != nil {
 		return err
 	}
 	accepted := r.Accept
@@ -42,6 +46,31 @@ func (r *rollout) renumber(ctx context.Context, names []string, network work) er
 	return cmp.Or(r.follow(ctx, nodes, made), err)
 }
 
+// checkRenumbering refuses where some user of an old address would not be made to let go of it first.
+func (r *rollout) checkRenumbering(nodes []NodeStatus) error {
+	memory, err := r.recall()
+	if err != nil {
+		return err
+	}
+	absent := slices.DeleteFunc(memory.With(r.Nodes), func(name string) bool { return slices.Contains(r.toChange(r.reachable(r.Nodes)), name) })
+	moves := spellMoves(r.cables.Moves())
+	hasMoved := func(value string) bool { return len(answers.Renumbered(step.Answers{"": {value}}, moves)) > 0 }
+	for _, node := range nodes {
+		for _, item := range node.Items {
+			switch {
+			case item.Part.Key == "":
+			case len(absent) > 0 && slices.ContainsFunc(item.Offers, hasMoved):
+				return fmt.Errorf("%s may be using %s of %s, and is not part of this run, so no address was changed; "+
+					"include it, or take it out with \"rdma-setup cluster remove\"", fold(absent), item.Part.Title, node.Node)
+			case hasMoved(item.Uses) && !hasMoved(item.Part.Value):
+				return fmt.Errorf("on %s, %s goes by a name, which would not follow, so no address was changed; "+
+					"remove it first, and attach it again afterwards", node.Node, item.Part.Title)
+			}
+		}
+	}
+	return nil
+}
+
 // acceptRenumbering asks once, before anything changes, about each risk of taking from a node what it uses on another.
 func (r *rollout) acceptRenumbering(ctx context.Context, nodes []NodeStatus) error {
 	var users grouping[step.Item]
@@ -55,8 +84,8 @@ func (r *rollout) acceptRenumbering(ctx context.Context, nodes []NodeStatus) err
 	for _, same := range users.groups {
 		s := r.Steps.Steps[r.Steps.Index(same.first.Step)]
 		risk := catalog.WithdrawalRisk(s)
-		risk.Warning = s.Title + " goes by the fabric's addresses. It is detached first, which stops if it is in use. " +
-			"Then the addresses change, and it comes back at the new ones."
+		risk.Warning = s.Title + " goes by the fabric's addresses. What rdma-setup has attached is detached first, which stops if it is " +
+			"in use, and comes back at the new ones. What you have attached yourself is not, and may be cut off."
 		if err := r.acceptRisk(ctx, risk, fold(same.nodes)); err != nil {
 			return err
 		}

@@ -23,7 +23,8 @@ const MaxSize = 16 << 20
 
 // Reads lists what a paste may hold.
 const Reads = "lspci (also -t, -k and -vv), ibstat, ibstatus, ibv_devinfo, rdma link, show_gids, ibdev2netdev, dmesg and the journal, " +
-	"a grep over sysfs, a kernel config or some lines of one, perftest (also its JSON), and the settings and errors of NCCL, UCX and Open MPI"
+	"a grep over sysfs, a kernel config or some lines of one, perftest (also its JSON), nccl-tests, " +
+	"and the settings and errors of NCCL, UCX and Open MPI"
 
 // ErrNotRecognised means that a text holds nothing that is understood.
 var ErrNotRecognised = errors.New("nothing in it is recognised. It reads the output of " + Reads)
@@ -50,7 +51,9 @@ type Reading struct {
 	Adapters []hw.Adapter
 	Ports    []Port
 	Rows     []bench.Row
-	Options  []kernel.Setting
+	// Collective is a run of nccl-tests, or nil.
+	Collective *bench.Collective
+	Options    []kernel.Setting
 	// Settings holds NCCL's, UCX's and Open MPI's variables.
 	Settings map[string]string
 	Findings []check.Finding
@@ -78,6 +81,7 @@ func Read(ctx context.Context, steps *catalog.Catalog, data []byte) (Reading, er
 	}
 	r.examine(ctx, steps, nodes)
 	r.readPerftest(lines)
+	r.readCollective(lines)
 	quirks := hw.QuirksMentioned(strings.Join(lines, "\n"))
 	r.readMessages(lines, quirks)
 	if len(r.Sources) == 0 && len(r.NotUnderstood) > 0 {
@@ -142,6 +146,18 @@ func (r *Reading) readLspci(lines []string) {
 	if len(adapters) == 0 {
 		r.Unread = append(r.Unread, "None of the PCI functions in the paste can do RDMA.")
 		r.suggest("lspci -nn")
+	}
+}
+
+func (r *Reading) readCollective(lines []string) {
+	run, found := bench.ReadCollective(lines)
+	if !found {
+		return
+	}
+	r.recognise("nccl-tests")
+	r.Collective, r.Unread = &run, append(r.Unread, run.Caveats()...)
+	if wrong := run.WrongData(); wrong != nil {
+		r.Findings = append(r.Findings, *wrong)
 	}
 }
 

@@ -101,9 +101,11 @@ func TestAddresses(t *testing.T) {
 		if output := node1.sh(apply); !strings.Contains(output, "through "+service.name) {
 			t.Fatalf("%s was not used:\n%s", service.name, output)
 		}
+		node1.sh(applyWith(`network.address = "192.0.2.78/24"`) + " --only network")
+		node1.want("ip -o -4 address show ens5 | grep -o 'inet [0-9.]*'; grep -r 192.0.2.77 /etc", "^inet 192.0.2.78$")
 		node1.reboot()
-		node1.sh(`for i in $(seq 60); do ip address show ens5 | tr -d '\n' | grep 'mtu 4300.*192.0.2.77/24' && exit; sleep 1; done; ip address; false`)
-		node1.sh(`rdma-setup undo --yes; ! ip address show ens5 | grep -e 192.0.2.77 && ! grep -r 192.0.2.77 /etc`)
+		node1.sh(`for i in $(seq 60); do ip address show ens5 | tr -d '\n' | grep 'mtu 4300.*192.0.2.78/24' && exit; sleep 1; done; ip address; false`)
+		node1.sh(`rdma-setup undo --yes; ! ip address show ens5 | grep '192.0.2.7[78]' && ! grep -r '192.0.2.7[78]' /etc`)
 	}
 
 	// The management interface carries this very connection.

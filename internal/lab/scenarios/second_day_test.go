@@ -20,7 +20,8 @@ func bootWorkplace(t *testing.T, crossed bool) (node1, node2 node) {
 	t.Helper()
 	profile := lab.Installed
 	profile.Recipe += "packages=$packages,nfs-kernel-server,netbase,nvme-cli,openmpi-bin,libopenmpi-dev,gcc,libc6-dev\n"
-	nodes := bootWith(t, lab.Options{Guests: 2, Rails: 2, Crossed: crossed, First: &profile, Alike: true})
+	nodes := bootWith(t, lab.Options{Guests: 2, Rails: 2, Crossed: crossed, First: &profile, Alike: true,
+		Packages: []string{"clustershell"}}) // the last release needs it
 	return nodes[0], nodes[1]
 }
 

@@ -75,6 +75,10 @@ func (o Options) undoJournal(ctx context.Context, closing *step.Screen) (outcome
 		return outcome, err
 	}
 	defer func() { err = errors.Join(err, executor.Close()) }()
+	if o.Run == lastRun && executor.LastOnlyWithdrew() {
+		return outcome, errors.New("the last run only took something back, which undo cannot reverse; ask for it again, " +
+			"or name an earlier run from \"rdma-setup undo --list\"")
+	}
 	run, err := o.chooseRun(ctx, executor.Runs())
 	if err != nil {
 		return outcome, err
@@ -112,6 +116,11 @@ func (o Options) undoJournal(ctx context.Context, closing *step.Screen) (outcome
 	}
 	outcome.Notes = append(outcome.Notes, o.dependants(before)...)
 	describe(closing, outcome, irreversible, executor.LogPath)
+	if isAllGone && len(o.Only) > 0 {
+		if err := o.forget(before, nil); err != nil {
+			return outcome, err
+		}
+	}
 	// When a whole undo stops at the running kernel the answers must go too, or the next run would try that kernel again.
 	if isAllGone || outcome.Reboot && run == "" && len(o.Only) == 0 {
 		return outcome, o.Machine.Remove(state.Path)

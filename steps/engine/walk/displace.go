@@ -13,14 +13,8 @@ func displaces(action change.Action) bool { return action.Displaces }
 
 // withRisksOfDisplacing puts the risks on the plan's first action, so that they are asked about before any of it is done.
 func (w *walk) withRisksOfDisplacing(actions []change.Action) []change.Action {
-	if !slices.ContainsFunc(actions, displaces) {
-		return actions
-	}
-	for _, risk := range w.Steps.RisksOfUndoing(w.View, actions) {
-		// A leader has asked about it for the whole change.
-		if !w.Led || !slices.Contains(w.Accepted, risk.Name) {
-			actions[0].Risks = append(slices.Clip(actions[0].Risks), risk)
-		}
+	if slices.ContainsFunc(actions, displaces) {
+		actions[0].Risks = slices.Concat(actions[0].Risks, w.Steps.RisksOfUndoing(w.View, actions))
 	}
 	return actions
 }

@@ -181,5 +181,9 @@ func (w *walk) describeChanges(undo string) string {
 	if packages := w.executor.PackagesAdded(); packages > 0 {
 		words += ", which brought " + text.Count(packages, "package")
 	}
-	return words + ". \"" + undo + "\" takes that back."
+	words += ". \"" + undo + "\" takes that back."
+	if len(w.withdrawals.actions) > 0 {
+		words += " It does not bring back what this run has taken away."
+	}
+	return words
 }

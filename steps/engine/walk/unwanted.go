@@ -70,6 +70,9 @@ func (w *walk) keepAnswersInPlace() {
 			w.Answers[step.OptionalKey] = append(slices.Clip(w.Answers[step.OptionalKey]), u.step)
 			continue
 		}
+		if s := w.visits[w.Steps.Index(u.step)].Step; s.Parts.Keep != nil {
+			s.Parts.Keep(w.lookFor(s), u.part)
+		}
 		key, err := w.Steps.Key(u.part.Key)
 		if err != nil || w.Answers[key.Name] == nil || key.Index(w.Answers[key.Name], u.part.Value) >= 0 {
 			continue

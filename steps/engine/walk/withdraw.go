@@ -159,6 +159,7 @@ func (w *walk) reviewWithdrawal(ctx context.Context, going []unwanted, inverses 
 // takeBack stops an unattended run if it fails, since the steps would then plan beside what should have gone.
 func (w *walk) takeBack(ctx context.Context, going []unwanted) error {
 	options := change.UndoOptions{Selection: selectionOf(going...), StopAt: w.Steps.NamesWhere(func(s step.Step) bool { return s.StopsUndo })}
+	w.executor.NoteWithdrawal()
 	result, err := w.executor.Undo(ctx, options, screens.Progress(w.Front, step.Screen{Frame: w.frame}))
 	w.withdrawals.actions = append(w.withdrawals.actions, result.Ran...)
 	if err != nil {

@@ -139,3 +139,18 @@ func TestWhatIsUndoneLeavesTheAnswers(t *testing.T) {
 		t.Error(err, written(m), outcome.Notes, m.Text(answers.SavedPath))
 	}
 }
+
+func TestTheLastRunIsNotTakenForTheOneBeforeIt(t *testing.T) {
+	m := hosttest.New(t, "")
+	run(t, m, walk.Options{Answers: files("a", "b"), Run: "1"}, lister())
+	run(t, m, walk.Options{Answers: files("a"), Run: "2", Accepted: []string{"withdraw"}}, lister())
+	steps, _ := catalog.New(lister())
+	options := undo.Options{Steps: steps, Machine: m.Machine, Front: &steptest.User{}, Run: "last"}
+	if _, err := undo.Run(t.Context(), options); err == nil || written(m) != "a" {
+		t.Error(err, written(m))
+	}
+	options.Run, options.Only = "", []string{"list"}
+	if _, err := undo.Run(t.Context(), options); err != nil || strings.Contains(m.Text(answers.SavedPath), "list") {
+		t.Error(err, m.Text(answers.SavedPath))
+	}
+}

@@ -147,8 +147,9 @@ func (j *job) throughTheAdapter() []setting {
 // overTCP is nil for an MPI that has no TCP.
 func (j *job) overTCP() []setting {
 	byOpenMPI := []setting{{"OMPI_MCA_pml", "ob1"}, {"OMPI_MCA_btl", "tcp,self"}}
+	// It gets one network: given two whose cables crossed, Open MPI 4.1.4 hung.
 	if len(j.fabric.networks) > 0 && !namesInterfaces().MatchString(blockIn(j.mpi.settingsFile(j.proof.View)).Theirs(j.proof.View)) {
-		byOpenMPI = append(byOpenMPI, setting{"OMPI_MCA_btl_tcp_if_include", strings.Join(j.fabric.networks, ",")})
+		byOpenMPI = append(byOpenMPI, setting{"OMPI_MCA_btl_tcp_if_include", j.fabric.networks[0]})
 	}
 	return map[string][]setting{
 		openMPI: byOpenMPI,

@@ -57,7 +57,14 @@ func (n Node) HasRates() bool {
 func (p *page) addItem(node string, item step.Item) {
 	i := slices.IndexFunc(p.Items, func(o sharedItem) bool { return o.Kind == item.Kind && o.What == item.What && o.Mark == item.Mark })
 	if i < 0 {
-		i, p.Items = len(p.Items), append(p.Items, sharedItem{Item: item})
+		// It goes after the last of its step's.
+		i = len(p.Items)
+		for j, other := range p.Items {
+			if other.Step == item.Step {
+				i = j + 1
+			}
+		}
+		p.Items = slices.Insert(p.Items, i, sharedItem{Item: item})
 	}
 	p.Items[i].Nodes = append(p.Items[i].Nodes, node)
 }

@@ -151,9 +151,8 @@ func TestFirstDay(t *testing.T) {
 	node1.sh("echo hello >/srv/share/greeting")
 	node2.want("cat /srv/share/greeting", "^hello$")
 	node1.sh(`su - admin -c 'mpirun -np 2 --host node1,node2 /usr/local/bin/rdma-setup-openmpi-test 8' | grep 'rcvd_pkts [0-9]\{4\}'`)
-	for _, n := range nodes {
-		n.wantFaults("")
-	}
+	node1.wantFaults("")
+	node1.want(asAdmin+"rdma-setup cluster doctor 2>/dev/null", "No fault was found on 2 nodes")
 }
 
 // shareAndRunAJob ticks Storage and Jobs, and takes both to the closing screen.
@@ -166,7 +165,7 @@ func (term *terminal) shareAndRunAJob() {
 	}
 	term.enter()
 	term.pick("What do you want to do", "Share a folder")
-	term.enterUntil("(?s)ran over RDMA on node1, node2.*quit")
+	term.enterUntil(`(?s)ran over RDMA on node1, node2.*over TCP +\d.*quit`)
 	term.finish(`(?s)RDMA works on node.*1 share listening.*/srv/share reads at [\d.]+ MB/s.*mpirun`)
 }
 

@@ -49,7 +49,13 @@ func boot(t *testing.T, guests int, packages ...string) []node {
 // bootInstalled is boot for a scenario that does not test the install of the libraries and tools.
 func bootInstalled(t *testing.T, guests int, packages ...string) []node {
 	t.Helper()
-	return bootWith(t, lab.Options{Guests: guests, Packages: packages, First: &lab.Installed, Alike: true})
+	nodes := bootWith(t, lab.Options{Guests: guests, Packages: packages, First: &lab.Installed, Alike: true})
+	for _, n := range nodes {
+		if len(packages) > 0 {
+			defer n.inBackground("apt-get update")()
+		}
+	}
+	return nodes
 }
 
 func bootWith(t *testing.T, options lab.Options) []node {

@@ -72,7 +72,9 @@ func (w *walk) conclude(ctx context.Context, plan step.Plan, survey func() *hw.S
 			return err
 		}
 		if proven.Lead == "" {
+			summary := cmp.Or(proven.Summary, plan.Summary)
 			proven.Report = plan.Report
+			proven.Summary = summary
 		}
 		result = proven
 	}

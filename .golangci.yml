@@ -48,7 +48,8 @@ linters:
           files: ["${config-path}/steps/engine/**", "!$test"]
           list-mode: lax
           deny: [{pkg: rdma-setup/, desc: "the engine is given its steps, and knows none of them"}]
-          allow: [rdma-setup/steps/engine/, rdma-setup/steps/step$, rdma-setup/bench, rdma-setup/hw$, rdma-setup/internal/, rdma-setup/assets]
+          allow: [rdma-setup/steps/engine/, rdma-setup/steps/step$, rdma-setup/bench, rdma-setup/hw$, rdma-setup/hw/fabric$,
+            rdma-setup/internal/, rdma-setup/assets]
         steps:
           files: ["${config-path}/steps/*/**", "!${config-path}/steps/{engine,steptest}/**", "!$test"]
           list-mode: lax

@@ -58,5 +58,6 @@ func (e *Executor) NoteWithdrawal() { e.journal.Withdrew = e.run }
 
 // LastOnlyWithdrew reports whether the latest run has taken something back, and made no change of its own.
 func (e *Executor) LastOnlyWithdrew() bool {
-	return e.journal.Withdrew != "" && !slices.ContainsFunc(e.journal.Entries, func(record *entry) bool { return record.Run >= e.journal.Withdrew })
+	madeSince := func(record *entry) bool { return record.Run >= e.journal.Withdrew }
+	return e.journal.Withdrew != "" && !slices.ContainsFunc(e.journal.Entries, madeSince)
 }

@@ -28,7 +28,8 @@ func (w way) offers(chosen []string) (options []step.Option) {
 	}
 	offer(w.needsPeerModule, step.Option{Value: mendPeerMemory, Label: "Load " + peerModule, Hint: "now and at every boot",
 		Recommended: true})
-	offer(w.translated != "" && !hw.IsArm(w.View), step.Option{Value: mendIOMMU, Label: "Boot with " + passThrough, Hint: "a named risk; needs a reboot"})
+	offer(w.translated != "" && !hw.IsArm(w.View),
+		step.Option{Value: mendIOMMU, Label: "Boot with " + passThrough, Hint: "a named risk; needs a reboot"})
 	offer(len(w.redirecting) > 0 && !w.servesGuests() && !hw.RefusesPCIWrites(w.View),
 		step.Option{Value: mendACS, Label: "Switch ACS off there", Hint: "a named risk"})
 	return options

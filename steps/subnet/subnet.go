@@ -69,8 +69,10 @@ func Step() step.Step {
 		Plan:     plan,
 		Prove:    prove,
 		Obstacle: waitingPorts,
-		Parts:    step.Parts{Risk: step.Risk{Name: fabric.RiskStartManager, Warning: "Another node would take charge of the InfiniBand network."}},
-		Status:   status,
+		Parts: step.Parts{
+			Risk: step.Risk{Name: fabric.RiskStartManager, Warning: "Another node would take charge of the InfiniBand network."},
+		},
+		Status: status,
 		Cluster: step.Cluster{Placement: &step.Placement{
 			Doing:   "Looking for subnet managers",
 			Survey:  surveyNode,

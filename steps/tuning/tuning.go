@@ -134,7 +134,8 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 		p.Actions = append(p.Actions, planIrqbalance(survey)...)
 	}
 	scripted, warnings, err := service.Plan(look.View, part)
-	p.Actions, p.Warnings = slices.Concat(p.Actions, scripted, byTuned.plan(look.View, chosen)), append(warnings, ruledOut(look)...)
+	p.Actions = slices.Concat(p.Actions, scripted, byTuned.plan(look.View, chosen))
+	p.Warnings = slices.Concat(warnings, ruledOut(look))
 	if has(mtu) && err == nil {
 		var packets []step.Action
 		packets, err = planMTU(ctx, survey)

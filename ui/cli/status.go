@@ -38,7 +38,7 @@ func (a *app) runStatus(ctx context.Context) error {
 		return err
 	}
 	found := inventory.Take(ctx, a.steps, view)
-	items := append(found.Items, cluster.LastMeasured(view, change.ResultDir(host.Local()))...)
+	items := slices.Concat(found.Items, cluster.LastMeasured(view, change.ResultDir(host.Local())))
 	if a.json {
 		return printJSON(a.stdout, fields{"ports": found.Ports, "setup": publishItems(items)})
 	}

@@ -56,7 +56,7 @@ func (j *job) carryOut(ctx context.Context) (result reply, err error) {
 		_, err = host.Output(ctx, j.Machine, host.Command{Args: []string{"reboot"}, Uninterruptible: true})
 	case taskDoctor:
 		survey := hw.NewSurvey(view)
-		found := doctor.Diagnose(ctx, j.Steps, survey, nil, j.Answers, j.Own)
+		found := doctor.Diagnose(ctx, j.Steps, survey, nil, j.Answers, j.withSavedNeighbours(view))
 		result.Findings, result.Unexamined, err = found.Findings, found.Unexamined, doctor.CheckExaminable(survey, found)
 		result.Traits, result.History = traits(ctx, survey), health.Since(ctx, survey, found.Findings)
 		result.PortGUIDs = fabric.SweptPorts(ctx, survey)

@@ -13,7 +13,9 @@ import (
 	"rdma-setup/hw/fabric"
 	"rdma-setup/hw/fabric/cabling"
 	"rdma-setup/internal/check"
+	"rdma-setup/internal/host"
 	"rdma-setup/steps/engine/health"
+	"rdma-setup/steps/engine/state"
 	"rdma-setup/steps/step"
 )
 
@@ -150,6 +152,23 @@ func (f *Fleet) nameNeighbours(ctx context.Context) (each func(string, *request)
 		own[f.Nodes[i]] = f.Steps.AnswerFor(step.FoundNeighbours, spell(neighbours)...)
 	}
 	return func(node string, r *request) { r.Own = own[node] }, err
+}
+
+// withSavedNeighbours adds, for each rail that was named no neighbour, those that it had when it was set up.
+// A rail whose far end has lost its address, or has another, shares a network with nobody, and would else go unexamined.
+func (j *job) withSavedNeighbours(view *host.View) step.Answers {
+	saved, _ := state.Load(view) // doctor itself reports a damaged file
+	own := step.Answers{}
+	for key, named := range j.Own {
+		own[key] = slices.Clone(named)
+		for _, answer := range saved.Answers[key] {
+			rail, _, _ := strings.Cut(answer, " ")
+			if !slices.ContainsFunc(named, func(other string) bool { return strings.HasPrefix(other, rail+" ") }) {
+				own[key] = append(own[key], answer)
+			}
+		}
+	}
+	return own
 }
 
 // mostSweeps bounds the nodes that ask every switch. Where sweeps fail, every node would seem to be on a subnet of its own.

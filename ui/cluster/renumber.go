@@ -52,7 +52,8 @@ func (r *rollout) checkRenumbering(nodes []NodeStatus) error {
 	if err != nil {
 		return err
 	}
-	absent := slices.DeleteFunc(memory.With(r.Nodes), func(name string) bool { return slices.Contains(r.toChange(r.reachable(r.Nodes)), name) })
+	present := r.toChange(r.reachable(r.Nodes))
+	absent := slices.DeleteFunc(memory.With(r.Nodes), func(name string) bool { return slices.Contains(present, name) })
 	moves := spellMoves(r.cables.Moves())
 	hasMoved := func(value string) bool { return len(answers.Renumbered(step.Answers{"": {value}}, moves)) > 0 }
 	for _, node := range nodes {

@@ -194,9 +194,12 @@ func TestTwoRailsByOneCommand(t *testing.T) {
 	node1.sh("rdma-setup cluster doctor")
 
 	// The far end of one rail drops large packets, and then is on another network altogether.
+	// A virtual card takes packets above its MTU, so a queue that holds no large one stands in for the switch.
 	node1.sh("ip link set ens7 mtu 4200; ip link set ens8 mtu 4200")
+	node2.sh("tc qdisc add dev ens8 root bfifo limit 1000")
 	node1.want("rdma-setup doctor --json", "Packets of 4200 bytes from ens7 do not reach node2 at 192.168.100.2")
 	node1.sh("ip link set ens7 mtu 1500; ip link set ens8 mtu 1500")
+	node2.sh("tc qdisc del dev ens8 root")
 	node2.sh("ip link set ens7 down")
 	node1.wantFaults("--peer node2", "network.rail-unreachable")
 	node2.sh("ip link set ens7 up; sleep 4; ip address flush dev ens7; ip address add 10.9.0.2/24 dev ens7")

@@ -46,7 +46,8 @@ func (w *walk) visit(ctx context.Context) error {
 		return errors.New("this needs a kernel that is tried by booting it, which an image cannot do; install one that has the drivers")
 	}
 	here.pending, here.pendingRisks = plan.Pending, plan.PendingRisks
-	here.summary, here.warnings = plan.Summary, append(plan.Warnings, w.whoMustFollow(plan.Actions)...)
+	here.summary = plan.Summary
+	here.warnings = slices.Concat(plan.Warnings, w.whoMustFollow(plan.Actions))
 	if len(plan.Actions) > 0 {
 		plan.Actions = w.withSafeguards(w.withRisksOfDisplacing(change.InStep(here.Name, plan.Actions)))
 		return w.change(ctx, plan)

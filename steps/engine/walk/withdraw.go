@@ -124,7 +124,9 @@ func foldRisks(risks []step.Risk) (folded []step.Risk) {
 }
 
 // reviewWithdrawal has one screen for the changes and their risks, on which Enter keeps everything.
-func (w *walk) reviewWithdrawal(ctx context.Context, going []unwanted, inverses []change.Action, lasting []string, risks []step.Risk) error {
+func (w *walk) reviewWithdrawal(
+	ctx context.Context, going []unwanted, inverses []change.Action, lasting []string, risks []step.Risk,
+) error {
 	screen := step.Screen{Frame: w.frame, Kind: step.Review, Mark: step.Caution, Explain: assets.Explanation("withdraw"), Notes: lasting,
 		Lead: "The answers no longer ask for " + w.listTitles(going) + "."}
 	if w.Errand == TakeBack {
@@ -134,7 +136,8 @@ func (w *walk) reviewWithdrawal(ctx context.Context, going []unwanted, inverses 
 		inverses[0].Risks = risks
 	}
 	screen.Changes = change.Previews(ctx, w.View, inverses)
-	screen.Question = step.Offer("", step.Option{Value: answerKeep, Label: "Keep it"}, step.Option{Value: answerWithdraw, Label: "Take it back"})
+	screen.Question = step.Offer("",
+		step.Option{Value: answerKeep, Label: "Keep it"}, step.Option{Value: answerWithdraw, Label: "Take it back"})
 	switch {
 	case !w.mayChange():
 		screen.Question = step.Offer("", step.Option{Value: answerKeep, Label: "Continue"})

@@ -192,7 +192,8 @@ func (g *guide) changeSomething(ctx context.Context, nodes []NodeStatus) error {
 	}
 	for _, s := range g.Steps.Steps {
 		if slices.Contains(steps, s.Name) {
-			wishes = append(wishes, newWish("Remove the "+s.Title+" step", "", func() error { return g.takeAwaySteps(ctx, nodes, []string{s.Name}) }))
+			remove := func() error { return g.takeAwaySteps(ctx, nodes, []string{s.Name}) }
+			wishes = append(wishes, newWish("Remove the "+s.Title+" step", "", remove))
 		}
 	}
 	return g.choose(ctx, step.Screen{CanGoBack: true, Lead: "You see each change before it is made."}, "What should change?", wishes...)

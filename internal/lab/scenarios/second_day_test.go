@@ -190,8 +190,10 @@ func TestSecondDayAfterAnUpgrade(t *testing.T) {
 	node1.sh("rdma-setup undo --only jobs --yes; ! grep -q jobs /var/lib/rdma-setup/answers.toml")
 
 	node1.sh("rdma-setup cluster remove --nodes node2 --yes")
-	node2.want("ls /sys/class/infiniband; grep /srv /proc/mounts", "^$")
-	node1.wantSettled()
+	node2.want("ls /sys/class/infiniband; grep /srv/a /proc/mounts", "^$")
+	// Open MPI came with the system, and has Debian's own settings back.
+	node1.wantFaults("", "jobs.mpi-rdma-off")
+	node1.want("rdma-setup plan --json", `"actions": \[\]`)
 }
 
 // TestWhatChanged breaks one node by hand in three ways. doctor names each change, and the alarms tell of the last fault once.

@@ -123,7 +123,7 @@ func (r *rollout) switchOn(ctx context.Context, nodes []string, before []cabling
 			return now, err
 		}
 		r.show("Waiting for the links to come up", -1, "")
-		host.Pause(ctx, linkWait/5)
+		host.Pause(ctx, linkWait/30)
 	}
 }
 

@@ -157,18 +157,23 @@ func (f *Fleet) nameNeighbours(ctx context.Context) (each func(string, *request)
 // withSavedNeighbours adds, for each rail that was named no neighbour, those that it had when it was set up.
 // A rail whose far end has lost its address, or has another, shares a network with nobody, and would else go unexamined.
 func (j *job) withSavedNeighbours(view *host.View) step.Answers {
-	saved, _ := state.Load(view) // doctor itself reports a damaged file
+	saved, _ := state.Load(view) // without it there are only no neighbours to add
 	own := step.Answers{}
 	for key, named := range j.Own {
 		own[key] = slices.Clone(named)
 		for _, answer := range saved.Answers[key] {
-			rail, _, _ := strings.Cut(answer, " ")
-			if !slices.ContainsFunc(named, func(other string) bool { return strings.HasPrefix(other, rail+" ") }) {
+			if !slices.ContainsFunc(named, func(other string) bool { return railOf(other) == railOf(answer) }) {
 				own[key] = append(own[key], answer)
 			}
 		}
 	}
 	return own
+}
+
+// railOf names the interface that a neighbour is reached from.
+func railOf(answer string) string {
+	neighbour, _ := fabric.ParseNeighbour(answer) // the answer was checked when it was given
+	return neighbour.Interface
 }
 
 // mostSweeps bounds the nodes that ask every switch. Where sweeps fail, every node would seem to be on a subnet of its own.

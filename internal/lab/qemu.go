@@ -69,6 +69,16 @@ func (g *Guest) CutPower() {
 	}
 }
 
+// SetCarrier pulls the cable of one of the guest's further rails, counted from 1, or plugs it in again. Ctrl-A and c switch between the console and QEMU's monitor.
+func (g *Guest) SetCarrier(rail int, isUp bool) error {
+	state := "off"
+	if isUp {
+		state = "on"
+	}
+	_, err := fmt.Fprintf(g.keyboard, "\x01cset_link rail%d %s\n\x01c", rail, state)
+	return err
+}
+
 // Reboot shuts the guest down in order and starts it again.
 func (g *Guest) Reboot(ctx context.Context) error {
 	if err := g.ShutDown(ctx); err != nil {
@@ -103,7 +113,7 @@ func (g *Guest) qemuArgs() []string {
 		mainBus, slot = ",bus=pcie.0", ",bus=fabric-bus"
 	}
 	args := append(slices.Clip(g.board),
-		"-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot", "-m", "1536", "-smp", processors,
+		"-nodefaults", "-display", "none", "-serial", "mon:stdio", "-no-reboot", "-m", "1536", "-smp", processors,
 		// A throwaway disk need not outlast this computer, and still outlasts its guest's power cut.
 		"-drive", "if=none,id=root,format=qcow2,cache=unsafe,file="+option(g.file("disk")),
 		"-device", "virtio-blk-pci,drive=root,bootindex=1"+mainBus,

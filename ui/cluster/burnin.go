@@ -31,15 +31,17 @@ type BurnInOptions struct {
 	Accept []string
 }
 
-// Each round has other partners, and a suspect's retest is short. Tests shorten them.
-var longestRound, retestLength = 2 * time.Minute, 20 * time.Second
+// Each round has other partners, and a suspect's retest is short.
+const longestRound, retestLength = 2 * time.Minute, 20 * time.Second
+
+// toStart is how long the streams of a round may take to start.
+const toStart = 2 * time.Minute
 
 // burning is a burn-in under way.
 type burning struct {
 	*measuring
 	burnin.Run
 	length time.Duration
-	nodes  map[string]bench.Node
 	stop   func()
 
 	mutex sync.Mutex
@@ -64,7 +66,6 @@ func (f *Fleet) BurnIn(ctx context.Context, options BurnInOptions) (burnin.Resul
 	b.retest(loading)
 
 	ctx = context.WithoutCancel(ctx)
-	b.After, _ = b.readCounters(ctx, "Reading the counters again") // a node that fails drops out, and is named
 	if b.MapBefore != nil {
 		b.MapAfter, _, _ = f.Map(ctx) // without it, no cable is proved
 	}
@@ -87,7 +88,7 @@ func (b *burning) prepare(ctx context.Context, accepted []string) (notes []strin
 	if b.Before, err = b.readCounters(ctx, "Reading the counters"); err != nil {
 		return nil, err
 	}
-	b.active = b.reachable(b.Fleet.Nodes)
+	b.After, b.active = b.Before, b.reachable(b.Fleet.Nodes)
 	if len(b.active) < 2 {
 		return nil, errors.New("a burn-in takes two nodes that answer; \"rdma-setup cluster doctor\" says why they do not")
 	}
@@ -97,22 +98,26 @@ func (b *burning) prepare(ctx context.Context, accepted []string) (notes []strin
 	if b.MapBefore, notes, err = b.Map(ctx); err != nil {
 		notes = []string{"There is no cable map, so only the nodes' own ports are judged. " + err.Error()}
 	}
-	b.nodes = map[string]bench.Node{}
+	return notes, ctx.Err()
+}
+
+// readNodes looks afresh for each round, since a port that has lost its link may have other GIDs afterwards.
+func (b *burning) readNodes(ctx context.Context) map[string]bench.Node {
+	nodes := map[string]bench.Node{}
 	var reading sync.WaitGroup
-	for _, name := range b.active {
+	for _, name := range b.reachable(b.active) {
 		reading.Go(func() {
 			node, err := b.readNode(ctx, name)
-			if err != nil {
+			if err != nil && ctx.Err() == nil {
 				b.fail(name, describe(err))
 			}
 			b.mutex.Lock()
 			defer b.mutex.Unlock()
-			b.nodes[name] = node
+			nodes[name] = node
 		})
 	}
 	reading.Wait()
-	b.active = b.reachable(b.active)
-	return notes, ctx.Err()
+	return nodes
 }
 
 func (b *burning) readCounters(ctx context.Context, doing string) (map[string]burnin.Node, error) {
@@ -181,13 +186,17 @@ func (b *burning) retest(ctx context.Context) {
 
 // pathsFor takes the rails of the first pairs, and then of the next as far as ports are still idle.
 func (b *burning) pathsFor(ctx context.Context, choices ...[]burnin.Pair) (paths []bench.Path) {
+	nodes := b.readNodes(ctx)
+	if ctx.Err() != nil {
+		return nil
+	}
 	sending, receiving, sent := map[burnin.Rail]bool{}, map[burnin.Rail]bool{}, map[string]int{}
 	for _, pairs := range choices {
 		pairings := make([]bench.Pairing, len(pairs))
 		var pairing sync.WaitGroup
 		for i, pair := range pairs {
 			if sent[pair[0]] < len(b.Before[pair[0]].Ports) && !b.lost(pair[0]) && !b.lost(pair[1]) {
-				pairings[i], _ = bench.FindRails(b.nodes[pair[0]], b.nodes[pair[1]]) // a rail that stays idle is reported
+				pairings[i], _ = bench.FindRails(nodes[pair[0]], nodes[pair[1]]) // a rail that stays idle is reported
 				pairing.Go(func() { pairings[i].FindSourceOption(ctx) })
 			}
 		}
@@ -206,12 +215,13 @@ func (b *burning) pathsFor(ctx context.Context, choices ...[]burnin.Pair) (paths
 
 func railAt(end bench.End) burnin.Rail { return burnin.Rail{Node: end.Name, Port: end.Port.Name()} }
 
-// runRound loads some paths, and returns for how long. The time counts from when each has had its first reading, or has failed.
+// runRound loads some paths and reads the counters, and returns how long the load ran.
 func (b *burning) runRound(ctx context.Context, paths []bench.Path, like burnin.Stream, length time.Duration) time.Duration {
-	if len(paths) == 0 {
+	if ctx.Err() != nil {
+		return 0
+	} else if len(paths) == 0 {
 		return length
 	}
-	const toStart = 2 * time.Minute
 	limit := int((length + toStart).Seconds())
 	test := bench.Test{Operation: paths[0].Operation(), Options: bench.Options{Seconds: limit, Limit: limit + 30}}
 	if paths[0].Software() {
@@ -224,7 +234,16 @@ func (b *burning) runRound(ctx context.Context, paths []bench.Path, like burnin.
 		streams[i].From, streams[i].To, streams[i].Ceiling = railAt(path.Client), railAt(path.Server), test.Expected(path)
 	}
 	b.Streams = append(b.Streams, streams...)
+	ran := b.runStreams(ctx, test, paths, streams, length)
 
+	earlier := b.After
+	b.After, _ = b.readCounters(context.WithoutCancel(ctx), "Reading the counters again") // a node that fails drops out, and is named
+	burnin.CountResent(streams, earlier, b.After)
+	return ran
+}
+
+// runStreams counts the time from when each stream has had its first reading, or has failed.
+func (b *burning) runStreams(ctx context.Context, test bench.Test, paths []bench.Path, streams []*burnin.Stream, length time.Duration) time.Duration {
 	running, end := context.WithCancel(ctx)
 	var loading sync.WaitGroup
 	defer loading.Wait()

@@ -36,7 +36,7 @@ func idle(t interface{ Fatal(...any) }, nodes, rails, perLeaf int) Run {
 	for _, link := range run.MapBefore.Links {
 		if name, device := run.MapBefore.Node(link.B.GUID).Host(); link.B.PortGUID != "" {
 			for _, read := range []map[string]Node{run.Before, run.After} {
-				counts := []Count{{"symbol_error", "symbol_error", counters.Errors, 3, 65535}, {"link_downed", "link_downed", counters.Flaps, 1, 255}}
+				counts := []Count{{"symbol_error", "symbol_error", counters.Errors, 3, 65535, false}, {"link_downed", "link_downed", counters.Flaps, 1, 255, false}}
 				read[name] = Node{Ports: append(read[name].Ports, Port{Name: device, GUID: link.B.PortGUID, Active: true, Counts: counts})}
 			}
 		}
@@ -186,5 +186,37 @@ func BenchmarkPlanningAndJudging(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+// The figures are those of Soft-RoCE in the lab, where losing one packet in twenty still leaves a third of the bandwidth.
+func TestARailThatLosesPacketsIsBlamedAndItsReceiverIsNot(t *testing.T) {
+	run := idle(t, 3, 1, 3)
+	round := func(pairs []Pair, isRetest bool) {
+		var streams []*Stream
+		before, after := map[string]Node{}, map[string]Node{}
+		read := func(resent, missed uint64) Node {
+			return Node{Ports: []Port{{Name: "mlx5_0", Counts: []Count{{Key: "resent", Kind: counters.Retransmits, Value: resent},
+				{Key: "missed", Kind: counters.Retransmits, Value: missed, Inbound: true}}}}}
+		}
+		for _, pair := range pairs {
+			rate, resent, missed := float32(0.013), uint64(16), uint64(0)
+			if pair[0] == "node2" {
+				rate, resent = 0.0045, 704
+			} else if slices.Contains(pairs, Pair{"node2", pair[0]}) {
+				missed = 664
+			}
+			before[pair[0]], after[pair[0]] = read(9000, 9000), read(9000+resent, 9000+missed)
+			streams = append(streams, &Stream{From: Rail{pair[0], "mlx5_0"}, To: Rail{pair[1], "mlx5_0"},
+				Readings: slices.Repeat([]float32{rate}, 10), Retest: isRetest})
+		}
+		CountResent(streams, before, after)
+		run.Streams = append(run.Streams, streams...)
+	}
+	round(Pairs(run.Nodes, 2), false)
+	round(Retests(run.Nodes, Suspects(run.Streams), run.LeafOf()), true)
+	result := run.Judge()
+	if len(result.Items()) != 1 || !strings.Contains(told(result), "node2 mlx5_0: Packets to node1 mlx5_0 were lost 704 times in 5.4 MiB, though") {
+		t.Error(told(result))
 	}
 }

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"rdma-setup/hw/fabric/counters"
 	"rdma-setup/hw/fabric/topology"
 	"rdma-setup/internal/check"
-	"rdma-setup/internal/text"
 )
 
 // CableResult is the verdict on one cable of the map.
@@ -142,14 +142,12 @@ func (c *CableResult) judgeEnds(link topology.Link, later func(topology.End) (to
 			}
 		}
 		for _, name := range slices.Sorted(maps.Keys(after.Errors)) {
-			switch growth := after.Errors[name] - before.Errors[name]; {
-			case growth > 0 && name == "LinkDownedCounter":
-				c.note(Fail, "Its link went down "+text.Count(int(growth), "time")+", as "+before.Name+" has counted.", cleanIt)
-			case growth > 0 && (float64(growth) > worstBER*bits || topology.IsFull(name, after.Errors[name])):
-				c.note(Fail, before.Name+": "+tooMany(growth, name, bits), cleanIt)
-			case topology.IsFull(name, after.Errors[name]):
-				c.note(Unproved, name+" at "+before.Name+" is full, so it cannot count.", "Clear it with \"perfquery -R\", and run this again.")
+			g := growth{name: name, kind: counters.Errors, isFull: topology.IsFull(name, after.Errors[name])}
+			g.by = uint64(max(after.Errors[name]-before.Errors[name], 0))
+			if name == "LinkDownedCounter" {
+				g.kind = counters.Flaps
 			}
+			c.judgeGrowth(before.Name+": ", g, bits)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package burnin
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"rdma-setup/hw/fabric/counters"
 	"rdma-setup/hw/fabric/signal"
 	"rdma-setup/hw/fabric/topology"
-	"rdma-setup/internal/text"
 )
 
 // Verdict is what a burn-in says of something.
@@ -91,14 +89,6 @@ type Run struct {
 	Stopped             bool
 }
 
-// worstBER is what InfiniBand and Ethernet allow a link.
-const worstBER = 1e-12
-
-// mostResent is once in 100 kB, as a share of the bits. A busy software device that is sound has a tenth of that.
-const mostResent = 1 / 8e5
-
-const cleanIt = "Clean and seat the cable again, or replace it."
-
 // Judge passes or fails each node, rail and cable.
 func (run Run) Judge() Result {
 	result := Result{Verdict: Pass, Seconds: run.Seconds, Stopped: run.Stopped,
@@ -123,20 +113,19 @@ func (run Run) judgeRail(rail Rail, before Port, loads map[Rail]*traffic) RailRe
 	load := cmp.Or(loads[rail], &traffic{})
 	r := RailResult{Node: rail.Node, Port: rail.Port, Outcome: Outcome{Verdict: Pass},
 		SentGbps: mean(load.sent), ReceivedGbps: mean(load.received), Bits: load.bitsIn}
-	i := slices.IndexFunc(run.After[rail.Node].Ports, func(p Port) bool { return p.Name == rail.Port })
+	after, isThere := run.After[rail.Node].port(rail.Port)
 	switch {
 	case !before.Active:
 		r.note(Fail, "It was not active, so it could not be loaded.", "Run \"rdma-setup cluster doctor\".")
 		return r
-	case i < 0:
+	case !isThere:
 		r.note(Fail, "It was gone at the end.", "Read the end of that node's kernel log.")
 		return r
 	}
-	after := run.After[rail.Node].Ports[i]
 	if !after.Active {
 		r.note(Fail, "It had lost its link at the end.", cleanIt)
 	}
-	r.judgeCounts(before.Counts, after.Counts, load)
+	r.judgeCounts(after.growthSince(before))
 	r.Signal = after.Cable
 	if r.Signal != nil {
 		if fault := r.Signal.Judge(rail.String()); fault != nil {
@@ -150,58 +139,27 @@ func (run Run) judgeRail(rail Rail, before Port, loads map[Rail]*traffic) RailRe
 	return r
 }
 
-func (r *RailResult) judgeCounts(before, after []Count, load *traffic) {
-	countsErrors := false
-	for _, now := range after {
-		i := slices.IndexFunc(before, func(c Count) bool { return c.Key == now.Key })
-		if i < 0 {
-			continue
+func (r *RailResult) judgeCounts(all []growth) {
+	r.Grown = map[string]uint64{}
+	for _, g := range all {
+		if g.by > 0 {
+			r.Grown[g.name] += g.by
 		}
-		spec := counters.Spec{StopsAt: now.StopsAt}
-		growth, wasReset := spec.Growth(before[i].Value, now.Value)
-		if growth > 0 {
-			if r.Grown == nil {
-				r.Grown = map[string]uint64{}
-			}
-			r.Grown[now.Name] += growth
-		}
-		isJudged := now.Kind == counters.Errors || now.Kind == counters.Flaps
-		countsErrors = countsErrors || now.Kind == counters.Errors
-		switch {
-		case !isJudged:
-		case now.Kind == counters.Flaps && growth > 0:
-			r.note(Fail, "Its link went down "+text.Count(int(growth), "time")+".", cleanIt)
-		case growth > 0 && (float64(growth) > worstBER*load.bitsIn || spec.IsFull(now.Value)):
-			r.note(Fail, tooMany(int64(growth), now.Name, load.bitsIn), cleanIt)
-		case spec.IsFull(now.Value):
-			r.note(Unproved, now.Name+" is full, so it cannot count.", "Clear it with \"perfquery -R\", and run this again.")
-		case wasReset:
-			r.note(Unproved, now.Name+" was cleared during the run.", "Run this again.")
-		}
+		r.judgeGrowth("", g, r.Bits)
 	}
-	if !countsErrors {
+	if !slices.ContainsFunc(all, func(g growth) bool { return g.kind == counters.Errors }) {
 		r.note(Unproved, "It has no error counter that could be read.", "")
 	}
-}
-
-func tooMany(count int64, counter string, bits float64) string {
-	return fmt.Sprintf("It counted %d of %s in %s, where a sound link has one in 125 GB.", count, counter, text.Size(int64(bits/8)))
 }
 
 func (r *RailResult) judgeLoad(rail Rail, load *traffic, loads map[Rail]*traffic) {
 	switch poor := load.poor; {
 	case load.isSuspect():
-		partner := map[bool]Rail{true: poor.To, false: poor.From}[poor.From == rail]
-		reason := "With " + partner.String() + " it carried only " + text.Rate(mean(poor.Readings))
-		if poor.Ceiling > 0 {
-			reason += " of " + text.Rate(poor.Ceiling)
+		partner := poor.To
+		if partner == rail {
+			partner = poor.From
 		}
-		if poor.Breaks > 0 {
-			reason = "Its traffic with " + partner.String() + " broke off " + text.Count(poor.Breaks, "time")
-		}
-		if resent := r.resent(); resent > 0 {
-			reason += ", and packets were lost " + text.Count(int(resent), "time")
-		}
+		reason := poor.trouble(rail, partner)
 		if loads[partner].isSuspect() {
 			r.note(Fail, reason+". No good partner has told which end is at fault.", "Check the cables between the two, and both cards.")
 		} else {
@@ -209,22 +167,9 @@ func (r *RailResult) judgeLoad(rail Rail, load *traffic, loads map[Rail]*traffic
 		}
 	case load.bitsIn == 0 || load.bitsOut == 0:
 		r.note(Unproved, "It was not loaded both ways.", "See that another of the nodes has a rail on its network.")
-	case float64(r.resent()) > mostResent*load.bitsOut:
-		r.note(Unproved, "It had to send packets again "+text.Count(int(r.resent()), "time")+", and I cannot tell where they were lost.",
-			"Look at the drops of both ends and of the switch.")
 	case load.fall() != "":
 		r.note(Fail, load.fall(), "Look at the card's cooling.")
 	}
-}
-
-// resent adds up the counters of packets that were sent again.
-func (r *RailResult) resent() (total uint64) {
-	for name, growth := range r.Grown {
-		if counters.KindOf(name) == counters.Retransmits {
-			total += growth
-		}
-	}
-	return total
 }
 
 // blameBreaks fails a stream that broke off between two rails that are otherwise good, since something on its way has failed.

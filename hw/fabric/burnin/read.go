@@ -35,6 +35,8 @@ type Count struct {
 	Name, Key      string
 	Kind           counters.Kind
 	Value, StopsAt uint64
+	// Inbound marks a loss in what the port receives.
+	Inbound bool
 }
 
 // Read reads a node's rails. It clears no counter.
@@ -55,7 +57,7 @@ func Read(ctx context.Context, s *hw.Survey) Node {
 		values := counters.Read(s.View, own)
 		for _, c := range own {
 			if value, wasRead := values[c.Key()]; wasRead {
-				port.Counts = append(port.Counts, Count{c.Name, c.Key(), c.Kind, value, c.StopsAt})
+				port.Counts = append(port.Counts, Count{c.Name, c.Key(), c.Kind, value, c.StopsAt, c.Inbound})
 			}
 		}
 		if reading, ok := signal.Ask(ctx, s, rail); ok {

@@ -21,9 +21,32 @@ type Stream struct {
 	// Breaks counts how often it failed, and Failure is the first reason.
 	Breaks  int
 	Failure string
-	Round   int
+	// Resent counts how often packets were lost, and sent again.
+	Resent uint64
+	Round  int
 	// Retest means that few others ran beside it.
 	Retest bool
+}
+
+func (s *Stream) bits() float64 { return sum(s.Readings) * 1e9 }
+
+func (s *Stream) isLossy() bool { return float64(s.Resent) > mostResent*s.bits() }
+
+// trouble says what was wrong with a poor stream, as one of its two rails saw it.
+func (s *Stream) trouble(rail, partner Rail) string {
+	switch {
+	case s.Breaks > 0:
+		return "Its traffic with " + partner.String() + " broke off " + text.Count(s.Breaks, "time")
+	case s.isLossy():
+		way := "from "
+		if rail == s.From {
+			way = "to "
+		}
+		return "Packets " + way + partner.String() + " were lost " + text.Count(int(s.Resent), "time") + " in " + text.Size(int64(s.bits()/8))
+	case s.Ceiling > 0:
+		return "With " + partner.String() + " it carried only " + text.Rate(mean(s.Readings)) + " of " + text.Rate(s.Ceiling)
+	}
+	return "With " + partner.String() + " it carried only " + text.Rate(mean(s.Readings))
 }
 
 func mean(readings []float32) float64 { return sum(readings) / float64(max(len(readings), 1)) }
@@ -42,6 +65,8 @@ const (
 	collapseShare = 0.25
 	// keptShare is what the end of a run must have of its start's bandwidth.
 	keptShare = 0.9
+	// mostResent is once in 100 kB, as a share of the bits. A busy software device that is sound has a tenth of that.
+	mostResent = 1 / 8e5
 )
 
 // traffic is what all streams show of one rail.
@@ -76,7 +101,7 @@ func tally(streams []*Stream) map[Rail]*traffic {
 		return rails[rail]
 	}
 	for _, s := range streams {
-		from, to, bits := of(s.From), of(s.To), sum(s.Readings)*1e9
+		from, to, bits := of(s.From), of(s.To), s.bits()
 		from.bitsOut, to.bitsIn = from.bitsOut+bits, to.bitsIn+bits
 		from.hasCeiling, to.hasCeiling = s.Ceiling > 0, s.Ceiling > 0
 		if !s.Retest {
@@ -84,7 +109,7 @@ func tally(streams []*Stream) map[Rail]*traffic {
 		}
 		switch least := cmp.Or(passShare*s.Ceiling, collapseShare*best); {
 		case len(s.Readings)+s.Breaks == 0: // it was stopped before it began
-		case s.Breaks == 0 && mean(s.Readings) >= least && bits > 0:
+		case s.Breaks == 0 && !s.isLossy() && mean(s.Readings) >= least && bits > 0:
 			from.sends, to.receives = true, true
 		default:
 			from.poorWith, to.poorWith = append(from.poorWith, s.To.Node), append(to.poorWith, s.From.Node)

@@ -40,6 +40,7 @@ type Spec struct {
 	File     string `toml:"file"`
 	From     string `toml:"from"`
 	StopsAt  uint64 `toml:"stops_at"`
+	Inbound  bool   `toml:"inbound"`
 	Exported bool   `toml:"exported"`
 	Means    string `toml:"means"`
 }
@@ -160,14 +161,4 @@ func (s Spec) Growth(before, now uint64) (growth uint64, wasReset bool) {
 		return now + math.MaxUint32 + 1 - before, false
 	}
 	return now, true
-}
-
-// KindOf gives the kind of the counter with a name, or "".
-func KindOf(name string) Kind {
-	for _, spec := range table().Counters {
-		if cmp.Or(spec.Name, path.Base(spec.File)) == name {
-			return spec.Kind
-		}
-	}
-	return ""
 }

@@ -4,11 +4,14 @@ package scenarios
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"rdma-setup/hw/fabric/burnin"
 	"rdma-setup/internal/lab"
@@ -69,10 +72,21 @@ func TestBurnInOnRoCE(t *testing.T) {
 	wantOnly(failed, railOn(node2, "ens8"))
 	node2.sh("tc qdisc del dev ens8 root")
 
-	flapped := node3.onceLoaded("ip link set ens7 down; sleep 1; ip link set ens7 up")
-	_, failed = node1.burnIn("flap")
-	flapped()
+	var flapping sync.WaitGroup
+	flapping.Go(func() {
+		node3.onceLoaded("true")()
+		err := node3.SetCarrier(1, false)
+		time.Sleep(2 * time.Second)
+		if err := errors.Join(err, node3.SetCarrier(1, true)); err != nil {
+			t.Error(err)
+		}
+	})
+	result, failed := node1.burnIn("flap")
+	flapping.Wait()
 	wantOnly(failed, railOn(node3, "ens7"))
+	if items := result.Items(); len(items) == 0 || !slices.Contains(items[0].Reasons, "Its link went down 1 time.") {
+		t.Errorf("the flap was not counted: %v", items)
+	}
 
 	t.Log("nothing keeps running when the program is killed")
 	node1.sh("rdma-setup cluster burn-in >/dev/null 2>&1 & echo $! >/tmp/pid")

@@ -36,6 +36,13 @@ func Table[T any](name string) func() *T {
 	})
 }
 
+// EarlyTable is for a table that every command needs. It is decoded at once, beside the rest of the program's start.
+func EarlyTable[T any](name string) func() *T {
+	table := Table[T](name)
+	go table()
+	return table
+}
+
 // Render fills in one of the templates.
 func Render(name string, data any) string {
 	var out bytes.Buffer
@@ -46,7 +53,7 @@ func Render(name string, data any) string {
 	return out.String()
 }
 
-var explanations = Table[map[string]string]("explanations.toml")
+var explanations = EarlyTable[map[string]string]("explanations.toml")
 
 // Explanation returns the newcomer's explanation of a topic.
 func Explanation(topic string) string { return strings.TrimSpace((*explanations())[topic]) }

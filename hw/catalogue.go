@@ -64,7 +64,7 @@ type vendor struct {
 	Spelt string `toml:"spelt"`
 }
 
-var catalogue = assets.Table[struct {
+var catalogue = assets.EarlyTable[struct {
 	Vendors map[string]vendor `toml:"vendors"`
 	Entries []*entry          `toml:"family"`
 }]("drivers.toml")

@@ -4,12 +4,14 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 
 	"rdma-setup/internal/host"
 )
 
 const (
 	netClass      = "/sys/class/net/"
+	virtualNet    = "/sys/devices/virtual/net/"
 	arpEthernet   = 1
 	arpInfiniBand = 32
 )
@@ -53,10 +55,15 @@ type interfaces struct {
 	addresses []host.Address
 	routes    []host.Route
 	read      map[string]Interface
+	// virtualIPoIB names the IPoIB interfaces that are filed under no adapter.
+	virtualIPoIB func() []string
 }
 
 func newInterfaces(view *host.View) *interfaces {
-	return &interfaces{view, view.Addresses(), view.Routes(), map[string]Interface{}}
+	virtualIPoIB := sync.OnceValue(func() []string {
+		return slices.DeleteFunc(view.List(virtualNet), func(name string) bool { return view.Int(virtualNet+name+"/type") != arpInfiniBand })
+	})
+	return &interfaces{view, view.Addresses(), view.Routes(), map[string]Interface{}, virtualIPoIB}
 }
 
 func (n *interfaces) named(name string) Interface {
@@ -123,10 +130,15 @@ func isBondName(name string) bool {
 }
 
 // addPartitions joins an IPoIB interface with its children, which the kernel does not list as stacked on it.
+// It may file those that "ip link add" has made among the virtual interfaces.
 func (n *interfaces) addPartitions(i *Interface, dir string) {
-	for _, sibling := range n.view.List(dir + "/device/net") {
+	siblings := n.view.List(dir + "/device/net")
+	if strings.HasPrefix(dir, virtualNet) {
+		siblings = n.view.List(netClass)
+	}
+	for _, sibling := range slices.Concat(siblings, n.virtualIPoIB()) {
 		switch {
-		case sibling == i.Name:
+		case sibling == i.Name || slices.Contains(i.above, sibling):
 		case isPartitionOf(n.view, sibling, i.Name):
 			i.above = append(i.above, sibling)
 		case isPartitionOf(n.view, i.Name, sibling):

@@ -147,6 +147,8 @@ func TestWhatIsStackedOnAPortHoldsItsAddress(t *testing.T) {
 		"br0 bridge": roce.With(bond + "/sys/class/net/bond0/master -> ../br0;/sys/class/net/br0/bridge/stp_state: 0"),
 		"vlan7 VLAN": roce.With(bond + vlans),
 		"eth0 ":      roce.With("NET/master -> ../blue;/sys/class/net/blue/uevent: DEVTYPE=vrf"),
+		"storage partition": ndr.With("NET/ifindex: 4;@ storage 10.0.0.1/24;/sys/class/net/storage -> ../../devices/virtual/net/storage;" +
+			"/sys/devices/virtual/net/storage/type: 32;/sys/devices/virtual/net/storage/iflink: 4"),
 		"ib0.8001 partition": ndr.With("NET/device -> PCI;PCI/net/ib0.8001/dev_port: 0;@ ib0.8001 10.0.0.1/24;/sys/class/net/ib0.8001/type: 32;" +
 			"/sys/class/net/ib0.8001/device -> PCI;/sys/class/net/ib0.8001/parent: ib0"),
 	} {

@@ -21,7 +21,7 @@ type option struct {
 	release.Span
 }
 
-var table = assets.Table[struct {
+var table = assets.EarlyTable[struct {
 	Features []Feature         `toml:"feature"`
 	Options  []option          `toml:"option"`
 	Menus    map[string]string `toml:"menus"`

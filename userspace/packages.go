@@ -39,7 +39,7 @@ type Role struct {
 	Repository map[string]string   `toml:"repository"`
 }
 
-var table = assets.Table[struct {
+var table = assets.EarlyTable[struct {
 	Roles         []Role              `toml:"role"`
 	CardLibraries map[string][]string `toml:"card_libraries"`
 	Providers     map[string]struct {

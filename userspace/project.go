@@ -21,7 +21,7 @@ type Project struct {
 	Runtime map[string][]string `toml:"runtime"`
 }
 
-var projects = assets.Table[struct {
+var projects = assets.EarlyTable[struct {
 	Rows []Project `toml:"project"`
 }]("projects.toml")
 

@@ -126,14 +126,6 @@ func hasKey(s *hw.Survey, port hw.Port, partition int) bool {
 	return fits("0") || s.Text(port.File("pkeys/0")) == "" || slices.ContainsFunc(s.List(port.File("pkeys")), fits)
 }
 
-// loosePartitions finds those that "ip link add" has made, which the kernel may file among the virtual interfaces.
-func loosePartitions(s *hw.Survey, parent string) []string {
-	const dir, infiniBand = "/sys/devices/virtual/net/", 32
-	return slices.DeleteFunc(s.List(dir), func(name string) bool {
-		return s.Int(dir+name+"/type") != infiniBand || s.Text(dir+name+"/iflink") != s.Text("/sys/class/net/"+parent+"/ifindex")
-	})
-}
-
 // keyOf is an IPoIB interface's P_Key, or 0. Where it has no file for that, its broadcast address tells.
 func keyOf(s *hw.Survey, name string) int {
 	dir := "/sys/class/net/" + name
@@ -159,7 +151,7 @@ func findMissingKey(found *check.Collector, s *hw.Survey, port hw.Port) {
 	if !hasLink {
 		return
 	}
-	for _, name := range slices.Concat([]string{link.Name}, s.Interface(link.Name).Above(), loosePartitions(s, link.Name)) {
+	for _, name := range slices.Concat([]string{link.Name}, s.Interface(link.Name).Above()) {
 		key := keyOf(s, name)
 		if key != 0 && s.Interface(name).Up && !hasKey(s, port, key) {
 			found.Add(name, fix, "%s is for the partition %#x, whose key (P_Key) %s does not have.", name, key, port)

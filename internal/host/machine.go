@@ -29,7 +29,7 @@ type Machine struct {
 
 // Local is the machine that we run on.
 func Local() *Machine {
-	files := withoutHanging(os.DirFS("/"), nfsPatience)
+	files := withoutHanging(folderAt("/"), nfsPatience)
 	return &Machine{View: &View{files: files, programs: localPrograms{}, live: true, local: true, sweeps: &sweeps{}}, root: "/"}
 }
 

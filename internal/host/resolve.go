@@ -30,6 +30,7 @@ func (v *View) find(name string) place {
 	}
 	found := place{path: path.Join(v.Resolve(strings.TrimSuffix(dir, "/")), base)}
 	if info, err := fs.Lstat(v.files, relative(found.path)); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+		v.resolved.Store(stepKey(found.path), info)
 		found.path = v.follow(found.path)
 	} else {
 		found.info, found.err = info, err
@@ -49,23 +50,23 @@ func (v *View) follow(name string) string {
 // links lets securejoin walk an fs.FS.
 type links struct {
 	files fs.FS
-	// seen keeps the folders on the way, which all of sysfs's links have in common. It may be nil.
+	// seen keeps the folders and links on the way, which all of sysfs's links have in common. It may be nil.
 	seen *sync.Map
 }
 
-// folderKey keeps those apart from the names in the same map.
-type folderKey string
+// stepKey keeps those apart from the names in the same map.
+type stepKey string
 
 func (l links) Lstat(name string) (fs.FileInfo, error) {
 	if l.seen == nil {
 		return fs.Lstat(l.files, relative(name))
 	}
-	if known, ok := l.seen.Load(folderKey(name)); ok {
+	if known, ok := l.seen.Load(stepKey(name)); ok {
 		return known.(fs.FileInfo), nil
 	}
 	info, err := fs.Lstat(l.files, relative(name))
-	if err == nil && info.IsDir() {
-		l.seen.Store(folderKey(name), info)
+	if err == nil {
+		l.seen.Store(stepKey(name), info)
 	}
 	return info, err
 }

@@ -51,7 +51,7 @@ func Directory(dir string) (*View, error) {
 	if _, err := os.ReadDir(dir); err != nil {
 		return nil, err
 	}
-	view := copyOf(os.DirFS(dir))
+	view := copyOf(folderAt(dir))
 	view.local = true
 	return view, nil
 }

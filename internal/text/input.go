@@ -35,11 +35,22 @@ var (
 func Lines(data []byte) []string {
 	lines := linesWithPrompts(data)
 	for i, line := range lines {
-		if strings.ContainsAny(line, "$@`") && promptLine().MatchString(line) {
+		if _, isPrompt := cutPrompt(line); isPrompt {
 			lines[i] = ""
 		}
 	}
 	return lines
+}
+
+func cutPrompt(line string) (typed string, isPrompt bool) {
+	if !strings.ContainsAny(line, "$@`") {
+		return "", false
+	}
+	at := promptLine().FindStringIndex(line)
+	if at == nil {
+		return "", false
+	}
+	return line[at[1]:], true
 }
 
 func linesWithPrompts(data []byte) []string {

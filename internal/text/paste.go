@@ -16,30 +16,22 @@ var decoration = lazy.Regexp(`(?i)^(?: ?> ?|` +
 
 // Undecorated splits a paste into lines as [Lines] does, and takes quotation marks and time stamps off their starts.
 func Undecorated(data []byte) []string {
-	lines := Lines(data)
-	for i, line := range lines {
-		whole := line
-		line = undecorate(line)
-		if line != whole && promptLine().MatchString(line) || strings.HasPrefix(line, "~~~") {
-			line = ""
-		}
-		lines[i] = line
-	}
+	lines, _ := Session(data)
 	return lines
 }
 
-// Commands gives what was typed at the prompts of a paste, which [Lines] leaves out.
-func Commands(data []byte) (commands []string) {
-	for _, line := range linesWithPrompts(data) {
-		if !strings.ContainsAny(line, "$@") {
-			continue
-		}
-		line = undecorate(line)
-		if at := promptLine().FindStringIndex(line); at != nil {
-			commands = append(commands, line[at[1]:])
+// Session is [Undecorated], and also gives what was typed at the prompts.
+func Session(data []byte) (lines, commands []string) {
+	lines = linesWithPrompts(data)
+	for i, line := range lines {
+		lines[i] = undecorate(line)
+		if strings.HasPrefix(lines[i], "~~~") {
+			lines[i] = ""
+		} else if typed, isPrompt := cutPrompt(lines[i]); isPrompt {
+			lines[i], commands = "", append(commands, typed)
 		}
 	}
-	return commands
+	return lines, commands
 }
 
 func undecorate(line string) string {

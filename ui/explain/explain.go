@@ -77,7 +77,7 @@ type Reading struct {
 
 // Read explains a paste. With the machine that it came from, which may be nil, it tests each possible cause there.
 func Read(ctx context.Context, steps *catalog.Catalog, data []byte, machine *Machine) (Reading, error) {
-	lines := text.Undecorated(data)
+	lines, commands := text.Session(data)
 	if len(bytes.TrimSpace(data)) == 0 {
 		return Reading{}, fmt.Errorf("it is empty, so %w", ErrNotRecognised)
 	}
@@ -96,7 +96,7 @@ func Read(ctx context.Context, steps *catalog.Catalog, data []byte, machine *Mac
 	r.readListings(lines)
 	r.readPerftest(lines)
 	r.readCollective(lines)
-	r.findCauses(lines, text.Commands(data), evidence)
+	r.findCauses(lines, commands, evidence)
 	if len(r.Sources) == 0 && len(r.NotUnderstood) > 0 {
 		return r, fmt.Errorf("%q is not understood, and %w", r.NotUnderstood[0], ErrNotRecognised)
 	}

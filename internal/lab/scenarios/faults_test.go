@@ -39,18 +39,16 @@ func TestFaults(t *testing.T) {
 		t.Fatalf("false alarms: %v", found)
 	}
 
-	// Each cure is followed as far as the screen that proves it.
-	const programsReady, networkReady = "Programs can open the RDMA device", "rping +connects"
-	for _, fault := range []struct{ name, cause, code, flags, cured string }{
-		{"module unloaded", "rdma link delete rxe0; modprobe -r rdma_rxe", "kernel.module-not-loaded", "", networkReady},
-		{"provider removed", "apt-get remove -y ibverbs-providers", "userspace.provider-missing", "", programsReady},
-		{"address gone", "ip address flush dev ens5 scope global", "network.no-address", "", networkReady},
-		{"link down", "ip link set ens5 down", "network.no-link", "", networkReady},
-		{"MTU mismatch", "ip link set ens5 mtu 1400", "network.mtu-mismatch", " --peer node2", networkReady},
+	for _, fault := range []struct{ name, cause, code, flags string }{
+		{"module unloaded", "rdma link delete rxe0; modprobe -r rdma_rxe", "kernel.module-not-loaded", ""},
+		{"provider removed", "apt-get remove -y ibverbs-providers", "userspace.provider-missing", ""},
+		{"address gone", "ip address flush dev ens5 scope global", "network.no-address", ""},
+		{"link down", "ip link set ens5 down", "network.no-link", ""},
+		{"MTU mismatch", "ip link set ens5 mtu 1400", "network.mtu-mismatch", " --peer node2"},
 		{"locked memory", "rm /etc/security/limits.d/*; echo '* - memlock 64' >/etc/security/limits.d/site.conf",
-			"userspace.memlock-low", "", programsReady},
-		{"firewall", "echo '" + dropByDefault + "' >/etc/nftables.conf; systemctl enable --now nftables", "network.firewall", "", networkReady},
-		{"device node missing", "rm /dev/infiniband/uverbs0", "userspace.device-node-missing", "", programsReady},
+			"userspace.memlock-low", ""},
+		{"firewall", "echo '" + dropByDefault + "' >/etc/nftables.conf; systemctl enable --now nftables", "network.firewall", ""},
+		{"device node missing", "rm /dev/infiniband/uverbs0", "userspace.device-node-missing", ""},
 	} {
 		node1.sh(fault.cause + "; sleep 1")
 		found := node1.faults("rdma-setup doctor" + fault.flags)
@@ -65,9 +63,7 @@ func TestFaults(t *testing.T) {
 			}
 		}
 		wizard := node1.terminal("rdma-setup doctor --fix" + fault.flags)
-		wizard.enterUntil("(?s)" + fault.cured + ".*q quit")
-		wizard.press("q")
-		wizard.await("exit status 0")
+		wizard.finish("RDMA works")
 		wizard.hangUp()
 		if left := node1.faults("rdma-setup doctor" + fault.flags); len(left) > 0 {
 			t.Errorf("%s: after the wizard, %v", fault.name, left)

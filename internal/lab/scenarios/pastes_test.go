@@ -46,9 +46,7 @@ func TestPastesAndSettings(t *testing.T) {
 		t.Errorf("the snapshot gives %v", found)
 	}
 	wizard := node1.terminal("rdma-setup doctor --fix")
-	wizard.enterUntil("(?s)rping +connects.*q quit")
-	wizard.press("q")
-	wizard.await("exit status 0")
+	wizard.finish("RDMA works")
 	if left := node1.faults("rdma-setup doctor"); len(left) > 0 {
 		t.Errorf("after the wizard: %v", left)
 	}

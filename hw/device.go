@@ -169,6 +169,12 @@ func readPort(view *host.View, device, dir string, number int) Port {
 	// Kernels before 2.6.37 have no link_layer, and no RoCE either.
 	layer := view.Text(dir + "/link_layer")
 	port.InfiniBand = layer == "InfiniBand" || layer == "" && label(view.Text(dir+"/../../node_type")) == "CA"
+	port.GIDs = readGIDs(view, dir, layer == "InfiniBand")
+	return port
+}
+
+// readGIDs stops where no further address is likely, since a table can have hundreds of empty slots.
+func readGIDs(view *host.View, dir string, isInfiniBand bool) (gids []GID) {
 	end := math.MaxInt
 	for _, index := range numbered(view, dir+"/gids") {
 		if index > end {
@@ -179,17 +185,19 @@ func readPort(view *host.View, device, dir string, number int) Port {
 		if err != nil || isEmptyGID(address) {
 			continue
 		}
-		port.GIDs = append(port.GIDs, GID{
-			Index:     index,
-			Address:   address.Unmap(),
-			RoCEv2:    view.Text(dir+"/gid_attrs/types/"+slot) == "RoCE v2",
-			Interface: view.Text(dir + "/gid_attrs/ndevs/" + slot),
-		})
-		if address.Is4In6() || end != math.MaxInt {
-			end = index + longestGIDGap
+		gid := GID{Index: index, Address: address.Unmap()}
+		if isInfiniBand {
+			end = index + 1 // beyond the port's own, there are only aliases
+		} else {
+			gid.RoCEv2 = view.Text(dir+"/gid_attrs/types/"+slot) == "RoCE v2"
+			gid.Interface = view.Text(dir + "/gid_attrs/ndevs/" + slot)
+			if address.Is4In6() || end != math.MaxInt {
+				end = index + longestGIDGap
+			}
 		}
+		gids = append(gids, gid)
 	}
-	return port
+	return gids
 }
 
 // Active reports whether the port can carry traffic.

@@ -2,6 +2,7 @@ package hw
 
 import (
 	"slices"
+	"strconv"
 
 	"rdma-setup/internal/host"
 )
@@ -27,8 +28,12 @@ func (s *Survey) GPUs() []string { return s.gpus }
 
 // NUMANode is the processor that a device is attached to, or -1 if that is unknown.
 func (s *Survey) NUMANode(device Device) int {
-	if device.Parent != "" || s.Text(device.File("device/numa_node")) == "" {
+	if device.Parent != "" {
 		return -1
 	}
-	return s.Int(device.File("device/numa_node"))
+	node, err := strconv.Atoi(s.Text(device.File("device/numa_node")))
+	if err != nil {
+		return -1
+	}
+	return node
 }

@@ -29,8 +29,7 @@ func (v *View) find(name string) place {
 		return place{path: known.(string)}
 	}
 	found := place{path: path.Join(v.Resolve(strings.TrimSuffix(dir, "/")), base)}
-	if info, err := fs.Lstat(v.files, relative(found.path)); err == nil && info.Mode()&fs.ModeSymlink != 0 {
-		v.resolved.Store(stepKey(found.path), info)
+	if info, err := (links{v.files, v.resolved}).Lstat(found.path); err == nil && info.Mode()&fs.ModeSymlink != 0 {
 		found.path = v.follow(found.path)
 	} else {
 		found.info, found.err = info, err
@@ -65,7 +64,7 @@ func (l links) Lstat(name string) (fs.FileInfo, error) {
 		return known.(fs.FileInfo), nil
 	}
 	info, err := fs.Lstat(l.files, relative(name))
-	if err == nil {
+	if err == nil && !info.Mode().IsRegular() {
 		l.seen.Store(stepKey(name), info)
 	}
 	return info, err

@@ -97,21 +97,33 @@ func TestBurnInOnRoCE(t *testing.T) {
 	}
 }
 
+// stopBurnIn lets the wizard's burn-in run for some seconds, and follows it to the closing screen.
+func (term *terminal) stopBurnIn() {
+	term.t.Helper()
+	term.t.Log("\n" + term.await(`Time left +9m4`))
+	term.press("Escape")
+	term.t.Log("\n" + term.await(`(?s)NOT PROVED: it was stopped.*The report is.*quit`))
+	term.finish(`Burn-in +node1: NOT PROVED`)
+}
+
 func TestBurnInOnInfiniBand(t *testing.T) {
 	node1, node2 := bootInfiniBand(t)
-	node1.json("cluster apply --nodes 'node[1-2]' --addresses 192.168.100.1/24 --yes --accept start-subnet-manager")
+	t.Log("from the wizard, after the first measurement, and stopped early")
+	wizard := node1.terminal("rdma-setup")
+	wizard.nameNodes("node2")
+	wizard.enterUntil("(?s)What is this cluster for.*quit")
+	wizard.moveTo("Burn-in")
+	wizard.enter("Space")
+	wizard.stopBurnIn()
+
+	rebootTogether(node1, node2)
+	node2.awaitState("ACTIVE")
 	if result, _ := node1.burnIn("healthy"); result.Verdict != burnin.Pass || len(result.Cables) != 1 {
 		t.Error("a healthy cable has not passed")
 	}
-
-	t.Log("from the wizard, and stopped early")
-	wizard := node1.terminal("rdma-setup")
+	wizard = node1.terminal("rdma-setup")
 	wizard.pick("What do you want to do", "Burn in")
-	t.Log(wizard.await(`Time left +9m4`))
-	wizard.press("Escape")
-	t.Log(wizard.await(`(?s)NOT PROVED: it was stopped.*The report is`))
-	wizard.enter()
-	t.Log(wizard.await(`Burn-in +node1: NOT PROVED`))
+	wizard.stopBurnIn()
 
 	counted := node2.onceLoaded("echo 700 >/sys/module/ib_qib/parameters/symbol_errors")
 	result, failed := node1.burnIn("errors")

@@ -317,3 +317,14 @@ func BenchmarkRead(b *testing.B) {
 		})
 	}
 }
+
+func TestFeaturesThatACardLacksAreNoErrors(t *testing.T) {
+	const paste = "hca_id:\trxe0\n\tUnknown flags: 0xC8400000\n\tcompletion_timestamp_mask not supported\n\tcore clock not supported\n" +
+		"\ttag matching not supported\n\t\tport:\t1\n\t\t\tstate:\tPORT_ACTIVE (4)\n"
+	if r := read(t, paste); len(r.NotUnderstood) > 0 {
+		t.Error(r.NotUnderstood)
+	}
+	if r := read(t, paste+"frobnicate: Operation not supported\n"); len(r.NotUnderstood) != 1 {
+		t.Error(r.NotUnderstood)
+	}
+}

@@ -53,12 +53,16 @@ func (r *Reading) findCauses(lines, commands []string, evidence chain.Evidence) 
 
 var listingField = lazy.Regexp(`^("?[A-Z][\w ()\[\]/.,-]{3,50}"? ?:|Error check on lid|Errors for |#warn: )`)
 
-// isOfAListing reports whether a line is a field whose name only sounds like an error, such as "Symbol Errors: 0".
+// lackedFeature is how ibv_devinfo -v lists what a card does not offer.
+var lackedFeature = lazy.Regexp(`^([a-z_ ]{1,40} not supported|Unknown flags: 0x\w+)$`)
+
+// isOfAListing reports whether a line is a field that only sounds like an error, such as "Symbol Errors: 0".
 func (r *Reading) isOfAListing(line string) bool {
 	hasFields := func(source string) bool {
 		return slices.Contains([]string{signal.Mstlink, signal.Ethtool, "ibqueryerrors"}, source)
 	}
-	return slices.ContainsFunc(r.Sources, hasFields) && listingField().MatchString(line)
+	return slices.ContainsFunc(r.Sources, hasFields) && listingField().MatchString(line) ||
+		slices.Contains(r.Sources, "ibv_devinfo") && lackedFeature().MatchString(line)
 }
 
 func (r *Reading) recogniseSpeaker(speaker string) {

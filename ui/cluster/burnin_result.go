@@ -68,9 +68,8 @@ func (g *guide) burnIn(ctx context.Context) error {
 	if err != nil {
 		saved, result.Notes = "", append(result.Notes, "The report could not be saved: "+err.Error())
 	}
-	g.noteErrand(g.Nodes[0], []step.Fact{step.NewFact(verdictMarks[result.Verdict], burnInOption.Label, result.Headline())})
-	g.burntIn = result.Verdict
-	if g.burntIn == burnin.Fail {
+	g.burntIn = []step.Fact{step.NewFact(verdictMarks[result.Verdict], burnInOption.Label, result.Headline())}
+	if result.Verdict == burnin.Fail {
 		g.outcome.Failure = errors.New("the burn-in has failed")
 	}
 	_, err = g.Front.Ask(ctx, g.BurnInScreen(result, saved))

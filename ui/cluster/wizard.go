@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"rdma-setup/hw/fabric/burnin"
 	"rdma-setup/steps/engine/answers"
 	"rdma-setup/steps/engine/catalog"
 	"rdma-setup/steps/engine/state"
@@ -34,8 +33,9 @@ type guide struct {
 	optional []string
 	onTrial  map[string]bool
 	measured bool
-	burntIn  burnin.Verdict
-	outcome  walk.Outcome
+	// burntIn is the closing screen's line for a burn-in, if there was one.
+	burntIn []step.Fact
+	outcome walk.Outcome
 }
 
 // stop is what the guide knows of one step.

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
-	"rdma-setup/hw/fabric/burnin"
 	"rdma-setup/internal/text"
 	"rdma-setup/steps/engine/screens"
 	"rdma-setup/steps/step"
@@ -111,17 +110,17 @@ func (g *guide) finish(ctx context.Context) error {
 			g.outcome.Failure = errors.New("the " + s.Title + " step has failed")
 		}
 	}
-	screen.Facts = slices.Concat(screen.Facts, g.errandLines(), g.troubleFacts())
+	screen.Facts = slices.Concat(screen.Facts, g.errandLines(), g.burntIn, g.troubleFacts())
 	if g.measured {
 		g.noteHealth(ctx, g.reachable(g.Nodes))
 	}
 	unfinished := slices.ContainsFunc(screen.Facts, func(fact step.Fact) bool { return fact.Mark == step.Bad || fact.Mark == step.Caution })
 	switch {
-	case g.burntIn == burnin.Fail:
+	case len(g.burntIn) > 0 && g.burntIn[0].Mark == step.Bad:
 		screen.Mark, screen.Lead = step.Caution, "The burn-in has brought out a fault. Mend it, and run \"rdma-setup cluster burn-in\"."
 	case g.measured:
 		screen.Mark, screen.Lead = step.Good, "RDMA works on "+fold(g.reachable(g.Nodes))+": data has moved, and was measured."
-	case unfinished && g.burntIn == "":
+	case unfinished && len(g.burntIn) == 0:
 		screen.Mark, screen.Lead = step.Caution, "Set-up is not finished. Run rdma-setup again to continue."
 	case len(g.options.Only) > 0 || len(g.stops) == 0:
 		screen.Lead = "That is done."

@@ -103,7 +103,7 @@ func (term *terminal) stopBurnIn() {
 	term.t.Log("\n" + term.await(`Time left +9m4`))
 	term.press("Escape")
 	term.t.Log("\n" + term.await(`(?s)NOT PROVED: it was stopped.*The report is.*quit`))
-	term.finish(`Burn-in +node1: NOT PROVED`)
+	term.finish(`(?s)Burn-in +NOT PROVED.*(takes that back on every node|Nothing was changed)`)
 }
 
 func TestBurnInOnInfiniBand(t *testing.T) {

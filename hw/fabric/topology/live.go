@@ -3,7 +3,6 @@ package topology
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -99,63 +98,4 @@ func sweep(ctx context.Context, view *host.View, port hw.Port) (*Map, error) {
 		m.readLinkInfo(output)
 	}
 	return m, err
-}
-
-// neighbours is lldpcli's "json0", in which every part is a list.
-type neighbours struct {
-	LLDP []struct {
-		Interface []struct {
-			Name    string
-			Chassis []struct{ ID, Name lldpValues }
-			Port    []struct{ ID, Descr lldpValues }
-		}
-	}
-}
-
-type lldpValues []struct{ Type, Value string }
-
-func (v lldpValues) first() string {
-	if len(v) == 0 {
-		return ""
-	}
-	return tidy(v[0].Value)
-}
-
-func (m *Map) addNeighbours(ctx context.Context, view *host.View, s *hw.Survey, ports []hw.Port) (unread []string) {
-	if len(ports) == 0 {
-		return nil
-	}
-	output, err := view.Query(ctx, "lldpcli", "-f", "json0", "show", "neighbors")
-	var heard neighbours
-	if err != nil || json.Unmarshal([]byte(output), &heard) != nil {
-		return []string{"An Ethernet port's neighbour shows only where lldpd runs, and only to root."}
-	}
-	var silent []string
-	for _, port := range ports {
-		before := len(m.Links)
-		link, _ := s.LinkOf(port)
-		for _, all := range heard.LLDP {
-			for _, n := range all.Interface {
-				if n.Name != link.Name && !slices.Contains(s.Interface(link.Name).Below, n.Name) || len(n.Chassis) == 0 || len(n.Port) == 0 {
-					continue
-				}
-				far := Node{GUID: n.Chassis[0].ID.first(), Name: n.Chassis[0].Name.first(), Kind: Switch}
-				near := Node{GUID: s.Hostname() + "/" + port.Name(), Name: s.Hostname() + " " + port.Device, Kind: Adapter}
-				socket := n.Port[0].ID.first()
-				if len(n.Port[0].ID) > 0 && n.Port[0].ID[0].Type == "mac" {
-					socket = cmp.Or(n.Port[0].Descr.first(), socket)
-				}
-				m.Merge(&Map{Nodes: []Node{far, near},
-					Links: []Link{{A: End{GUID: far.GUID, PortName: socket}, B: End{GUID: near.GUID, PortName: n.Name}, Gbps: s.Gbps(port)}}})
-			}
-		}
-		if len(m.Links) == before {
-			silent = append(silent, port.Name())
-		}
-	}
-	if len(silent) > 0 {
-		return []string{"lldpd has heard no neighbour on " + strings.Join(silent, ", ") +
-			". The switch, or the card's own agent, may hold LLDP back."}
-	}
-	return nil
 }

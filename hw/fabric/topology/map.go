@@ -155,6 +155,7 @@ func (m *Map) MergeAll(others []*Map) {
 		m.Unanswered = append(m.Unanswered, other.Unanswered...)
 		m.Twins = append(m.Twins, other.Twins...)
 	}
+	m.joinNeighbours()
 	m.settle()
 }
 

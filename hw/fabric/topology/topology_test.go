@@ -169,6 +169,27 @@ func TestAnEthernetPortsNeighbourComesFromLLDP(t *testing.T) {
 	must.Hold(strings.Contains(unread[0], "mlx5_0"))
 }
 
+func TestACableBetweenTwoNodesIsOneCableAndNoSwitch(t *testing.T) {
+	var parts []*Map
+	for _, pair := range [][2]string{{"a", "b.example.org"}, {"b", "a.example.org"}} {
+		m := hosttest.New(t, hosttest.Server(hosttest.RoCE))
+		m.Add("/proc/sys/kernel/hostname: " + pair[0])
+		m.On("lldpcli", hosttest.Prints(`{"lldp": [{"interface": [{"name": "eth0", "chassis": [{"id": [{"value": "02:00:00:00:00:0`+pair[0]+`"}],
+			"name": [{"value": "`+pair[1]+`"}], "capability": [{"type": "Bridge", "enabled": false}, {"type": "Station", "enabled": true}]}],
+			"port": [{"id": [{"type": "mac", "value": "02:00:00:00:01:01"}], "descr": [{"value": "eth0"}]}]}]}]}`))
+		part, _, err := Discover(t.Context(), hw.NewSurvey(m.View))
+		if err != nil || len(part.Hubs()) > 0 {
+			t.Fatal(part, err)
+		}
+		parts = append(parts, part)
+	}
+	joined := &Map{}
+	joined.MergeAll(parts)
+	if len(joined.Nodes) != 2 || len(joined.Links) != 1 || joined.Links[0].String() != "a mlx5_0 port eth0 to b mlx5_0 port eth0" {
+		t.Errorf("%+v", joined)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	fabric := topologytest.FatTree(4, 2, 2, 2)
 	f.Add([]byte(fabric.Long()))

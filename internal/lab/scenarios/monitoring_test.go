@@ -72,13 +72,13 @@ func TestNeighboursAndReport(t *testing.T) {
 	node1.sh(aptInstall + "lldpd")
 	installed()
 	node2.sh("lldpcli update")
-	if neighbours := node1.sh("sleep 3; rdma-setup fabric map"); !regexp.MustCompile(`(?s)node2.*port ens5 > node1 rxe0 port ens5`).MatchString(neighbours) {
+	if neighbours := node1.sh("sleep 3; rdma-setup fabric map"); !strings.Contains(neighbours, "node2 port ens5 to node1 rxe0 port ens5") {
 		t.Errorf("no neighbour: %s", neighbours)
 	}
 	node1.sh("lldpcli update")
 	joined := node1.sh("sleep 3; rdma-setup fabric map --nodes node1,node2")
 	t.Log("\n" + joined)
-	if !regexp.MustCompile(`(?s)\b1 cable.*node1 rxe0.*node2 rxe0|\b1 cable.*node2 rxe0.*node1 rxe0`).MatchString(joined) {
+	if !regexp.MustCompile(`(?s)node1 rxe0 port ens5 to node2 rxe0 port ens5.* 1 cable`).MatchString(joined) {
 		t.Error("the two nodes' neighbours are not joined into one cable")
 	}
 	node1.sh("rdma-setup cluster bench --nodes node1,node2 --json >/dev/null 2>&1; rdma-setup report --nodes node1,node2 /tmp/a.html")

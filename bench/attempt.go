@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"rdma-setup/internal/check"
@@ -42,6 +43,7 @@ type attempt struct {
 	clientOutput, serverOutput strings.Builder
 	serverErr                  error
 	peerSilent                 bool
+	beatsLeft                  atomic.Int64
 }
 
 func (a *attempt) run(parent context.Context) error {
@@ -67,7 +69,7 @@ func (a *attempt) run(parent context.Context) error {
 	case <-listening:
 		go a.watchConnection(ctx, stop)
 		if a.path.Server.MayVanish {
-			go watchPulse(ctx, a.path.Server.Programs, stop)
+			go a.watchPulse(ctx, stop)
 		}
 		err = a.measure(ctx, client, silence, stop)
 	}
@@ -118,6 +120,7 @@ func (a *attempt) measure(ctx context.Context, args []string, silence *time.Time
 		heard()
 		a.clientOutput.WriteString(line + "\n")
 		if a.table.read(line) {
+			a.notePulse(a.table.Rows)
 			a.onRows(a.table.Rows)
 		}
 		if a.Readings() > 0 && (len(a.table.Rows) == a.Readings() || len(a.table.Untimed) > 2*a.Readings()+10) {

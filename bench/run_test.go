@@ -127,7 +127,7 @@ func TestACrashCostsOnlyAResultThatWasNotPrinted(t *testing.T) {
 }
 
 func TestAPeerWhosePulseStopsEndsTheTest(t *testing.T) {
-	pulseLimit = time.Millisecond
+	beat = time.Millisecond
 	a, b := card("a", "15b3:101b", "", 0, 0, ""), card("b", "15b3:101b", "", 0, 0, "")
 	a.Programs, b.Programs, b.MayVanish = frozen(""), frozen(banner), true
 	if _, err := live.Run(t.Context(), pathBetween(t, a, b), func([]Row) {}); !hasCode(err, "bench.peer-lost") {
@@ -148,5 +148,15 @@ func TestARunThatPrintsNoRowIsNoSuccess(t *testing.T) {
 	result, err := runScripts(t, Test{Operation: Write, Latency: true}, []string{waiting}, []string{latencyHeading + "succeeds"})
 	if err == nil {
 		t.Errorf("%+v", result)
+	}
+}
+
+func TestDataThatMovesIsASignOfLife(t *testing.T) {
+	var a attempt
+	for gbps, want := range map[float64]int64{0: 1, 0.01: mostMissedBeats} {
+		a.beatsLeft.Store(1)
+		if a.notePulse([]Row{{Gbps: &gbps}}); a.beatsLeft.Load() != want {
+			t.Errorf("%v Gb/s leaves %d beats", gbps, a.beatsLeft.Load())
+		}
 	}
 }

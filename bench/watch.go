@@ -45,13 +45,33 @@ func answers(ctx context.Context, node End) bool {
 	}
 }
 
-var pulseLimit = 6 * time.Second
+// A peer is given up after so many beats without a sign of life. They are counted and not timed, so that a stall of this node is not
+// blamed on the peer.
+const mostMissedBeats = 6
+
+var beat = time.Second
 
 // watchPulse notices a peer that has died. ssh's own keep-alive cannot be as quick: it also runs during a slow login.
-func watchPulse(ctx context.Context, peer host.Programs, stop context.CancelCauseFunc) {
-	missed := time.AfterFunc(silenceLimit, func() { stop(errNoPulse) })
-	defer missed.Stop()
-	// It ends only by being stopped, or with the connection, which the server's end reports.
-	_ = peer.Run(ctx, host.EndWithCaller([]string{"sh", "-c", "while echo; do sleep 1 >/dev/null 2>&1; done"}),
-		func(string) { missed.Reset(pulseLimit) })
+func (a *attempt) watchPulse(ctx context.Context, stop context.CancelCauseFunc) {
+	a.beatsLeft.Store(int64(silenceLimit / time.Second))
+	go func() {
+		// It ends only by being stopped, or with the connection, which the server's end reports.
+		_ = a.path.Server.Programs.Run(ctx, host.EndWithCaller([]string{"sh", "-c", "while echo; do sleep 1 >/dev/null 2>&1; done"}),
+			func(string) { a.beatsLeft.Store(mostMissedBeats) })
+	}()
+	for host.Pause(ctx, beat) {
+		if a.beatsLeft.Add(-1) <= 0 {
+			stop(errNoPulse)
+		}
+	}
+}
+
+// notePulse takes data that has moved for a sign of life, since the load can keep a peer from answering ssh.
+func (a *attempt) notePulse(rows []Row) {
+	if len(rows) == 0 {
+		return
+	}
+	if gbps := rows[len(rows)-1].Gbps; gbps != nil && *gbps > 0 && a.beatsLeft.Load() < mostMissedBeats {
+		a.beatsLeft.Store(mostMissedBeats)
+	}
 }

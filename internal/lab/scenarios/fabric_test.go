@@ -84,7 +84,7 @@ type simulatedNode struct {
 
 // node has one port for each name. ibsim lets a program use only an adapter's first port, so each is an adapter of its own there.
 func (s simulation) node(names ...string) *simulatedNode {
-	n := &simulatedNode{Machine: hosttest.New(s.t, hosttest.Debian+"/usr/sbin/opensm:")}
+	n := &simulatedNode{Machine: hosttest.New(s.t, hosttest.Debian+"/usr/sbin/opensm:\n/lib/systemd/system/opensm.service:")}
 	byGUID := map[string]string{}
 	for i, name := range names {
 		guid, port := strings.TrimSpace(s.run(name, "ibstat", "-p")), fmt.Sprintf("/sys/class/infiniband/ibsim0/ports/%d/", i+1)
@@ -104,7 +104,10 @@ func (s simulation) node(names ...string) *simulatedNode {
 		})
 	}
 	n.On("apt-cache", hosttest.Missing)
-	n.On("systemctl enable opensm.service", hosttest.Prints(""))
+	n.On("systemctl add-wants multi-user.target opensm.service", func([]string) (string, error) {
+		n.Add("/etc/systemd/system/multi-user.target.wants/opensm.service -> /lib/systemd/system/opensm.service")
+		return "", nil
+	})
 	n.On("systemctl restart opensm.service", func([]string) (string, error) {
 		config := s.dir + "/" + names[0] + ".conf"
 		err := os.WriteFile(config, []byte(n.Text("/etc/opensm/opensm.conf")+"\nsminfo_polling_timeout 1000\n"), 0o600)

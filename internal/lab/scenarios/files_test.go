@@ -56,6 +56,8 @@ func everyFile(t *testing.T) []change.Action {
 		"storage.serve": {"nfs:/srv/a", "nvme:/srv/b", "iser:/srv/c", "srp:/srv/d"}, "storage.srp_clients": {"0002c90300000001"},
 		"storage.attach": {"nfs://10.0.0.6/a /mnt", "nvme://10.0.0.6", "iser://10.0.0.6", "srp://10.0.0.6/0002c90300000002"}, "jobs.mpi": {"openmpi"},
 	})
+	const disk = "/dev/sdb:;/sys/class/block/sdb/dev: 8:16;/dev/disk/by-id/wwn-0x5 -> ../../sdb"
+	plan(server(hosttest.RoCE.Addressed("10.0.0.5/24").With(systemd+disk)), step.Answers{"storage.serve": {"nvme:/dev/sdb nqn.2020-01.org.example:a"}})
 	plan(server(hosttest.NDR.With(systemd+"/etc/nhc/nhc.conf:")), step.Answers{"monitoring.drain": {"yes"}})
 	connectX3 := hosttest.NDR
 	connectX3.ID = "1003"

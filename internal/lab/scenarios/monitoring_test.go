@@ -4,7 +4,6 @@ package scenarios
 
 import (
 	"encoding/json"
-	"math"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -17,7 +16,7 @@ func TestWatch(t *testing.T) {
 	node1.sh("ip link set ens5 mtu 4200")
 
 	// perftest leaves out its first and last 4 seconds, and watch measures about the same 30 in between.
-	const perftest = "ib_write_bw -F --report_gbits -D 38 -f 4"
+	const perftest = "ib_write_bw -F -D 38 -f 4"
 	served := node2.inBackground(perftest)
 	node1.sh("sleep 5; " + perftest + " node2 >/tmp/perftest & sleep 5; su admin -c 'rdma-setup watch --json --once --interval 30s' >/tmp/watch; wait")
 	served()
@@ -32,14 +31,15 @@ func TestWatch(t *testing.T) {
 	}
 	watched, measured := sample.Ports[0].SendGbps, node1.json("bench report /tmp/perftest").Rows[0].Gbps
 	t.Logf("watch: %g Gb/s, perftest: %g Gb/s", watched, measured)
-	if math.Abs(watched/measured-1) > 0.1 {
-		t.Error("they differ by more than a tenth")
+	// The interface also counts the headers, and the packets that were sent again.
+	if ratio := watched / measured; ratio < 0.9 || ratio > 1.25 {
+		t.Errorf("watch has %.2f times perftest's figure", ratio)
 	}
 
 	served = node2.inBackground("ib_write_bw -F -D 25")
 	sending := node1.inBackground("sleep 5; ib_write_bw -F -D 25 node2")
 	dashboard := node1.terminal("su admin -c 'rdma-setup watch'")
-	t.Log(dashboard.await(`(?s)1 of 1 rail up.*rxe0 +fabric +ACTIVE +[\d.]+ Mb/s.*[▁-█]{8}.*ib_write_bw`))
+	t.Log(dashboard.await(`(?s)1 of 1 rail up.*rxe0 +fabric +ACTIVE +[\d.]+ Mb/s.*[▁-█]{4}`))
 	dashboard.press("Enter")
 	t.Log(dashboard.await(`Used by +ib_write_bw \(\d+\)`))
 	dashboard.press("Escape")

@@ -48,6 +48,7 @@ func TestWholeKernel(t *testing.T) {
 	peerReady()
 	node1.sh(`echo 'benchmark.peer = "node2"' >/root/peer.toml`)
 	wizard = node1.terminal("rdma-setup --answers /root/peer.toml")
+	wizard.nameNodes("node2")
 	wizard.enterUntil("starts by default")
 	if summary := wizard.enterUntil("enter finish"); !regexp.MustCompile(measuredToPeer).MatchString(summary) {
 		t.Fatal("the summary has no measurement")

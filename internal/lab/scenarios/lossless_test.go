@@ -57,7 +57,7 @@ func TestLosslessAndFunctions(t *testing.T) {
 	node1.sh(`dcb pfc set dev lab0 prio-pfc 4:on; dcb app add dev lab0 dscp-prio 26:4; echo 'benchmark.peer = "node2"' >/root/a.toml`)
 	before, asFound := node1.inventory(), node1.sh(priorities)
 
-	wizard := node1.terminal("rdma-setup --answers /root/a.toml --only lossless,sriov")
+	wizard := node1.wizardAlone("rdma-setup --answers /root/a.toml --only lossless,sriov")
 	wizard.pick("called bounce-link", "Yes, go ahead")
 	wizard.enterUntil(`(?s)Traffic +lab0: counted in priority 3.*quiet network proves nothing.*quit`)
 	wizard.answer("How many virtual functions", "3")

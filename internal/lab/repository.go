@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"rdma-setup/internal/host"
+	"rdma-setup/internal/lazy"
 )
 
 // basicPackages are what the wizard may install on a guest.
@@ -23,6 +24,9 @@ var WorkloadPackages = []string{"nfs-kernel-server", "nvme-cli", "open-iscsi", "
 // lacks to install them. The guests are offline, and their real apt installs from it. It needs no root.
 func buildRepository(ctx context.Context, image string, extra []string, progress Progress) (string, error) {
 	packages := slices.Concat(basicPackages, extra)
+	if slices.Contains(packages, "linux-headers-amd64") {
+		packages = append(packages, ownHeaders(image)...)
+	}
 	repository := filepath.Join(image, "repository-"+fingerprint(strings.Join(packages, " "))+".raw")
 	if _, err := os.Stat(repository); err == nil {
 		return repository, nil
@@ -53,6 +57,18 @@ func buildRepository(ctx context.Context, image string, extra []string, progress
 		}
 	}
 	return repository, os.Rename(disk, repository)
+}
+
+var installedKernel = lazy.Regexp(`(?m)^Package: linux-image-(\d\S+)$`)
+
+// ownHeaders asks for the headers of an image's kernel, since the mirror may have moved on since the image was cached.
+// A pattern that matches nothing is no error to apt.
+func ownHeaders(image string) (patterns []string) {
+	status, _ := os.ReadFile(filepath.Join(image, "apt", "status")) // apt itself reports one that is missing
+	for _, match := range installedKernel().FindAllStringSubmatch(string(status), -1) {
+		patterns = append(patterns, "?exact-name(linux-headers-"+match[1]+")")
+	}
+	return patterns
 }
 
 // privateApt writes a configuration under which apt sees a bare guest's state, and none of this computer's.

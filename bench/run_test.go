@@ -155,7 +155,8 @@ func TestDataThatMovesIsASignOfLife(t *testing.T) {
 	var a attempt
 	for gbps, want := range map[float64]int64{0: 1, 0.01: mostMissedBeats} {
 		a.beatsLeft.Store(1)
-		if a.notePulse([]Row{{Gbps: &gbps}}); a.beatsLeft.Load() != want {
+		a.notePulse([]Row{{Gbps: &gbps}})
+		if a.beatsLeft.Load() != want {
 			t.Errorf("%v Gb/s leaves %d beats", gbps, a.beatsLeft.Load())
 		}
 	}

@@ -69,7 +69,8 @@ func (g *Guest) CutPower() {
 	}
 }
 
-// SetCarrier pulls the cable of one of the guest's further rails, counted from 1, or plugs it in again. Ctrl-A and c switch between the console and QEMU's monitor.
+// SetCarrier pulls the cable of one of the guest's further rails, counted from 1, or plugs it in again.
+// Ctrl-A and c switch between the console and QEMU's monitor.
 func (g *Guest) SetCarrier(rail int, isUp bool) error {
 	state := "off"
 	if isUp {

@@ -243,7 +243,9 @@ func (b *burning) runRound(ctx context.Context, paths []bench.Path, like burnin.
 }
 
 // runStreams counts the time from when each stream has had its first reading, or has failed.
-func (b *burning) runStreams(ctx context.Context, test bench.Test, paths []bench.Path, streams []*burnin.Stream, length time.Duration) time.Duration {
+func (b *burning) runStreams(
+	ctx context.Context, test bench.Test, paths []bench.Path, streams []*burnin.Stream, length time.Duration,
+) time.Duration {
 	running, end := context.WithCancel(ctx)
 	var loading sync.WaitGroup
 	defer loading.Wait()

@@ -38,7 +38,8 @@ func (p Port) growthSince(before Port) (all []growth) {
 		}
 		spec := counters.Spec{StopsAt: now.StopsAt}
 		by, wasReset := spec.Growth(before.Counts[i].Value, now.Value)
-		all = append(all, growth{name: now.Name, kind: now.Kind, by: by, isInbound: now.Inbound, isFull: spec.IsFull(now.Value), wasReset: wasReset})
+		all = append(all, growth{name: now.Name, kind: now.Kind, by: by,
+			isInbound: now.Inbound, isFull: spec.IsFull(now.Value), wasReset: wasReset})
 	}
 	return all
 }

@@ -219,9 +219,23 @@ func railAt(end bench.End) burnin.Rail { return burnin.Rail{Node: end.Name, Port
 func (b *burning) runRound(ctx context.Context, paths []bench.Path, like burnin.Stream, length time.Duration) time.Duration {
 	if ctx.Err() != nil {
 		return 0
-	} else if len(paths) == 0 {
-		return length
 	}
+	var streams []*burnin.Stream
+	ran := length
+	if len(paths) > 0 {
+		var test bench.Test
+		test, streams = planRound(paths, like, length)
+		b.Streams = append(b.Streams, streams...)
+		ran = b.runStreams(ctx, test, paths, streams, length)
+	}
+	earlier := b.After
+	b.After, _ = b.readCounters(context.WithoutCancel(ctx), "Reading the counters again") // a node that fails drops out, and is named
+	burnin.CountResent(streams, earlier, b.After)
+	return ran
+}
+
+// planRound chooses a round's test, and makes a stream for each path.
+func planRound(paths []bench.Path, like burnin.Stream, length time.Duration) (bench.Test, []*burnin.Stream) {
 	limit := int((length + toStart).Seconds())
 	test := bench.Test{Operation: paths[0].Operation(), Options: bench.Options{Seconds: limit, Limit: limit + 30}}
 	if paths[0].Software() {
@@ -233,13 +247,7 @@ func (b *burning) runRound(ctx context.Context, paths []bench.Path, like burnin.
 		streams[i] = new(like)
 		streams[i].From, streams[i].To, streams[i].Ceiling = railAt(path.Client), railAt(path.Server), test.Expected(path)
 	}
-	b.Streams = append(b.Streams, streams...)
-	ran := b.runStreams(ctx, test, paths, streams, length)
-
-	earlier := b.After
-	b.After, _ = b.readCounters(context.WithoutCancel(ctx), "Reading the counters again") // a node that fails drops out, and is named
-	burnin.CountResent(streams, earlier, b.After)
-	return ran
+	return test, streams
 }
 
 // runStreams counts the time from when each stream has had its first reading, or has failed.

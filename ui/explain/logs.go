@@ -54,7 +54,7 @@ func (r *Reading) findCauses(lines, commands []string, evidence chain.Evidence) 
 var listingField = lazy.Regexp(`^("?[A-Z][\w ()\[\]/.,-]{3,50}"? ?:|Error check on lid|Errors for |#warn: )`)
 
 // lackedFeature is how ibv_devinfo -v lists what a card does not offer.
-var lackedFeature = lazy.Regexp(`^([a-z_ ]{1,40} not supported|Unknown flags: 0x\w+)$`)
+var lackedFeature = lazy.Regexp(`^((completion_timestamp_mask|core clock|tag matching) not supported|Unknown flags: 0x\w+)$`)
 
 // isOfAListing reports whether a line is a field that only sounds like an error, such as "Symbol Errors: 0".
 func (r *Reading) isOfAListing(line string) bool {

@@ -62,7 +62,8 @@ func (f *Fleet) BurnIn(ctx context.Context, options BurnInOptions) (burnin.Resul
 	defer stop()
 	b.stop = stop
 	b.load(loading)
-	b.Stopped, b.Seconds = b.loaded < b.length, int(b.loaded.Seconds())
+	b.Stopped = loading.Err() != nil && b.loaded < b.length
+	b.Seconds = int(b.loaded.Seconds())
 	b.retest(loading)
 
 	ctx = context.WithoutCancel(ctx)
@@ -102,14 +103,18 @@ func (b *burning) prepare(ctx context.Context, accepted []string) (notes []strin
 }
 
 // readNodes looks afresh for each round, since a port that has lost its link may have other GIDs afterwards.
+// It leaves out a node that cannot be read.
 func (b *burning) readNodes(ctx context.Context) map[string]bench.Node {
 	nodes := map[string]bench.Node{}
 	var reading sync.WaitGroup
 	for _, name := range b.reachable(b.active) {
 		reading.Go(func() {
 			node, err := b.readNode(ctx, name)
-			if err != nil && ctx.Err() == nil {
-				b.fail(name, describe(err))
+			if err != nil {
+				if ctx.Err() == nil {
+					b.fail(name, describe(err))
+				}
+				return
 			}
 			b.mutex.Lock()
 			defer b.mutex.Unlock()
@@ -195,8 +200,10 @@ func (b *burning) pathsFor(ctx context.Context, choices ...[]burnin.Pair) (paths
 		pairings := make([]bench.Pairing, len(pairs))
 		var pairing sync.WaitGroup
 		for i, pair := range pairs {
-			if sent[pair[0]] < len(b.Before[pair[0]].Ports) && !b.lost(pair[0]) && !b.lost(pair[1]) {
-				pairings[i], _ = bench.FindRails(nodes[pair[0]], nodes[pair[1]]) // a rail that stays idle is reported
+			from, hasFrom := nodes[pair[0]]
+			to, hasTo := nodes[pair[1]]
+			if hasFrom && hasTo && sent[pair[0]] < len(b.Before[pair[0]].Ports) {
+				pairings[i], _ = bench.FindRails(from, to) // a rail that stays idle is reported
 				pairing.Go(func() { pairings[i].FindSourceOption(ctx) })
 			}
 		}
@@ -215,13 +222,13 @@ func (b *burning) pathsFor(ctx context.Context, choices ...[]burnin.Pair) (paths
 
 func railAt(end bench.End) burnin.Rail { return burnin.Rail{Node: end.Name, Port: end.Port.Name()} }
 
-// runRound loads some paths and reads the counters, and returns how long the load ran.
+// runRound loads some paths, and returns how long the load ran. It reads the counters and the cables, since any round may be the last.
 func (b *burning) runRound(ctx context.Context, paths []bench.Path, like burnin.Stream, length time.Duration) time.Duration {
 	if ctx.Err() != nil {
 		return 0
 	}
 	var streams []*burnin.Stream
-	ran := length
+	var ran time.Duration
 	if len(paths) > 0 {
 		var test bench.Test
 		test, streams = planRound(paths, like, length)

@@ -68,7 +68,7 @@ func (g *guide) burnIn(ctx context.Context) error {
 	if err != nil {
 		saved, result.Notes = "", append(result.Notes, "The report could not be saved: "+err.Error())
 	}
-	g.burntIn = []step.Fact{step.NewFact(verdictMarks[result.Verdict], burnInOption.Label, result.Headline())}
+	g.burntIn = &result
 	if result.Verdict == burnin.Fail {
 		g.outcome.Failure = errors.New("the burn-in has failed")
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"rdma-setup/hw/fabric/burnin"
 	"rdma-setup/steps/engine/answers"
 	"rdma-setup/steps/engine/catalog"
 	"rdma-setup/steps/engine/state"
@@ -33,8 +34,8 @@ type guide struct {
 	optional []string
 	onTrial  map[string]bool
 	measured bool
-	// burntIn is the closing screen's line for a burn-in, if there was one.
-	burntIn []step.Fact
+	// burntIn is the result of the burn-in, or nil if there was none.
+	burntIn *burnin.Result
 	outcome walk.Outcome
 }
 

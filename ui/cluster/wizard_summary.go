@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"rdma-setup/assets"
+	"rdma-setup/hw/fabric/burnin"
 	"rdma-setup/internal/text"
 	"rdma-setup/steps/engine/screens"
 	"rdma-setup/steps/step"
@@ -110,17 +111,21 @@ func (g *guide) finish(ctx context.Context) error {
 			g.outcome.Failure = errors.New("the " + s.Title + " step has failed")
 		}
 	}
-	screen.Facts = slices.Concat(screen.Facts, g.errandLines(), g.burntIn, g.troubleFacts())
+	screen.Facts = append(screen.Facts, g.errandLines()...)
+	if g.burntIn != nil {
+		screen.Facts = append(screen.Facts, step.NewFact(verdictMarks[g.burntIn.Verdict], burnInOption.Label, g.burntIn.Headline()))
+	}
+	screen.Facts = append(screen.Facts, g.troubleFacts()...)
 	if g.measured {
 		g.noteHealth(ctx, g.reachable(g.Nodes))
 	}
 	unfinished := slices.ContainsFunc(screen.Facts, func(fact step.Fact) bool { return fact.Mark == step.Bad || fact.Mark == step.Caution })
 	switch {
-	case len(g.burntIn) > 0 && g.burntIn[0].Mark == step.Bad:
+	case g.burntIn != nil && g.burntIn.Verdict == burnin.Fail:
 		screen.Mark, screen.Lead = step.Caution, "The burn-in has brought out a fault. Mend it, and run \"rdma-setup cluster burn-in\"."
 	case g.measured:
 		screen.Mark, screen.Lead = step.Good, "RDMA works on "+fold(g.reachable(g.Nodes))+": data has moved, and was measured."
-	case unfinished && len(g.burntIn) == 0:
+	case unfinished && g.burntIn == nil:
 		screen.Mark, screen.Lead = step.Caution, "Set-up is not finished. Run rdma-setup again to continue."
 	case len(g.options.Only) > 0 || len(g.stops) == 0:
 		screen.Lead = "That is done."

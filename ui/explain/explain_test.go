@@ -324,7 +324,9 @@ func TestFeaturesThatACardLacksAreNoErrors(t *testing.T) {
 	if r := read(t, paste); len(r.NotUnderstood) > 0 {
 		t.Error(r.NotUnderstood)
 	}
-	if r := read(t, paste+"frobnicate: Operation not supported\n"); len(r.NotUnderstood) != 1 {
-		t.Error(r.NotUnderstood)
+	for _, line := range []string{"frobnicate: Operation not supported", "frobnication not supported"} {
+		if r := read(t, paste+line+"\n"); len(r.NotUnderstood) != 1 {
+			t.Error(line, r.NotUnderstood)
+		}
 	}
 }

@@ -122,6 +122,12 @@ func (p *page) gather() {
 	for _, f := range p.MapFindings {
 		p.Findings = append(p.Findings, check.Shared{Finding: f.Finding})
 	}
+	if p.BurnIn != nil {
+		// These say that a count of errors may be old, and the burn-in has told whether it grows.
+		p.Findings = slices.DeleteFunc(p.Findings, func(f check.Shared) bool {
+			return f.Severity == check.Info && (f.Code == fabric.CodeErrors || f.Code == topology.CodeErrors)
+		})
+	}
 	slices.SortStableFunc(p.Findings, func(a, b check.Shared) int { return a.Severity.Rank() - b.Severity.Rank() })
 	p.Measured += len(p.Pairs)
 	if p.BurnIn != nil {
@@ -141,6 +147,8 @@ func (p *page) verdict() (check.Severity, string) {
 		return check.Fail, found
 	case counts[check.Warn] > 0:
 		return check.Warn, found
+	case p.BurnIn != nil && p.BurnIn.Verdict == burnin.Fail:
+		return check.Info, "The checks found no fault beyond what the burn-in has brought out."
 	case slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.HasGaps }):
 		return check.Info, "The checks found no fault in what they could look at. The notes name what they could not."
 	case p.Measured == 0:

@@ -128,6 +128,7 @@ func TestVerdicts(t *testing.T) {
 		{Pass, "no fault", func(run *Run) { port(run).Counts[0].Value += 2 }}, // fewer than the bits allow
 		{Pass, "no fault", func(run *Run) { port(run).Cable = &signal.Reading{RawBER: new(1e-7), BER: new(1e-30)} }},
 		{Fail, "to node1 mlx5_0 port 1: node1 mlx5_0: It counted 500 of symbol_error", func(run *Run) { port(run).Counts[0].Value += 500 }},
+		{Pass, "no fault", func(run *Run) { port(run).Counts[0].Value, port(run).Received = 23, 3e12 }}, // by the meter, the bits allow 24
 		{Fail, "link went down 2 times", func(run *Run) { port(run).Counts[1].Value += 2 }},
 		{Fail, "MT123", func(run *Run) { port(run).Cable = &signal.Reading{BER: new(1e-8), Part: "MCP1650", Serial: "MT123"} }},
 		{Fail, "spine1: It counted 90 of SymbolErrorCounter", func(run *Run) { uplink(run.MapAfter).Errors = map[string]int64{"SymbolErrorCounter": 90} }},
@@ -216,7 +217,7 @@ func TestARailThatLosesPacketsIsBlamedAndItsReceiverIsNot(t *testing.T) {
 	round(Pairs(run.Nodes, 2), false)
 	round(Retests(run.Nodes, Suspects(run.Streams), run.LeafOf()), true)
 	result := run.Judge()
-	if len(result.Items()) != 1 || !strings.Contains(told(result), "node2 mlx5_0: Packets to node1 mlx5_0 were lost 704 times in 5.4 MiB, though") {
+	if len(result.Items()) != 1 || !strings.Contains(told(result), "node2 mlx5_0: Packets to node1 mlx5_0 were lost 704 times in a measured 5.4 MiB, though") {
 		t.Error(told(result))
 	}
 }

@@ -125,6 +125,10 @@ func (run Run) judgeRail(rail Rail, before Port, loads map[Rail]*traffic) RailRe
 	if !after.Active {
 		r.note(Fail, "It had lost its link at the end.", cleanIt)
 	}
+	if after.Received > before.Received {
+		// perftest measures nothing while it works out a reading, so the port's own meter has the fuller count.
+		r.Bits = max(r.Bits, 8*float64(after.Received-before.Received))
+	}
 	r.judgeCounts(after.growthSince(before))
 	r.Signal = after.Cable
 	if r.Signal != nil {

@@ -25,8 +25,10 @@ type Node struct {
 type Port struct {
 	Name, GUID string
 	Active     bool
-	Counts     []Count
-	Cable      *signal.Reading
+	// Received is in bytes, and 0 where the port has no meter.
+	Received uint64
+	Counts   []Count
+	Cable    *signal.Reading
 }
 
 // Count is a counter's value.
@@ -49,7 +51,7 @@ func Read(ctx context.Context, s *hw.Survey) Node {
 		node.Users = append(node.Users, "an NFS mount")
 	}
 	node.Ports = host.Gather(s.View, s.Rails(), func(rail hw.Port) Port {
-		port := Port{Name: rail.Name(), Active: rail.Active()}
+		port := Port{Name: rail.Name(), Active: rail.Active(), Received: counters.MeterOf(s, rail).Received(s.View)}
 		if rail.InfiniBand {
 			port.GUID = rail.GUID()
 		}

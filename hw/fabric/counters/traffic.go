@@ -78,3 +78,6 @@ func (m Meter) IsFull(t Traffic) bool {
 	spec := Spec{StopsAt: m.spec.StopsAt}
 	return spec.IsFull(t.sent) || spec.IsFull(t.received)
 }
+
+// Received is how many bytes the port has received, or 0 where it does not tell. It counts no further once the meter is full.
+func (m Meter) Received(view *host.View) uint64 { return m.Read(view).received * m.spec.Bytes }

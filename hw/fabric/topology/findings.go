@@ -17,6 +17,9 @@ type Finding struct {
 	Link *Link `json:"link,omitempty"`
 }
 
+// CodeErrors is the code of a cable that has counted errors.
+const CodeErrors = "fabric.link-errors"
+
 // The kinds of finding, each with all but what was observed.
 var (
 	narrow = kind("fabric.link-narrow", check.Warn, "A link that has lost lanes slows every job whose traffic crosses it.",
@@ -33,7 +36,7 @@ var (
 		"Give one of them a GUID of its own, with the maker's firmware tool.")
 	sameName = kind("fabric.name-shared", check.Warn, "Plans, Slurm's topology and these findings tell adapters apart by their names.",
 		"Give each node a host name of its own, and start rdma-ndd there.")
-	erring = kind("fabric.link-errors", check.Warn, "Damaged packets and lost links come from a bad cable or a dirty connector.",
+	erring = kind(CodeErrors, check.Warn, "Damaged packets and lost links come from a bad cable or a dirty connector.",
 		"Clean and seat the cable again, or replace it.")
 	missing = kind("fabric.link-missing", check.Fail, "A node without its cable is cut off, and the uplinks that remain carry more.",
 		"See that both ends are plugged in and switched on. If it is meant to be gone, save the map again.")

@@ -42,7 +42,8 @@ func (s *Stream) trouble(rail, partner Rail) string {
 		if rail == s.From {
 			way = "to "
 		}
-		return "Packets " + way + partner.String() + " were lost " + text.Count(int(s.Resent), "time") + " in a measured " + text.Size(int64(s.bits()/8))
+		return "Packets " + way + partner.String() + " were lost " + text.Count(int(s.Resent), "time") +
+			" in a measured " + text.Size(int64(s.bits()/8))
 	case s.Ceiling > 0:
 		return "With " + partner.String() + " it carried only " + text.Rate(mean(s.Readings)) + " of " + text.Rate(s.Ceiling)
 	}

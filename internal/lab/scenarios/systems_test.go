@@ -125,7 +125,7 @@ func TestLikeUbuntu(t *testing.T) {
 	wizard.enter(password)
 	wizard.await("password again")
 	wizard.enter(password)
-	wizard.enterUntil("I will reboot it myself")
+	wizard.enterUntil("I will see to that")
 	wizard.enter()
 	wizard.await("exit status 3")
 	s.enrolKey(password)

@@ -103,10 +103,11 @@ func (g *Guest) ShutDown(ctx context.Context) error {
 
 func (g *Guest) qemuArgs() []string {
 	option := func(path string) string { return strings.ReplaceAll(path, ",", ",,") }
-	// Linux 6.12 patches its own code as it boots, and now and then a second emulated processor runs the half-made patch.
-	processors := "2"
-	if g.profile.Firmware != BIOS && !kvmUsable() {
-		processors = "1"
+	// A second emulated processor costs more than it gives on a small computer, and now and then runs a half-made patch
+	// that Linux 6.12 applies to itself as it boots. A board needs one for each of its NUMA nodes.
+	processors := "1"
+	if kvmUsable() || g.board != nil {
+		processors = "2"
 	}
 	// A board may have several buses, and QEMU would pick any.
 	mainBus, slot := "", ""

@@ -51,9 +51,9 @@ func TestJobs(t *testing.T) {
 	}
 	t.Log(node2.sh("rdma-setup apply --yes --only jobs 2>&1 | tail -n 20")) // alone, through its own device
 
-	// A cluster's nodes share their users' homes.
+	// A cluster's nodes share their users' homes. The guests all have one management address, on which a job over TCP would hang.
 	for _, n := range []node{node1, node2} {
-		n.sh(`su admin -c 'mkdir -p ~/.openmpi; printf "pml = ob1\nbtl = tcp,self\n" >~/.openmpi/mca-params.conf'`)
+		n.sh(`su admin -c 'mkdir -p ~/.openmpi; printf "pml = ob1\nbtl = tcp,self\nbtl_tcp_if_include = 192.0.2.0/24\n" >~/.openmpi/mca-params.conf'`)
 	}
 	node1.wantJobFailure("jobs.fell-back", "btl=tcp,self (in ~/.openmpi/mca-params.conf)")
 	node1.sh("rm -r ~admin/.openmpi; ssh node2 rm -r ~admin/.openmpi")

@@ -105,7 +105,8 @@ func (g *Guest) qemuArgs() []string {
 	option := func(path string) string { return strings.ReplaceAll(path, ",", ",,") }
 	// A second emulated processor costs more than it gives on a small computer, and now and then runs a half-made patch
 	// that Linux 6.12 applies to itself as it boots. A board needs one for each of its NUMA nodes.
-	processors := "1"
+	// Without room for a second, QEMU leaves out the guest's memory barriers, and under load a network card stops for good.
+	processors := "1,maxcpus=2"
 	if kvmUsable() || g.board != nil {
 		processors = "2"
 	}

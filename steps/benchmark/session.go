@@ -111,7 +111,7 @@ func withEarlierResults(err error, earlier []bench.Result) error {
 		figures = append(figures, result.Title()+" was "+text.Measured(result.Headline().Figure()))
 	}
 	longer := *finding
-	longer.Observed += " Before that, " + text.List(figures, "and") + "."
+	longer.Observed = text.Sentence(finding.Observed) + " Before that, " + text.List(figures, "and") + "."
 	return &longer
 }
 

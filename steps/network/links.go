@@ -60,9 +60,10 @@ func planLooking(ctx context.Context, look *step.Look) (p step.Plan, err error) 
 	for i := range p.Actions {
 		p.Actions[i].Summary += ", to see where its cable leads"
 	}
-	if len(p.Actions) > 0 {
+	if len(p.Actions) > 0 || look.Awaits("kernel") {
 		p.Pending = "Then the cables are found, and each network gets its addresses."
 	}
+	announceRename(look, &p)
 	return p, err
 }
 

@@ -21,7 +21,11 @@ func announceTheRest(look *step.Look, p *step.Plan) {
 			p.PendingRisks = append(p.PendingRisks, fabric.RiskChangeNetwork)
 		}
 	}
-	if look.Awaits("userspace") && !fabric.HasNamingRule(look.View) && slices.ContainsFunc(survey.Devices, hw.Device.HasKernelName) {
+	announceRename(look, p)
+}
+
+func announceRename(look *step.Look, p *step.Plan) {
+	if look.Awaits("userspace") && !fabric.HasNamingRule(look.View) && slices.ContainsFunc(look.Survey().Devices, hw.Device.HasKernelName) {
 		p.Pending = strings.TrimSpace(p.Pending + " If rdma-core brings a udev rule that renames devices at boot, they are renamed at once.")
 		p.PendingRisks = append(p.PendingRisks, fabric.RiskRenameDevices)
 	}

@@ -100,10 +100,13 @@ func (r *rollout) withoutCables(described []cabling.Node) map[string]step.Answer
 }
 
 // lookingWork is for the nodes whose ports are switched off, have no driver yet, or may be in the wrong mode.
+// A preview has loaded no module, so there it is also for those whose InfiniBand ports have no interface yet.
 func (r *rollout) lookingWork(described []cabling.Node) work {
 	w := work{steps: []string{cabledStep(r.Steps)}, own: map[string]step.Answers{}}
+	isRail := func(port cabling.Port) bool {
+		return port.Linked && port.Role == hw.Fabric && (port.Interface != "" || !r.PlanOnly)
+	}
 	for _, node := range described {
-		isRail := func(port cabling.Port) bool { return port.Linked && port.Role == hw.Fabric }
 		if off := node.SwitchedOff(); r.trouble(node.Name) == "" && (len(off) > 0 || !slices.ContainsFunc(node.Ports, isRail)) {
 			w.own[node.Name] = r.Steps.AnswerFor(step.PortsToLookFrom, off...)
 		}

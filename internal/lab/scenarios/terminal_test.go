@@ -118,12 +118,15 @@ func (term *terminal) choose(label string) {
 func (term *terminal) moveTo(label string) {
 	term.t.Helper()
 	cursor := regexp.MustCompile(`▸ (\[.\] |\[ )?` + regexp.QuoteMeta(label))
-	for range 20 {
-		if cursor.MatchString(term.screen()) {
-			return
+	// A list does not wrap, and its cursor may start below the option.
+	for _, key := range []string{"Tab", "BTab"} {
+		for range 20 {
+			if cursor.MatchString(term.screen()) {
+				return
+			}
+			term.press(key)
+			time.Sleep(700 * time.Millisecond)
 		}
-		term.press("Tab")
-		time.Sleep(700 * time.Millisecond)
 	}
 	term.t.Fatalf("no option %q:\n%s", label, term.screen())
 }

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"rdma-setup/internal/check"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/lazy"
+	"rdma-setup/internal/text"
 )
 
 const clockFailure = "correlation coefficient"
@@ -107,7 +107,7 @@ func explain(program string, path Path, clientOutput, serverOutput string, cause
 	case near != nil:
 		return near
 	}
-	return fault("bench.failed", program, fmt.Sprintf("%s did not finish: %s", program, strings.Split(cause.Error(), "\n")[0]),
+	return fault("bench.failed", program, text.Sentence(program+" did not finish: "+strings.Split(cause.Error(), "\n")[0]),
 		"The two ends could not complete a test.", "Run \"rdma-setup doctor\" on both.")
 }
 

@@ -2,10 +2,13 @@ package bench
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"rdma-setup/internal/check"
 	"rdma-setup/internal/host"
 )
 
@@ -40,7 +43,8 @@ func TestAStalledSoftIWARPConnectionIsMadeAgain(t *testing.T) {
 
 func TestAnAdapterThatStallsIsNotTriedAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		if _, err := runScripts(t, live, []string{waiting}, []string{"waits"}); !hasCode(err, "bench.failed") {
+		_, err := runScripts(t, live, []string{waiting}, []string{"waits"})
+		if finding, _ := errors.AsType[*check.Finding](err); !hasCode(err, "bench.failed") || !strings.HasSuffix(finding.Observed, ".") {
 			t.Error(err)
 		}
 	})

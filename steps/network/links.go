@@ -43,9 +43,17 @@ func recallCables(survey *hw.Survey, look *step.Look) {
 
 // planLooking only makes the ports ready for their cables to be found.
 func planLooking(ctx context.Context, look *step.Look) (p step.Plan, err error) {
-	if err := planPortMode(ctx, look, &p); err != nil || len(p.Actions) > 0 {
-		return p, err
+	if err = planPortMode(ctx, look, &p); err == nil && len(p.Actions) == 0 {
+		p.Actions, err = planSwitchOn(look)
 	}
+	if len(p.Actions) > 0 || look.Awaits("kernel") {
+		p.Pending = "Then the cables are found, and each network gets its addresses."
+		announceRename(look, &p)
+	}
+	return p, err
+}
+
+func planSwitchOn(look *step.Look) ([]step.Action, error) {
 	var links []hw.Interface
 	for _, name := range lookFromKey.Values(look) {
 		link := look.Survey().Interface(name)
@@ -56,15 +64,11 @@ func planLooking(ctx context.Context, look *step.Look) (p step.Plan, err error) 
 	}
 	// The leader waits for the links, but it cannot know of an address that is yet to come.
 	isWatched := func(link hw.Interface) bool { return fabric.IsWatched(look.View, link) }
-	p.Actions, err = fabric.PlanSwitchOn(links, slices.ContainsFunc(links, isWatched))
-	for i := range p.Actions {
-		p.Actions[i].Summary += ", to see where its cable leads"
+	actions, err := fabric.PlanSwitchOn(links, slices.ContainsFunc(links, isWatched))
+	for i := range actions {
+		actions[i].Summary += ", to see where its cable leads"
 	}
-	if len(p.Actions) > 0 || look.Awaits("kernel") {
-		p.Pending = "Then the cables are found, and each network gets its addresses."
-	}
-	announceRename(look, &p)
-	return p, err
+	return actions, err
 }
 
 // planLinks makes the software devices, if there are to be any, and gives the addresses, all in one plan.

@@ -15,6 +15,7 @@ import (
 	"rdma-setup/hw/fabric/cabling"
 	"rdma-setup/internal/host"
 	"rdma-setup/steps/engine/catalog"
+	"rdma-setup/steps/engine/walk"
 	"rdma-setup/steps/step"
 )
 
@@ -49,7 +50,13 @@ func (r *rollout) followCables(ctx context.Context, nodes []string, w work) erro
 	looking := r.lookingWork(described)
 	if r.PlanOnly && len(looking.own) > 0 {
 		w.own = looking.own
-		return r.carry(ctx, nodes, w)
+		if looking.own, err = r.awaitingChanges(ctx, nodes, w); err != nil {
+			return err
+		}
+		if len(looking.own) > 0 {
+			w.own = looking.own
+			return r.carry(ctx, nodes, w)
+		}
 	}
 	if len(looking.own) > 0 {
 		if described, err = r.switchOn(ctx, nodes, described, looking); err != nil || len(r.Reboot) > 0 {
@@ -112,6 +119,22 @@ func (r *rollout) lookingWork(described []cabling.Node) work {
 		}
 	}
 	return w
+}
+
+// awaitingChanges keeps the answers of the nodes whose ports the work would change before their cables are found.
+// Where there is none, a preview can show the cables as they are.
+func (r *rollout) awaitingChanges(ctx context.Context, nodes []string, w work) (map[string]step.Answers, error) {
+	unready := slices.DeleteFunc(r.toChange(nodes), func(node string) bool { return w.own[node] == nil })
+	previews, err := r.call(ctx, r.callFor(taskPlan, unready, w, "Looking at what each node needs"))
+	isCabledStep := func(pending walk.Pending) bool { return pending.Step == cabledStep(r.Steps) }
+	own := map[string]step.Answers{}
+	for _, node := range unready {
+		// Without a node that has just failed, the cables that lead to it would seem to lead nowhere.
+		if r.trouble(node) != "" || slices.ContainsFunc(previews[node].Pending, isCabledStep) {
+			own[node] = w.own[node]
+		}
+	}
+	return own, err
 }
 
 // switchOn has the ports made ready, waits for their links, and describes them again.

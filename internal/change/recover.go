@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"rdma-setup/internal/host"
 	"rdma-setup/internal/pkgmgr"
 )
 
@@ -41,7 +42,7 @@ func (e *Executor) Interrupted() *Interruption {
 	manager, err := pkgmgr.From(e.machine.View, last.Action.Offline)
 	if err == nil && last.changesPackages() && (last.State == started || last.State != done && manager.CutOff(e.machine.View)) {
 		found.packages = last
-		found.Actions = []Action{finishing(manager, last)}
+		found.Actions = []Action{finishing(manager, e.machine.View, last)}
 	}
 	for _, record := range found.loose {
 		found.Actions = append(found.Actions, record.Inverse...)
@@ -77,13 +78,13 @@ func (record *entry) isMilestone() bool {
 }
 
 // finishing completes a package manager's work. An install that was being undone is not completed.
-func finishing(manager pkgmgr.Manager, record *entry) Action {
+func finishing(manager pkgmgr.Manager, view *host.View, record *entry) Action {
 	var names []string
 	if !record.beingUndone() {
 		names = record.Action.Packages
 	}
 	action := Run("Have the package manager finish what it was doing", "true")
-	if commands := manager.Finish(names); len(commands) > 0 {
+	if commands := manager.Finish(view, names); len(commands) > 0 {
 		action.Command, action.Then = &commands[0], commands[1:]
 	}
 	return action

@@ -3,6 +3,7 @@ package pkgmgr
 import (
 	"context"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -50,7 +51,9 @@ func (a apt) Settings() map[string]string {
 	return map[string]string{OfflineDir + "/apt.list": "# Written by rdma-setup.\n" + a.sources, OfflineDir + "/lists/partial/.keep": ""}
 }
 
-func (apt) Installed(_ context.Context, view *host.View) Packages {
+func (apt) Installed(_ context.Context, view *host.View) Packages { return dpkgDatabase(view) }
+
+func dpkgDatabase(view *host.View) Packages {
 	// dpkg notes each change in a numbered file first, and merges those into its status only when it ends in good order.
 	parts := []string{view.Text(dpkgDir + "/status")}
 	for _, update := range view.Glob(dpkgUpdates) {
@@ -177,9 +180,22 @@ func (apt) CutOff(view *host.View) bool {
 }
 
 // Finish may remove nothing: that is apt's other way of mending a broken dependency.
-func (a apt) Finish(names []string) []host.Command {
-	mend := aptGet("install", slices.Concat(a.options, []string{"--fix-broken", "--no-remove", "--no-install-recommends", "--"}, names))
-	return []host.Command{configurePending(), mend}
+func (a apt) Finish(view *host.View, names []string) []host.Command {
+	mend := func(names []string, options ...string) host.Command {
+		return aptGet("install", slices.Concat(a.options, options, []string{"--fix-broken", "--no-remove", "--no-install-recommends", "--"}, names))
+	}
+	// apt fetches what an unpacked package lacks only when it is given no names.
+	commands := []host.Command{configurePending(), mend(nil)}
+	// To apt, a package that is unpacked is "already the newest version", even where dpkg refuses to configure it.
+	damaged := dpkgDatabase(view)
+	maps.DeleteFunc(damaged, func(_ string, entry Package) bool { return !entry.Damaged })
+	if len(damaged) > 0 {
+		commands = append(commands, mend(slices.Sorted(maps.Keys(damaged)), "--reinstall"))
+	}
+	if len(names) > 0 {
+		commands = append(commands, mend(names))
+	}
+	return commands
 }
 
 func (apt) Fetch(names []string) string {

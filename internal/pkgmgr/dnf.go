@@ -135,4 +135,4 @@ func (d dnf) Fetch(names []string) string {
 
 func (dnf) Rivals() []string { return []string{"dnf", "dnf5", "dnf-automatic", "yum", "yum-cron"} }
 
-func (d dnf) Finish(names []string) []host.Command { return again(d, names) }
+func (d dnf) Finish(_ *host.View, names []string) []host.Command { return again(d, names) }

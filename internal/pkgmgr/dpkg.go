@@ -60,6 +60,7 @@ func parseDpkgStatus(status string) Packages {
 			Version:  cmp.Or(fields["Version"], "unknown"), // a package that is half unpacked may have none yet
 			Settings: parseConffiles(fields["Conffiles"]),
 			Leftover: strings.HasSuffix(state, " config-files"),
+			Damaged:  strings.HasPrefix(state, "install reinstreq "),
 			Needs:    parseRelations(fields["Depends"] + "," + fields["Pre-Depends"]),
 		}
 		for _, provided := range parseRelations(fields["Provides"]) {

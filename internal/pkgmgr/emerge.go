@@ -90,4 +90,4 @@ func (emerge) Fetch(names []string) string {
 
 func (emerge) Rivals() []string { return []string{"emerge"} }
 
-func (e emerge) Finish(names []string) []host.Command { return again(e, names) }
+func (e emerge) Finish(_ *host.View, names []string) []host.Command { return again(e, names) }

@@ -110,7 +110,7 @@ func (p pacman) Install(names []string) host.Command {
 func (p pacman) Remove(view *host.View, purged, kept []string) []host.Command {
 	commands := removal([]string{"pacman", "--remove", "--noconfirm", "--"}, purged, kept)
 	if p.CutOff(view) {
-		return append(p.Finish(nil), commands...)
+		return append(p.Finish(view, nil), commands...)
 	}
 	return commands
 }
@@ -128,6 +128,6 @@ func (pacman) CutOff(view *host.View) bool {
 }
 
 // Finish deletes the lock, which unlike other managers' outlasts its holder.
-func (p pacman) Finish(names []string) []host.Command {
+func (p pacman) Finish(_ *host.View, names []string) []host.Command {
 	return append([]host.Command{{Args: []string{"rm", "-f", pacmanLock}}}, again(p, names)...)
 }

@@ -43,7 +43,7 @@ type Manager interface {
 	// CutOff reports whether the manager's database shows work that it did not finish.
 	CutOff(view *host.View) bool
 	// Finish completes such work, and with it the install of the named packages. Only its last command must succeed.
-	Finish(names []string) []host.Command
+	Finish(view *host.View, names []string) []host.Command
 	// Debris lists what a cut-off install has left on disk that belongs to no package, each file before its folder.
 	// Ask only when no work is unfinished.
 	Debris(view *host.View) []string
@@ -61,6 +61,7 @@ type Packages map[string]Package
 type Package struct {
 	Version  string
 	Leftover bool       // removed, but its settings are still there
+	Damaged  bool       // its unpacking was cut off, and must be done again
 	Needs    [][]string // each inner list is a set of alternatives
 	Provides []string
 	Settings []SettingsFile

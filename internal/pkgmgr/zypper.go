@@ -138,4 +138,4 @@ func (zypper) Fetch(names []string) string {
 
 func (zypper) Rivals() []string { return []string{"zypper", "Zypp-main", "y2base"} }
 
-func (z zypper) Finish(names []string) []host.Command { return again(z, names) }
+func (z zypper) Finish(_ *host.View, names []string) []host.Command { return again(z, names) }

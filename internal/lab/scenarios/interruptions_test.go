@@ -35,6 +35,15 @@ func TestInterruptions(t *testing.T) {
 	node1.sh(`grep 'finish what it was doing' /tmp/progress; test -z "$(dpkg --audit)"; rdma-setup undo --yes`)
 	node1.wantInventory(bare)
 
+	// The worst that a power cut can leave: a package that dpkg will not configure, and that lacks a library.
+	start()
+	node1.sh(`pkill -KILL -x rdma-setup; while pgrep -x apt-get; do sleep 1; done
+		dpkg --purge --force-depends libibumad3
+		sed -i '/^Package: perftest$/,/^Status/s/^Status.*/Status: install reinstreq unpacked/' /var/lib/dpkg/status`)
+	wantTraffic(t, node1.json(apply))
+	node1.sh(`test -z "$(dpkg --audit)"; rdma-setup undo --yes`)
+	node1.wantInventory(bare)
+
 	start()
 	cutPower()
 	wizard := node1.terminal("rdma-setup")

@@ -181,8 +181,8 @@ func (apt) CutOff(view *host.View) bool {
 
 // Finish may remove nothing: that is apt's other way of mending a broken dependency.
 func (a apt) Finish(view *host.View, names []string) []host.Command {
-	mend := func(names []string, options ...string) host.Command {
-		return aptGet("install", slices.Concat(a.options, options, []string{"--fix-broken", "--no-remove", "--no-install-recommends", "--"}, names))
+	mend := func(names []string, extra ...string) host.Command {
+		return aptGet("install", slices.Concat(a.options, extra, []string{"--fix-broken", "--no-remove", "--no-install-recommends", "--"}, names))
 	}
 	// apt fetches what an unpacked package lacks only when it is given no names.
 	commands := []host.Command{configurePending(), mend(nil)}

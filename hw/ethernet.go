@@ -62,8 +62,19 @@ func EthernetInterfaces(view *host.View) []Ethernet {
 
 // ConnectableAddresses has an IPv4 address of each active rail that has one.
 func (s *Survey) ConnectableAddresses() (found []netip.Addr) {
-	addresses := s.Addresses()
+	addresses := s.PortAddresses()
 	for _, port := range s.Rails() {
+		if address, has := addresses[port.Name()]; has {
+			found = append(found, address)
+		}
+	}
+	return slices.Compact(found)
+}
+
+// PortAddresses has, by the name of each active port, an IPv4 address that RDMA can use there.
+func (s *Survey) PortAddresses() map[string]netip.Addr {
+	found, addresses := map[string]netip.Addr{}, s.Addresses()
+	for _, port := range s.Ports() {
 		link, _ := s.LinkOf(port)
 		i := slices.IndexFunc(addresses, func(address host.Address) bool {
 			ip := address.Prefix.Addr()
@@ -71,8 +82,8 @@ func (s *Survey) ConnectableAddresses() (found []netip.Addr) {
 			return ip.Is4() && (isGID || !link.IsRoCE() && link.Carries(address.Interface))
 		})
 		if i >= 0 && port.Active() {
-			found = append(found, addresses[i].Prefix.Addr())
+			found[port.Name()] = addresses[i].Prefix.Addr()
 		}
 	}
-	return slices.Compact(found)
+	return found
 }

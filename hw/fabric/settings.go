@@ -122,6 +122,9 @@ func PlanSettings(ctx context.Context, survey *hw.Survey, all []Settings) ([]cha
 	if waitsForCloud {
 		actions = append(actions, change.Run("Wait for the cloud's answer", "sleep", "5"))
 	}
+	if len(actions) > 0 {
+		actions[len(actions)-1].BouncesLink = true
+	}
 	if len(atStake) > 0 && len(actions) > 0 {
 		actions[0].Risks = append(actions[0].Risks, change.Risk{Name: RiskChangeNetwork,
 			Warning: atStake[len(atStake)-1] + " may carry your connection to this machine. " +

@@ -40,6 +40,8 @@ type Action struct {
 	Serves Part `json:"serves,omitzero"`
 	// Displaces means that the change takes away something that later steps may go by, such as an address. It then has the risks of an undo.
 	Displaces bool `json:"-"`
+	// BouncesLink means that a link or its address may be gone for a moment, even after the command has returned.
+	BouncesLink bool `json:"-"`
 	// SharedSummary is the summary without this node's own values, so that many nodes' changes can be shown as one.
 	SharedSummary string `json:"-"`
 	// Replan means that the actions after this one may turn out otherwise, and are previewed again.

@@ -85,6 +85,9 @@ func plan(ctx context.Context, look *step.Look) (p step.Plan, err error) {
 		p.Warnings = []string{"There are no priorities or pauses to set on " + names(lossy) + ", so RoCE there is marked but not lossless."}
 	}
 	scripted, warnings, err := service.Plan(look.View, parts...)
+	for i := range scripted {
+		scripted[i].BouncesLink = true // as a change of the pauses does
+	}
 	// The script is shown first, since it has the settings.
 	at := 1 + slices.IndexFunc(scripted, func(a step.Action) bool { return a.Path == service.Script() })
 	writeHelper := step.EnsureFile(look.View, "Write a helper that marks RoCE's packets", helper,

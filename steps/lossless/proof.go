@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"rdma-setup/bench"
-	"rdma-setup/hw"
 	"rdma-setup/internal/host"
 	"rdma-setup/internal/text"
 	"rdma-setup/steps/internal/peers"
@@ -26,11 +25,6 @@ func prove(ctx context.Context, proof *step.Proof) (r step.Result, err error) {
 		r.Summarise(step.Skipped, "not set up")
 		return r, nil
 	}
-	// A change of the pauses takes the links down for a moment.
-	proof.Await(ctx, func() (string, bool) {
-		isDown := func(link hw.Link) bool { return !link.Port.Active() }
-		return "Waiting for the links", !proof.Changed || !slices.ContainsFunc(roceRails(proof.SurveyOf(proof.View)), isDown)
-	})
 	rails, err := readRails(ctx, proof.Survey())
 	if err != nil {
 		return r, err

@@ -25,6 +25,8 @@ type Proof struct {
 	Cancel func()
 	// Baseline is what the step measured before it changed anything in this run, or nil.
 	Baseline []bench.Row
+	// LostRails names the rails that had a link or an address before the step's changes, and have not got it back.
+	LostRails []string
 }
 
 // Result is what a proof has shown. One with no lead leaves the plan's report standing.

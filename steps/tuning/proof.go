@@ -105,11 +105,13 @@ func prove(ctx context.Context, proof *step.Proof) (r step.Result, err error) {
 
 // judge measures again, and offers to take back what has not helped.
 func judge(ctx context.Context, proof *step.Proof, r *step.Result) (summary string) {
+	// Another rail would be measured in the place of a lost one.
+	if len(proof.LostRails) > 0 {
+		return reportBroken(r, "The link or the address of "+text.Few(proof.LostRails)+" has not come back.")
+	}
 	after, err := measure(ctx, proof)
 	if err != nil {
-		r.Mark, r.Lead = step.Bad, "RDMA worked before the tuning, and does not now."
-		r.Notes, r.TakeBack = []string{step.Describe(err).Lead}, offerTakeBack(true)
-		return "RDMA failed afterwards; \"rdma-setup undo --run last\" takes it back"
+		return reportBroken(r, step.Describe(err).Lead)
 	}
 	r.Add(step.Neutral, "", "Before", "After")
 	outcomes := map[outcome]bool{}
@@ -139,6 +141,12 @@ func judge(ctx context.Context, proof *step.Proof, r *step.Result) (summary stri
 		r.TakeBack = offerTakeBack(false)
 	}
 	return summary
+}
+
+func reportBroken(r *step.Result, seen string) (summary string) {
+	r.Mark, r.Lead = step.Bad, "RDMA worked before the tuning, and does not now."
+	r.Notes, r.TakeBack = []string{seen}, offerTakeBack(true)
+	return "RDMA failed afterwards; \"rdma-setup undo --run last\" takes it back"
 }
 
 func offerTakeBack(recommended bool) *step.Question {

@@ -2,11 +2,13 @@ package tuning
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"rdma-setup/internal/seeded"
+	"rdma-setup/steps/step"
 )
 
 func TestOnlyADifferenceThatStandsOutIsBelieved(t *testing.T) {
@@ -37,4 +39,12 @@ func TestTheVerdictTurnsRoundWithTheSides(t *testing.T) {
 			t.Fatal(sides)
 		}
 	})
+}
+
+func TestALostRailIsNotMeasuredAround(t *testing.T) {
+	var r step.Result
+	judge(t.Context(), &step.Proof{LostRails: []string{"mlx5_0 port 1"}}, &r)
+	if r.Mark != step.Bad || !strings.Contains(r.Notes[0], "mlx5_0 port 1") || r.TakeBack.Options[0].Value != step.Yes {
+		t.Errorf("%+v", r)
+	}
 }

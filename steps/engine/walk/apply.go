@@ -8,14 +8,15 @@ import (
 	"reflect"
 	"slices"
 
+	"rdma-setup/hw"
 	"rdma-setup/internal/change"
 	"rdma-setup/internal/text"
 	"rdma-setup/steps/engine/screens"
 	"rdma-setup/steps/step"
 )
 
-// change takes a step with actions through review, execution and whatever must follow.
-func (w *walk) change(ctx context.Context, plan step.Plan) error {
+// change takes a step with actions through review, execution and whatever must follow. The survey is the one that its plan went by.
+func (w *walk) change(ctx context.Context, plan step.Plan, survey func() *hw.Survey) error {
 	here := w.current()
 	introduced := len(here.answered) > 0 || w.hasChanged(here.Name)
 	if !introduced && plan.Lead != "" && (!w.quiet() || plan.Reboot != "") {
@@ -45,12 +46,16 @@ func (w *walk) change(ctx context.Context, plan step.Plan) error {
 	if plan.TrialKernel != "" {
 		w.state.TrialKernel = plan.TrialKernel
 	}
+	rails := railsAtStake(actions, survey)
 	if needsConfirming(actions) {
 		err = w.applyAndConfirm(ctx, actions)
 	} else {
 		err = w.apply(ctx, actions, plan.AllOrNothing)
 	}
 	if err != nil {
+		return err
+	}
+	if err := w.awaitRails(ctx, rails); err != nil {
 		return err
 	}
 	here.pending = ""

@@ -50,7 +50,7 @@ func (w *walk) visit(ctx context.Context) error {
 	here.warnings = slices.Concat(plan.Warnings, w.whoMustFollow(plan.Actions))
 	if len(plan.Actions) > 0 {
 		plan.Actions = w.withSafeguards(w.withRisksOfDisplacing(change.InStep(here.Name, plan.Actions)))
-		return w.change(ctx, plan)
+		return w.change(ctx, plan, look.Survey)
 	}
 	if plan.Reboot != "" {
 		w.state.TrialKernel = cmp.Or(plan.TrialKernel, w.state.TrialKernel)
@@ -124,11 +124,12 @@ func (w *walk) prove(ctx context.Context, survey func() *hw.Survey) (step.Result
 func (w *walk) proof(cancel func()) *step.Proof {
 	here := w.current()
 	return &step.Proof{
-		Look:     w.lookFor(here.Step),
-		Machine:  w.Machine,
-		Front:    w.Front,
-		Screen:   w.screen,
-		Cancel:   cancel,
-		Baseline: here.baseline,
+		Look:      w.lookFor(here.Step),
+		Machine:   w.Machine,
+		Front:     w.Front,
+		Screen:    w.screen,
+		Cancel:    cancel,
+		Baseline:  here.baseline,
+		LostRails: here.lostRails,
 	}
 }

@@ -76,6 +76,7 @@ type status struct {
 	pendingRisks []string
 	warnings     []string
 	closing      []string
+	lostRails    []string
 	summary      *step.Fact
 	failure      error
 }

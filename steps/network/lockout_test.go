@@ -109,30 +109,34 @@ func TestARollbackThatFailsSaysSoAndIsLeftToUndo(t *testing.T) {
 }
 
 func TestASavedAddressSurvivesAnMTUChangeEvenWithoutItsAnswer(t *testing.T) {
-	m := addressed(t)
-	m.Delete(state.Path)
-	steptest.MustWalk(t, changeMTU(m, confirms()))
-	file := m.Text(ownFile)
-	if !strings.Contains(file, "Address=192.0.2.1/24") || !strings.Contains(file, "MTUBytes=1500") {
-		t.Error(file)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		m := addressed(t)
+		m.Delete(state.Path)
+		steptest.MustWalk(t, changeMTU(m, confirms()))
+		file := m.Text(ownFile)
+		if !strings.Contains(file, "Address=192.0.2.1/24") || !strings.Contains(file, "MTUBytes=1500") {
+			t.Error(file)
+		}
+	})
 }
 
 func TestUnattendedTheAdminsInterfaceNeedsBothRisksAndThePreviewNamesThem(t *testing.T) {
-	m := addressed(t)
-	setup := changeMTU(m, nil)
-	setup.Attended = false
-	for _, accepted := range []string{"change-network", "unconfirmed-change"} {
-		setup.Accepted = []string{accepted}
-		outcome := steptest.MustWalk(t, setup)
-		if steptest.CodeOf(outcome.Failure) != "setup.risk-not-accepted" || mtu(m) != "9000" {
-			t.Errorf("with only %s: %+v", accepted, outcome)
+	synctest.Test(t, func(t *testing.T) {
+		m := addressed(t)
+		setup := changeMTU(m, nil)
+		setup.Attended = false
+		for _, accepted := range []string{"change-network", "unconfirmed-change"} {
+			setup.Accepted = []string{accepted}
+			outcome := steptest.MustWalk(t, setup)
+			if steptest.CodeOf(outcome.Failure) != "setup.risk-not-accepted" || mtu(m) != "9000" {
+				t.Errorf("with only %s: %+v", accepted, outcome)
+			}
 		}
-	}
-	setup.Machine = nil
-	if risks := steptest.MustWalk(t, setup).Previews[0].Risks; len(risks) != 2 {
-		t.Error(risks)
-	}
+		setup.Machine = nil
+		if risks := steptest.MustWalk(t, setup).Previews[0].Risks; len(risks) != 2 {
+			t.Error(risks)
+		}
+	})
 }
 
 func changeMTUGuarded(t *testing.T, m *hosttest.Machine, front step.Front) {
@@ -192,31 +196,35 @@ func withServiceManager(t *testing.T) *hosttest.Machine {
 }
 
 func TestTheGuardIsArmedBeforeTheChangeAndGoneOnceItIsConfirmed(t *testing.T) {
-	m := withServiceManager(t)
-	changeMTUGuarded(t, m, confirms())
-	ran := strings.Join(m.Ran, "\n")
-	_, afterArming, _ := strings.Cut(ran, "systemctl restart rdma-setup-guard")
-	if !strings.Contains(afterArming, "mtu 1500") || m.Exists(guardUnit) {
-		t.Fatal(ran)
-	}
-	if err := walk.Guard(t.Context(), m.Machine, 0, io.Discard); err != nil || mtu(m) != "1500" {
-		t.Error("the guard took a confirmed change back", err)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		m := withServiceManager(t)
+		changeMTUGuarded(t, m, confirms())
+		ran := strings.Join(m.Ran, "\n")
+		_, afterArming, _ := strings.Cut(ran, "systemctl restart rdma-setup-guard")
+		if !strings.Contains(afterArming, "mtu 1500") || m.Exists(guardUnit) {
+			t.Fatal(ran)
+		}
+		if err := walk.Guard(t.Context(), m.Machine, 0, io.Discard); err != nil || mtu(m) != "1500" {
+			t.Error("the guard took a confirmed change back", err)
+		}
+	})
 }
 
 func TestTheGuardTakesBackWhatAKilledWizardLeft(t *testing.T) {
-	m := withServiceManager(t)
-	killedAtTheQuestion(t, m)
-	if !m.Exists(guardUnit) || mtu(m) != "1500" {
-		t.Fatal("nothing is armed")
-	}
-	if err := walk.Guard(t.Context(), m.Machine, 0, io.Discard); err != nil {
-		t.Fatal(err)
-	}
-	remembered, _ := state.Load(m.View)
-	must := expect.In(t, m.Ran, remembered.Answers)
-	expect.Equal(must, mtu(m), "9000")
-	must.NotHold(m.Exists(guardUnit))
-	must.Hold(strings.Contains(m.Text(ownFile), "192.0.2.1/24"))
-	must.NotHold(remembered.Answers["network.mtu"] != nil)
+	synctest.Test(t, func(t *testing.T) {
+		m := withServiceManager(t)
+		killedAtTheQuestion(t, m)
+		if !m.Exists(guardUnit) || mtu(m) != "1500" {
+			t.Fatal("nothing is armed")
+		}
+		if err := walk.Guard(t.Context(), m.Machine, 0, io.Discard); err != nil {
+			t.Fatal(err)
+		}
+		remembered, _ := state.Load(m.View)
+		must := expect.In(t, m.Ran, remembered.Answers)
+		expect.Equal(must, mtu(m), "9000")
+		must.NotHold(m.Exists(guardUnit))
+		must.Hold(strings.Contains(m.Text(ownFile), "192.0.2.1/24"))
+		must.NotHold(remembered.Answers["network.mtu"] != nil)
+	})
 }

@@ -149,6 +149,13 @@ func TestNodesThatDifferOnlyInTheirOwnAddressShareAPlan(t *testing.T) {
 	}
 	plans, changes := foldPlans(names(2), replies)
 	if len(plans) != 1 || len(changes) != 1 || labelled(changes[0], 3).Summary != "node[0001-0002]: Give ib0 its own address" {
-		t.Error(plans)
+		t.Fatal(plans)
+	}
+	if details := labelled(changes[0], 2).Details; !slices.Equal(details, []string{"Shown as it is on node0001."}) {
+		t.Error(details)
+	}
+	replies["node0002"] = replies["node0001"]
+	if _, changes := foldPlans(names(2), replies); len(labelled(changes[0], 2).Details) > 0 {
+		t.Error("a change that is the same on all nodes is said to be one node's")
 	}
 }

@@ -58,6 +58,8 @@ func labelled(shared *sharedChange, all int) change.Preview {
 	preview := shared.first
 	if len(shared.nodes) > 1 {
 		preview.Summary = cmp.Or(preview.SharedSummary, preview.Summary)
+	}
+	if shared.varies {
 		preview.Details = append(slices.Clip(preview.Details), "Shown as it is on "+shared.nodes[0]+".")
 	}
 	if len(shared.nodes) < all {
@@ -110,7 +112,7 @@ func (r *rollout) pendingPreviews(nodes []string, replies map[string]reply) []ch
 	for _, same := range steps.groups {
 		title := r.Steps.Steps[r.Steps.Index(same.first.Step)].Title
 		preview := change.Preview{Summary: fold(same.nodes) + ": pending, the " + title + " step", Details: []string{same.first.Reason}}
-		if len(same.nodes) > 1 {
+		if same.varies {
 			preview.Details = append(preview.Details, "Shown as it is on "+same.nodes[0]+".")
 		}
 		previews = append(previews, preview)

@@ -10,10 +10,8 @@ import (
 
 func TestTheProofWaitsForALinkThatTheChangeHasBounced(t *testing.T) {
 	const (
-		linkUp    = "PORT/state: 4: ACTIVE;PORT/phys_state: 5: LinkUp"
-		linkDown  = "PORT/state: 1: DOWN;PORT/phys_state: 2: Polling"
-		given     = "PORT/gids/1: ::ffff:192.0.2.1"
-		takenAway = "PORT/gids/1: ::"
+		linkUp   = "PORT/state: 4: ACTIVE;PORT/phys_state: 5: LinkUp"
+		linkDown = "PORT/state: 1: DOWN;PORT/phys_state: 2: Polling"
 	)
 	for name, c := range map[string]struct {
 		goes, returns string
@@ -21,8 +19,7 @@ func TestTheProofWaitsForALinkThatTheChangeHasBounced(t *testing.T) {
 		least, most   time.Duration
 		want          string
 	}{
-		"nothing happens":     {given, given, 0, time.Second, 2 * time.Second, "is ACTIVE"},
-		"the address goes":    {takenAway, given, 3 * time.Second, 4 * time.Second, 5 * time.Second, "is ACTIVE"},
+		"nothing happens":     {linkUp, linkUp, 0, time.Second, 2 * time.Second, "is ACTIVE"},
 		"the link goes":       {linkDown, linkUp, 8 * time.Second, 9 * time.Second, 10 * time.Second, "is ACTIVE"},
 		"the link stays away": {linkDown, linkDown, 0, 30 * time.Second, 31 * time.Second, "has no link"},
 	} {

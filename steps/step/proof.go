@@ -7,6 +7,7 @@ import (
 	"rdma-setup/bench"
 	"rdma-setup/internal/check"
 	"rdma-setup/internal/host"
+	"rdma-setup/internal/text"
 )
 
 // settleTime is how long Await waits: enough for a port or a subnet manager to come up.
@@ -29,6 +30,11 @@ type Proof struct {
 	LostRails []string
 }
 
+// DescribeLostRails says in a sentence that a proof's LostRails are lost.
+func DescribeLostRails(names []string) string {
+	return "The link or the address of " + text.Few(names) + " has not come back."
+}
+
 // Result is what a proof has shown. One with no lead leaves the plan's report standing.
 type Result struct {
 	Report
@@ -41,6 +47,7 @@ type Result struct {
 	// FollowUp holds changes that are safe only now that the proof has succeeded. The admin sees them first.
 	FollowUp []Action
 	// TakeBack offers to undo what the step has changed in this run, as the options Yes and No. Unattended, it all stays.
+	// It may come with a finding as the proof's error, which stands unless the changes are taken back.
 	TakeBack *Question
 }
 

@@ -1,6 +1,7 @@
 package tuning
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -86,7 +87,9 @@ func prove(ctx context.Context, proof *step.Proof) (r step.Result, err error) {
 	r.Mark, r.Lead = step.Good, "The settings are in place."
 	summary := text.Count(len(chosen), "setting") + " in place"
 	if proof.Baseline != nil {
-		summary = judge(ctx, proof, &r)
+		if summary, err = judge(ctx, proof, &r); err != nil {
+			return step.Result{Report: step.Describe(err), TakeBack: offerTakeBack(true)}, cmp.Or(ctx.Err(), err)
+		}
 	} else if proof.Changed {
 		r.Mark, r.Lead = step.Caution, "The settings are in place. What they bring is not proved, since nothing could be measured before."
 		summary += ", not measured"
@@ -104,14 +107,14 @@ func prove(ctx context.Context, proof *step.Proof) (r step.Result, err error) {
 }
 
 // judge measures again, and offers to take back what has not helped.
-func judge(ctx context.Context, proof *step.Proof, r *step.Result) (summary string) {
+func judge(ctx context.Context, proof *step.Proof, r *step.Result) (summary string, err error) {
 	// Another rail would be measured in the place of a lost one.
 	if len(proof.LostRails) > 0 {
-		return reportBroken(r, "The link or the address of "+text.Few(proof.LostRails)+" has not come back.")
+		return "", broken(step.DescribeLostRails(proof.LostRails))
 	}
 	after, err := measure(ctx, proof)
 	if err != nil {
-		return reportBroken(r, step.Describe(err).Lead)
+		return "", broken(step.Describe(err).Lead)
 	}
 	r.Add(step.Neutral, "", "Before", "After")
 	outcomes := map[outcome]bool{}
@@ -140,13 +143,12 @@ func judge(ctx context.Context, proof *step.Proof, r *step.Result) (summary stri
 			"and within the noise"
 		r.TakeBack = offerTakeBack(false)
 	}
-	return summary
+	return summary, nil
 }
 
-func reportBroken(r *step.Result, seen string) (summary string) {
-	r.Mark, r.Lead = step.Bad, "RDMA worked before the tuning, and does not now."
-	r.Notes, r.TakeBack = []string{seen}, offerTakeBack(true)
-	return "RDMA failed afterwards; \"rdma-setup undo --run last\" takes it back"
+func broken(seen string) error {
+	return brokeRDMA.Finding("tuning", "RDMA worked before the tuning, and does not now. "+seen,
+		"Take the changes back. After this run, \"rdma-setup undo --run last\" does that.")
 }
 
 func offerTakeBack(recommended bool) *step.Question {

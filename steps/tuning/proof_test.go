@@ -1,6 +1,7 @@
 package tuning
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -42,9 +43,9 @@ func TestTheVerdictTurnsRoundWithTheSides(t *testing.T) {
 }
 
 func TestALostRailIsNotMeasuredAround(t *testing.T) {
-	var r step.Result
-	judge(t.Context(), &step.Proof{LostRails: []string{"mlx5_0 port 1"}}, &r)
-	if r.Mark != step.Bad || !strings.Contains(r.Notes[0], "mlx5_0 port 1") || r.TakeBack.Options[0].Value != step.Yes {
-		t.Errorf("%+v", r)
+	_, err := judge(t.Context(), &step.Proof{LostRails: []string{"mlx5_0 port 1"}}, &step.Result{})
+	if finding, ok := errors.AsType[*step.Finding](err); !ok || finding.Code != "tuning.broke-rdma" ||
+		!strings.Contains(finding.Observed, "mlx5_0 port 1") {
+		t.Error(err)
 	}
 }

@@ -31,6 +31,11 @@ var settingsKey = step.ListKey{
 
 var service = persistent.Service{Name: "tuning", Purpose: "tune this machine for RDMA"}
 
+var brokeRDMA = step.Failure{
+	Code: "tuning.broke-rdma",
+	Why:  "A setting can stop traffic, as when a switch or another node does not allow a larger MTU.",
+}
+
 // Step declares the Tuning step.
 func Step() step.Step {
 	return step.Step{
@@ -44,6 +49,7 @@ func Step() step.Step {
 		Keys:        []step.Key{settingsKey},
 		Risks:       []step.Risk{persistent.BounceLink, fabric.ChangeNetwork},
 		Queries:     slices.Concat(peers.Queries, fabric.SettingsQueries()),
+		Failures:    []step.Failure{brokeRDMA},
 		Plan:        plan,
 		Baseline:    measure,
 		Prove:       prove,

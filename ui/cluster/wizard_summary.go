@@ -116,14 +116,16 @@ func (g *guide) finish(ctx context.Context) error {
 		screen.Facts = append(screen.Facts, step.NewFact(verdictMarks[g.burntIn.Verdict], burnInOption.Label, g.burntIn.Headline()))
 	}
 	screen.Facts = append(screen.Facts, g.troubleFacts()...)
-	if g.measured {
+	// An optional step comes after the measurement, and one that has failed may have spoilt what was measured.
+	proved := g.measured && !slices.ContainsFunc(g.stops, func(s stop) bool { return s.Optional && s.mark == step.Bad })
+	if proved {
 		g.noteHealth(ctx, g.reachable(g.Nodes))
 	}
 	unfinished := slices.ContainsFunc(screen.Facts, func(fact step.Fact) bool { return fact.Mark == step.Bad || fact.Mark == step.Caution })
 	switch {
 	case g.burntIn != nil && g.burntIn.Verdict == burnin.Fail:
 		screen.Mark, screen.Lead = step.Caution, "The burn-in has brought out a fault. Mend it, and run \"rdma-setup cluster burn-in\"."
-	case g.measured:
+	case proved:
 		screen.Mark, screen.Lead = step.Good, "RDMA works on "+fold(g.reachable(g.Nodes))+": data has moved, and was measured."
 	case unfinished && g.burntIn == nil:
 		screen.Mark, screen.Lead = step.Caution, "Set-up is not finished. Run rdma-setup again to continue."

@@ -8,6 +8,7 @@ import (
 
 	"rdma-setup/hw"
 	"rdma-setup/internal/change"
+	"rdma-setup/steps/step"
 )
 
 // This file is for changes that take a link or its address away for a moment. What looks in that gap finds a fault that is none.
@@ -49,9 +50,21 @@ func railsAtStake(actions []change.Action, survey func() *hw.Survey) map[string]
 	return readinessOf(survey(), survey().Rails())
 }
 
-// lostRails names the rails that are less ready than they were. One that has been renamed is not among them.
-func lostRails(before, now map[string]readiness) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(now)), func(name string) bool { return now[name] >= before[name] })
+// lessReady holds those of the rails that are less ready now, as they were before. One that has been renamed is not among them.
+func lessReady(before, now map[string]readiness) map[string]readiness {
+	less := map[string]readiness{}
+	for name, ready := range now {
+		if ready < before[name] {
+			less[name] = before[name]
+		}
+	}
+	return less
+}
+
+// readinessNow looks at every port afresh, since one without a link may no longer count as a rail.
+func (w *walk) readinessNow() map[string]readiness {
+	survey := w.lookFor(w.current().Step).SurveyOf(w.View)
+	return readinessOf(survey, survey.Ports())
 }
 
 // awaitRails waits until the rails are steadily as ready as before, and notes those that are not. It fails only if the admin stops it.
@@ -59,21 +72,34 @@ func (w *walk) awaitRails(ctx context.Context, before map[string]readiness) erro
 	if before == nil || w.View.IsImage() {
 		return nil
 	}
-	waiting, cancel := context.WithCancel(ctx)
-	defer cancel()
-	here, proof := w.current(), w.proof(cancel)
 	last, since := before, time.Now()
-	proof.Await(waiting, func() (string, bool) {
-		survey := proof.SurveyOf(proof.View)
-		now := readinessOf(survey, survey.Ports()) // a port without a link may no longer count as a rail
-		if !maps.Equal(now, last) {
-			last, since = now, time.Now()
-		}
-		here.lostRails = lostRails(before, now)
-		return "Waiting for the links to settle", len(here.lostRails) == 0 && time.Since(since) >= steadyTime
+	err := stoppable(ctx, func(ctx context.Context, stop func()) error {
+		w.proof(stop).Await(ctx, func() (string, bool) {
+			if now := w.readinessNow(); !maps.Equal(now, last) {
+				last, since = now, time.Now()
+			}
+			return "Waiting for the links to settle", len(lessReady(before, last)) == 0 && time.Since(since) >= steadyTime
+		})
+		return ctx.Err()
 	})
-	if waiting.Err() != nil && ctx.Err() == nil {
-		return errCancelled
+	missed := lessReady(before, last)
+	maps.Copy(missed, w.current().missedRails)
+	w.current().missedRails = missed
+	return err
+}
+
+// lostRails names the rails that the step's changes took away, and that have still not returned.
+func (w *walk) lostRails() []string {
+	missed := w.current().missedRails
+	if len(missed) == 0 {
+		return nil
 	}
-	return ctx.Err()
+	return slices.Sorted(maps.Keys(lessReady(missed, w.readinessNow())))
+}
+
+// warnOfLostRails speaks up where the step itself has found nothing amiss.
+func (w *walk) warnOfLostRails() {
+	if here, lost := w.current(), w.lostRails(); len(lost) > 0 && !here.unfinished() {
+		here.warnings = append(here.warnings, step.DescribeLostRails(lost))
+	}
 }

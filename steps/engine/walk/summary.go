@@ -93,10 +93,15 @@ func (w *walk) save(ctx context.Context) error {
 	return answers.Save(w.Steps, w.Machine, w.withoutLeadersPart(answers.Chosen(w.Steps, w.Answers)))
 }
 
+// isProved reports whether data has moved, and none of the optional steps, which come after that, has failed.
+func (w *walk) isProved() bool {
+	return len(w.outcome.Rows) > 0 && !slices.ContainsFunc(w.visits, func(v visit) bool { return v.Optional && v.mark == step.Bad })
+}
+
 // noteHealth keeps the node's record after a good measurement. That it cannot be kept must not cost the run.
 func (w *walk) noteHealth(ctx context.Context) {
 	i := slices.IndexFunc(w.visits, func(v visit) bool { return v.Measures && v.mark == step.Good })
-	if i < 0 || len(w.outcome.Rows) == 0 || w.Led {
+	if i < 0 || !w.isProved() || w.Led {
 		return
 	}
 	if err := health.Note(ctx, w.Machine, w.lookFor(w.visits[i].Step).Survey(), health.Measured); err != nil {
@@ -109,7 +114,7 @@ func (w *walk) summarise(screen *step.Screen) {
 	switch obstacle := w.obstacle(); {
 	case obstacle != "":
 		screen.Mark, screen.Lead, unfinished = step.Caution, obstacle, true
-	case len(w.outcome.Rows) > 0:
+	case w.isProved():
 		screen.Mark, screen.Lead = step.Good, "RDMA works on "+w.View.Hostname()+": data has moved, and was measured."
 	case unfinished:
 		screen.Mark, screen.Lead = step.Caution, "Set-up is not finished. Run rdma-setup again to continue."

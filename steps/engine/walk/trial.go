@@ -1,6 +1,7 @@
 package walk
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,25 +18,26 @@ func (w *walk) takeBaseline(ctx context.Context) error {
 	if here.Baseline == nil || w.Errand != SetUp || here.baseline != nil || w.hasChanged(here.Name) {
 		return nil
 	}
-	measuring, cancel := context.WithCancel(ctx)
-	defer cancel()
-	rows, err := here.Baseline(measuring, w.proof(cancel))
-	if err == nil {
-		here.baseline = rows
-	}
-	if measuring.Err() != nil && ctx.Err() == nil {
-		return errCancelled
-	}
-	return ctx.Err()
+	return stoppable(ctx, func(ctx context.Context, stop func()) error {
+		if rows, err := here.Baseline(ctx, w.proof(stop)); err == nil {
+			here.baseline = rows
+		}
+		return ctx.Err()
+	})
 }
 
-func (w *walk) offerTakeBack(ctx context.Context, result step.Result) error {
+func (w *walk) mayTakeBack(result step.Result) bool {
+	return result.TakeBack != nil && w.Attended && w.hasChanged(w.current().Name)
+}
+
+// offerTakeBack asks what should become of the step's changes. If they stay, so does the proof's failure, which may be nil.
+func (w *walk) offerTakeBack(ctx context.Context, result step.Result, failure error) error {
 	here := w.current()
 	screen := w.screen(step.Choice, result.Report)
 	screen.Question, screen.CanGoBack = *result.TakeBack, false
 	answer, err := w.Front.Ask(ctx, screen)
 	if err != nil || step.First(answer) != step.Yes {
-		return err
+		return cmp.Or(err, failure)
 	}
 	if err := w.executor.RollBack(ctx, here.Name, screens.Progress(w.Front, w.working("", nil))); err != nil {
 		return fmt.Errorf("taking the step back failed (%w), so run \"rdma-setup undo --run last\"", err)
@@ -46,6 +48,7 @@ func (w *walk) offerTakeBack(ctx context.Context, result step.Result) error {
 		w.Answers[step.OptionalKey] = slices.DeleteFunc(slices.Clone(w.Answers[step.OptionalKey]),
 			func(name string) bool { return name == here.Name })
 	}
+	here.missedRails = nil
 	here.baseline, here.mark, here.summary = nil, step.Skipped, new(step.NewFact(step.Skipped, "tried, and taken back"))
 	return nil
 }

@@ -14,6 +14,17 @@ import (
 
 var errCancelled = errors.New("you stopped this step before it had finished")
 
+// stoppable runs work that the admin can stop from its screen, which is errCancelled.
+func stoppable(ctx context.Context, work func(ctx context.Context, stop func()) error) error {
+	working, stop := context.WithCancel(ctx)
+	defer stop()
+	err := work(working, stop)
+	if working.Err() != nil && ctx.Err() == nil {
+		return errCancelled
+	}
+	return err
+}
+
 // visit takes the current step as far as it can go without looking at the machine again.
 func (w *walk) visit(ctx context.Context) error {
 	here := w.current()
@@ -69,7 +80,9 @@ func (w *walk) conclude(ctx context.Context, plan step.Plan, survey func() *hw.S
 		result.Notes = append(result.Notes, plan.Pending)
 	} else if here.Prove != nil && w.Errand == SetUp && !w.View.IsImage() && (w.Machine != nil || w.Sample && here.Measures) {
 		proven, err := w.prove(ctx, survey)
-		if err != nil {
+		if _, isFinding := errors.AsType[*step.Finding](err); isFinding && w.mayTakeBack(proven) {
+			return w.offerTakeBack(ctx, proven, err)
+		} else if err != nil {
 			return err
 		}
 		if proven.Lead == "" {
@@ -83,8 +96,9 @@ func (w *walk) conclude(ctx context.Context, plan step.Plan, survey func() *hw.S
 	if result.Summary != nil {
 		here.mark = result.Summary.Mark
 	}
-	if result.TakeBack != nil && w.Attended && w.hasChanged(here.Name) {
-		return w.offerTakeBack(ctx, result)
+	w.warnOfLostRails()
+	if w.mayTakeBack(result) {
+		return w.offerTakeBack(ctx, result, nil)
 	}
 	// A question may have shown all of this a moment ago.
 	repeated := len(here.answered) > 0 && result.Lead == plan.Lead && plan.Pending == ""
@@ -105,31 +119,28 @@ func (w *walk) conclude(ctx context.Context, plan step.Plan, survey func() *hw.S
 	return w.apply(ctx, actions, false)
 }
 
-func (w *walk) prove(ctx context.Context, survey func() *hw.Survey) (step.Result, error) {
-	proving, cancel := context.WithCancel(ctx)
-	defer cancel()
-	w.showRoutine("Checking the result", cancel)
-	proof := w.proof(cancel)
-	proof.Survey = survey
-	result, err := w.current().Prove(proving, proof)
+func (w *walk) prove(ctx context.Context, survey func() *hw.Survey) (result step.Result, err error) {
+	err = stoppable(ctx, func(ctx context.Context, stop func()) (err error) {
+		w.showRoutine("Checking the result", stop)
+		proof := w.proof(stop)
+		proof.Survey, proof.LostRails = survey, w.lostRails()
+		result, err = w.current().Prove(ctx, proof)
+		return cmp.Or(w.checkDeclared(nil, result.FollowUp), err)
+	})
 	if len(result.Rows) > 0 {
 		w.outcome.Rows = result.Rows
 	}
-	if proving.Err() != nil && ctx.Err() == nil {
-		return result, errCancelled
-	}
-	return result, cmp.Or(w.checkDeclared(nil, result.FollowUp), err)
+	return result, err
 }
 
 func (w *walk) proof(cancel func()) *step.Proof {
 	here := w.current()
 	return &step.Proof{
-		Look:      w.lookFor(here.Step),
-		Machine:   w.Machine,
-		Front:     w.Front,
-		Screen:    w.screen,
-		Cancel:    cancel,
-		Baseline:  here.baseline,
-		LostRails: here.lostRails,
+		Look:     w.lookFor(here.Step),
+		Machine:  w.Machine,
+		Front:    w.Front,
+		Screen:   w.screen,
+		Cancel:   cancel,
+		Baseline: here.baseline,
 	}
 }

@@ -61,6 +61,8 @@ type visit struct {
 	// editedRow is the row of a table that was last changed, where the cursor stays.
 	editedRow string
 	baseline  []bench.Row
+	// missedRails holds the rails that did not return in time after a change, each with how ready it had been.
+	missedRails map[string]readiness
 	// thorough means that the admin has asked to see all of the step, and hasRoutine that it has questions which were not put.
 	thorough, hasRoutine bool
 	// reviewed holds the changes that the admin has agreed to, which a new plan need not show again.
@@ -76,7 +78,6 @@ type status struct {
 	pendingRisks []string
 	warnings     []string
 	closing      []string
-	lostRails    []string
 	summary      *step.Fact
 	failure      error
 }

@@ -37,6 +37,7 @@ func (w *walk) offerTakeBack(ctx context.Context, result step.Result, failure er
 	screen.Question, screen.CanGoBack = *result.TakeBack, false
 	answer, err := w.Front.Ask(ctx, screen)
 	if err != nil || step.First(answer) != step.Yes {
+		here.failure = failure // also for an admin who quits here
 		return cmp.Or(err, failure)
 	}
 	if err := w.executor.RollBack(ctx, here.Name, screens.Progress(w.Front, w.working("", nil))); err != nil {

@@ -30,6 +30,7 @@ func TestAChangeThatFailsItsProofFailsTheRunUnlessItIsTakenBack(t *testing.T) {
 	}{
 		"unattended": {false, nil, true},
 		"taken back": {true, nil, false},
+		"quit":       {true, map[string]any{"Take it back?": step.ErrQuit}, true},
 		"kept":       {true, map[string]any{"Take it back?": step.No, "What now?": "skip"}, true},
 	} {
 		m, front := hosttest.New(t, ""), &steptest.User{Replies: c.replies}

@@ -8,6 +8,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"rdma-setup/bench"
+	"rdma-setup/hw"
+	"rdma-setup/internal/host"
 	"rdma-setup/internal/seeded"
 	"rdma-setup/steps/step"
 )
@@ -43,9 +46,15 @@ func TestTheVerdictTurnsRoundWithTheSides(t *testing.T) {
 }
 
 func TestALostRailIsNotMeasuredAround(t *testing.T) {
-	_, err := judge(t.Context(), &step.Proof{LostRails: []string{"mlx5_0 port 1"}}, &step.Result{})
+	view := host.FromListing("/proc/sys/kernel/numa_balancing: 0")
+	look := &step.Look{View: view, Answers: step.Answers{settingsKey.Name: {numaBalancing}},
+		Survey: func() *hw.Survey { return hw.NewSurvey(view) }}
+	r, err := prove(t.Context(), &step.Proof{Look: look, Baseline: []bench.Row{{}}, LostRails: []string{"mlx5_0 port 1"}})
 	if finding, ok := errors.AsType[*step.Finding](err); !ok || finding.Code != "tuning.broke-rdma" ||
 		!strings.Contains(finding.Observed, "mlx5_0 port 1") {
-		t.Error(err)
+		t.Fatal(err)
+	}
+	if r.Mark != step.Bad || r.TakeBack.Options[0].Value != step.Yes {
+		t.Errorf("%+v", r)
 	}
 }

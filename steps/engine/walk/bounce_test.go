@@ -68,7 +68,7 @@ func TestTheWalkWaitsForAnAddressAndNamesOneThatStaysAway(t *testing.T) {
 					t.Fatal(err)
 				}
 				outcome, err := walk.Run(t.Context(), walk.Options{Steps: steps, View: view, Machine: m.Machine, Front: front})
-				if waited := time.Since(start); err != nil || outcome.Failure != nil || waited < c.waited || waited > c.waited+2*time.Second {
+				if waited := time.Since(start); err != nil || outcome.Failure != nil || waited < c.waited || waited > c.waited+time.Second {
 					t.Errorf("after %s: %v, %v", waited, err, outcome.Failure)
 				}
 				if strings.Join(toldToProof, ",") != c.lost || front.Saw(c.lost+" has not come back") != (c.lost != "") {

@@ -127,7 +127,7 @@ func (g *guide) finish(ctx context.Context) error {
 		screen.Mark, screen.Lead = step.Caution, "The burn-in has brought out a fault. Mend it, and run \"rdma-setup cluster burn-in\"."
 	case proved:
 		screen.Mark, screen.Lead = step.Good, "RDMA works on "+fold(g.reachable(g.Nodes))+": data has moved, and was measured."
-	case unfinished && g.burntIn == nil:
+	case g.measured, unfinished && g.burntIn == nil:
 		screen.Mark, screen.Lead = step.Caution, "Set-up is not finished. Run rdma-setup again to continue."
 	case len(g.options.Only) > 0 || len(g.stops) == 0:
 		screen.Lead = "That is done."

@@ -49,7 +49,7 @@ type Interface struct {
 // Above names the interfaces that are built on it, an IPoIB interface's partitions among them.
 func (i Interface) Above() []string { return i.above }
 
-// interfaces reads each of a machine's network interfaces at most once.
+// interfaces reads a machine's network interfaces, and keeps what it has read.
 type interfaces struct {
 	view      *host.View
 	addresses []host.Address
@@ -67,9 +67,25 @@ func newInterfaces(view *host.View) *interfaces {
 }
 
 func (n *interfaces) named(name string) Interface {
-	if known, ok := n.read[name]; ok {
-		return known
+	if _, known := n.read[name]; !known {
+		n.read[name] = n.load(name)
 	}
+	return n.read[name]
+}
+
+// ofPorts gives the interface of each of a device's ports, which has no name where the port has none.
+// It keeps nothing, so that devices can be read side by side.
+func (n *interfaces) ofPorts(device Device) []Interface {
+	own := make([]Interface, len(device.Ports))
+	for i, port := range device.Ports {
+		if name := device.interfaceOf(n.view, port); name != "" {
+			own[i] = n.load(name)
+		}
+	}
+	return own
+}
+
+func (n *interfaces) load(name string) Interface {
 	const flagUp = 1
 	view, dir := n.view, n.view.Resolve(netClass+name)
 	entries := view.List(dir)
@@ -95,7 +111,6 @@ func (n *interfaces) named(name string) Interface {
 	if i.IPoIB {
 		n.addPartitions(&i, dir)
 	}
-	n.read[name] = i
 	return i
 }
 

@@ -26,12 +26,12 @@ type Link struct {
 	outward string
 }
 
-func (n *interfaces) linkOf(device Device, port Port) (Link, bool) {
-	name := device.interfaceOf(n.view, port)
-	if name == "" {
-		return Link{}, false
+func (n *interfaces) linkOf(device Device, port Port, own Interface) Link {
+	// One that is known stays, since an earlier port may have added addresses to it from its GIDs.
+	if _, known := n.read[own.Name]; !known {
+		n.read[own.Name] = own
 	}
-	link := Link{Name: name, Device: device, Port: port, stack: n.stackOn(name)}
+	link := Link{Name: own.Name, Device: device, Port: port, stack: n.stackOn(own.Name)}
 	link.stack[0].IPoIB = port.InfiniBand
 	link.Up, link.MTU, link.Mode = link.stack[0].Up, link.stack[0].MTU, link.stack[0].Mode
 	for _, gid := range link.RoutableGIDs() {
@@ -43,7 +43,7 @@ func (n *interfaces) linkOf(device Device, port Port) (Link, bool) {
 			link.outward = i.Name
 		}
 	}
-	return link, true
+	return link
 }
 
 // addFromGID completes the addresses of a machine that is read from files, where routes name only their networks.

@@ -59,8 +59,8 @@ func NewSurvey(view *host.View) *Survey {
 			s.Software[match[2]] = FamilyNamed(match[1])
 		}
 	}
-	for _, device := range s.Devices {
-		s.addDevice(device)
+	for i, own := range host.Gather(view, s.Devices, s.interfaces.ofPorts) {
+		s.addDevice(s.Devices[i], own)
 	}
 	for _, adapter := range adapters() {
 		s.addAdapter(adapter)
@@ -73,7 +73,8 @@ func NewSurvey(view *host.View) *Survey {
 	return s
 }
 
-func (s *Survey) addDevice(device Device) {
+// addDevice takes a device with the interface of each of its ports.
+func (s *Survey) addDevice(device Device, own []Interface) {
 	s.deviceNamed[device.Name] = device
 	if _, taken := s.deviceAt[device.PCIAddress]; !taken {
 		s.deviceAt[device.PCIAddress] = device
@@ -81,8 +82,9 @@ func (s *Survey) addDevice(device Device) {
 	if family := device.SoftwareFamily(); family != nil {
 		s.Software[device.Parent] = family
 	}
-	for _, port := range device.Ports {
-		if link, ok := s.interfaces.linkOf(device, port); ok {
+	for i, port := range device.Ports {
+		if own[i].Name != "" {
+			link := s.interfaces.linkOf(device, port, own[i])
 			s.Links, s.linkOf[port.Name()] = append(s.Links, link), link
 		}
 	}

@@ -14,10 +14,16 @@ func Gather[Item, Result any](view *View, items []Item, read func(Item) Result) 
 	if view.local {
 		readers = min(runtime.GOMAXPROCS(0), len(items))
 	}
+	// Each reader takes the next unread item, so that none is left waiting behind a slow one.
+	unread := make(chan int, len(items))
+	for i := range items {
+		unread <- i
+	}
+	close(unread)
 	var reading sync.WaitGroup
-	for first := range readers {
+	for range readers {
 		reading.Go(func() {
-			for i := first; i < len(items); i += readers {
+			for i := range unread {
 				results[i] = read(items[i])
 			}
 		})

@@ -5,11 +5,12 @@ import (
 	"slices"
 	"strings"
 
+	"rdma-setup/assets"
 	"rdma-setup/hw"
 	"rdma-setup/internal/release"
 )
 
-// Feature is something that an admin may want of the kernel. assets/kernel.toml explains the fields.
+// Feature is something that an admin may want of the kernel. assets/kernel-features.toml explains the fields.
 type Feature struct {
 	Name        string   `toml:"name"`
 	Title       string   `toml:"title"`
@@ -23,12 +24,16 @@ type Feature struct {
 	Modules     []string `toml:"modules"`
 }
 
+var featureTable = assets.EarlyTable[struct {
+	Features []Feature `toml:"feature"`
+}]("kernel-features.toml")
+
 // FeaturesAnswer is the answer that lists the optional features which are wanted.
 const FeaturesAnswer = "kernel.features"
 
 // Required lists what RDMA cannot do without on adapters of the given families.
 func Required(families []*hw.Family) []Feature {
-	features := slices.DeleteFunc(slices.Clone(table().Features), func(f Feature) bool { return f.Purpose != "" })
+	features := slices.DeleteFunc(slices.Clone(featureTable().Features), func(f Feature) bool { return f.Purpose != "" })
 	for _, family := range families {
 		title := cmp.Or(family.Software, family.RDMAModule) + " driver"
 		features = append(features, Feature{Name: family.Name, Title: title, Options: family.Options, Modules: family.Modules()})
@@ -68,7 +73,7 @@ func Union(features, others []Feature) []Feature {
 
 // Optional lists the features that an admin can choose.
 func Optional() []Feature {
-	return slices.DeleteFunc(slices.Clone(table().Features), func(f Feature) bool { return f.Purpose == "" })
+	return slices.DeleteFunc(slices.Clone(featureTable().Features), func(f Feature) bool { return f.Purpose == "" })
 }
 
 // FeatureNamed finds an optional feature, or returns the zero one.

@@ -21,10 +21,9 @@ type option struct {
 	release.Span
 }
 
-var table = assets.EarlyTable[struct {
-	Features []Feature         `toml:"feature"`
-	Options  []option          `toml:"option"`
-	Menus    map[string]string `toml:"menus"`
+var table = assets.Table[struct {
+	Options []option          `toml:"option"`
+	Menus   map[string]string `toml:"menus"`
 }]("kernel.toml")
 
 // option finds what a symbol is in this kernel. The config outranks the version, because distributions backport.

@@ -34,7 +34,9 @@ func (v *View) find(name string) place {
 	} else {
 		found.info, found.err = info, err
 	}
-	v.resolved.Store(name, found.path)
+	if found.info == nil || !found.info.Mode().IsRegular() {
+		v.resolved.Store(name, found.path)
+	}
 	return found
 }
 
@@ -73,7 +75,10 @@ func (l links) Lstat(name string) (fs.FileInfo, error) {
 func (l links) Readlink(name string) (string, error) { return fs.ReadLink(l.files, relative(name)) }
 
 func relative(name string) string {
-	name = path.Clean("/" + name)[1:]
+	if !path.IsAbs(name) {
+		name = "/" + name
+	}
+	name = path.Clean(name)[1:]
 	if name != "" {
 		return name
 	}

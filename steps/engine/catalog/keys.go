@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"rdma-setup/internal/text"
@@ -40,7 +39,15 @@ func (c *Catalog) Key(name string) (step.KeyInfo, error) {
 
 // KeysWith lists the keys that have a role.
 func (c *Catalog) KeysWith(role step.Role) []step.KeyInfo {
-	return slices.DeleteFunc(c.Keys(), func(key step.KeyInfo) bool { return key.Role != role })
+	var keys []step.KeyInfo
+	for _, s := range c.Steps {
+		for _, key := range s.Keys {
+			if info := key.Info(); info.Role == role {
+				keys = append(keys, info)
+			}
+		}
+	}
+	return keys
 }
 
 // AnswerFor answers the key that has a role. It is empty if no key has.

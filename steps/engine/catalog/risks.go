@@ -35,19 +35,18 @@ func WithdrawalRisk(s step.Step) step.Risk {
 // Risks lists the risks that a set-up can ask about.
 func (c *Catalog) Risks() []step.Risk {
 	risks := slices.Clone(commonRisks)
-	for _, s := range c.Steps {
-		for _, risk := range append(slices.Clip(s.Risks), WithdrawalRisk(s)) {
-			if !slices.Contains(RiskNames(risks), risk.Name) {
+	add := func(more ...step.Risk) {
+		for _, risk := range more {
+			if !slices.ContainsFunc(risks, func(listed step.Risk) bool { return listed.Name == risk.Name }) {
 				risks = append(risks, risk)
 			}
 		}
 	}
-	// A change that displaces something has those of an undo.
-	for _, risk := range c.UndoRisks() {
-		if !slices.Contains(RiskNames(risks), risk.Name) {
-			risks = append(risks, risk)
-		}
+	for _, s := range c.Steps {
+		add(s.Risks...)
+		add(WithdrawalRisk(s))
 	}
+	add(c.UndoRisks()...) // a change that displaces something has those of an undo
 	return risks
 }
 

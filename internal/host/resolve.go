@@ -59,13 +59,14 @@ type links struct {
 type stepKey string
 
 func (l links) Lstat(name string) (fs.FileInfo, error) {
+	name = relative(name) // securejoin and find spell the same name with different numbers of slashes
 	if l.seen == nil {
-		return fs.Lstat(l.files, relative(name))
+		return fs.Lstat(l.files, name)
 	}
 	if known, ok := l.seen.Load(stepKey(name)); ok {
 		return known.(fs.FileInfo), nil
 	}
-	info, err := fs.Lstat(l.files, relative(name))
+	info, err := fs.Lstat(l.files, name)
 	if err == nil && !info.Mode().IsRegular() {
 		l.seen.Store(stepKey(name), info)
 	}
